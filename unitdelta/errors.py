@@ -1,0 +1,38 @@
+"""The error that users can act on, and helpers for wording it."""
+
+import difflib
+from collections.abc import Iterable
+from itertools import islice
+
+
+class UnitdeltaError(Exception):
+    """Bad usage, data or model. The message gives the cause, then the fix."""
+
+    def __init__(self, cause: str, fix: str = "") -> None:
+        super().__init__(f"{cause}\n{fix}" if fix else cause)
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """The first few items, comma-separated."""
+    shown = [shorten(str(item), 60) for item in islice(items, most + 1)]
+    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that points from a wrong name to the right ones."""
+    names = list(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from: {listing(names, 12)}."
+
+
+def describe(error: BaseException) -> str:
+    """Someone else's exception, in one line."""
+    return shorten(f"{type(error).__name__}: {' '.join(str(error).split())}", 240)
