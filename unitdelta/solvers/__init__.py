@@ -1,0 +1,1 @@
+"""Solvers divide a change among players. They see arrays only: no files, frames or models."""

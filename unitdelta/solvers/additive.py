@@ -1,0 +1,33 @@
+"""The closed form for f(x) = c + Σ g_j(x_j) (Eq. 8 and 9, with the intercept)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unitdelta.arrays import Floats, Ints
+from unitdelta.solvers.game import MECHANISM, Solution
+
+
+@dataclass(frozen=True)
+class Sum:
+    """A model whose features are its terms' values."""
+
+    constant: float
+
+
+@dataclass(frozen=True)
+class ClosedForm:
+    model: Sum
+    owners: Ints
+
+    def divide(self, start: Floats, end: Floats, side: int, players: int) -> Solution:
+        """An input gets its term's change, halved if this model counts in half of all orderings."""
+        contributions = np.zeros((players, start.shape[1]))
+        for owner, before, after in zip(self.owners, start, end, strict=True):
+            if owner >= 0:
+                contributions[owner] += after - before
+        before, after = (self.model.constant + terms.sum(axis=0) for terms in (start, end))
+        if side:
+            contributions /= 2
+            contributions[MECHANISM] = side * (before + after) / 2
+        return Solution(contributions, before, after)

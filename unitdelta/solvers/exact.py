@@ -1,0 +1,36 @@
+"""Shapley values by enumerating every coalition of the players that moved (Eq. 10)."""
+
+from functools import lru_cache
+from math import comb
+
+import numpy as np
+
+from unitdelta.arrays import Bools, Floats
+from unitdelta.solvers.game import Cohort, Shares
+
+_BLOCK_BITS = 14
+
+
+def enumerate_cohort(cohort: Cohort) -> Shares:
+    """φ_i = Σ_S v(S) · (w(|S| − 1) if i ∈ S else −w(|S|)), streamed in blocks of coalitions."""
+    size = len(cohort.movers)
+    contributions = np.zeros((size, len(cohort.units)))
+    for block in range(2 ** max(0, size - _BLOCK_BITS)):
+        design, weights = _block(size, block)
+        values = cohort.values(design)
+        if block == 0:
+            start = values[:, 0]
+        # Measured from the start, a large constant in the output costs no precision.
+        contributions += weights @ (values - start[:, None]).T
+    return Shares(cohort.movers, contributions, start, values[:, -1])
+
+
+@lru_cache(maxsize=16)
+def _block(size: int, block: int) -> tuple[Bools, Floats]:
+    """The block's coalitions and each one's weight for each player, both (size, coalitions)."""
+    width = 2 ** min(size, _BLOCK_BITS)
+    codes = np.arange(block * width, (block + 1) * width, dtype=np.uint32)
+    design = (codes & (np.uint32(1) << np.arange(size, dtype=np.uint32))[:, None]) > 0
+    by_size = np.array([1 / (size * comb(size - 1, others)) for others in range(size)] + [0.0])
+    members = design.sum(axis=0)
+    return design, np.where(design, by_size[members - 1], -by_size[members])

@@ -1,0 +1,92 @@
+"""What solvers take and return.
+
+Arrays put players (or features) first and units last.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from unitdelta.arrays import Bools, Floats, Ints
+
+MECHANISM = 0  # its place among the players, in the games that have one
+
+
+class BlackBox(Protocol):
+    """A game that can only be asked what a coalition is worth."""
+
+    @property
+    def active(self) -> Bools:
+        """(players, units): whose two states differ. The others get exactly 0."""
+
+    @property
+    def cost(self) -> int:
+        """Model evaluations behind one coalition's value."""
+
+    def value(self, units: Ints, coalitions: Bools) -> Floats:
+        """One value per column of `coalitions` (players, rows), for the unit in `units` (rows)."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A game within a game: `switched` players start at foreground, and only `free` ones move."""
+
+    switched: Bools
+    free: Bools
+
+
+@dataclass(frozen=True)
+class Solution:
+    contributions: Floats  # (players, units)
+    start: Floats  # the value before any free player moves
+    end: Floats  # the value after all of them have
+    errors: Floats | None = None  # standard errors, if any unit was sampled
+    sampled: int = 0
+
+
+StageSolver = Callable[[Stage], Solution]
+
+_CELLS_PER_CALL = 2**21
+
+
+def rows_per_call(game: BlackBox) -> int:
+    """How many coalitions to value at once: enough to amortise a call, few enough to stay small."""
+    return max(1, min(2**16, _CELLS_PER_CALL // len(game.active)) // game.cost)
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The units that have the same number of moving players, and so can share one design."""
+
+    game: BlackBox
+    switched: Bools
+    units: Ints
+    movers: Ints  # (size, units): which player holds each place in the design
+
+    def values(self, design: Bools) -> Floats:
+        """(units, coalitions): the values of the columns of `design` (size, coalitions)."""
+        step = rows_per_call(self.game)
+        values = np.empty((len(self.units), design.shape[1]))
+        for first in range(0, design.shape[1], step):
+            block = design[:, first : first + step]
+            width = block.shape[1]
+            coalitions = np.empty((len(self.switched), len(self.units), width), dtype=bool)
+            coalitions[:] = self.switched[:, None, None]
+            coalitions[self.movers, np.arange(len(self.units))] = block[:, None, :]
+            flat = coalitions.reshape(len(self.switched), -1)
+            worth = self.game.value(self.units.repeat(width), flat)
+            values[:, first : first + width] = worth.reshape(-1, width)
+        return values
+
+
+@dataclass(frozen=True)
+class Shares:
+    """A cohort's solution, by place in its design."""
+
+    movers: Ints
+    contributions: Floats
+    start: Floats
+    end: Floats
+    errors: Floats | None = None

@@ -1,0 +1,122 @@
+"""Which coalitions to sample, and how to turn their values into Shapley values.
+
+The game is modelled as a Gaussian process on z ∈ {−1, +1}^n. Only its odd part
+u(z) = (v(z) − v(−z)) / 2 carries Shapley value, so the kernel is odd:
+
+    k(z, z′) = ½ [∏(1 + θ_i z_i z′_i) − ∏(1 − θ_i z_i z′_i)]
+
+A plan returns that process's exact Shapley values, given u on the design.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial.legendre import leggauss
+
+from unitdelta.arrays import Bools, Floats
+
+_CANDIDATES = 4096
+_HELD_OUT = 32  # the last design points, whose surprise sets a unit's error scale
+_LINEAR_PRIOR = 10.0  # makes the selection treat main effects as unknown, as the solve does
+
+
+@dataclass(frozen=True)
+class Plan:
+    design: Bools  # (n, m): the full set, the n singletons, then the chosen coalitions
+    estimator: Floats  # (n, m): contributions = estimator @ u
+    surprise: Floats  # (held out, m): standardised prediction errors = surprise @ u
+    variance: Floats  # (n,): each contribution's posterior variance at unit scale
+
+
+def _strengths(players: int) -> Floats:
+    """θ: players are ranked by size, and the large ones interact most."""
+    return np.geomspace(0.5, 0.03, players) * min(1.0, 14 / players)
+
+
+@lru_cache(maxsize=2048)
+def make_plan(players: int, pairs: int, seed: tuple[int, ...]) -> Plan:
+    """A design of `pairs` coalitions, each valued together with its complement."""
+    theta = _strengths(players)
+    candidates = _candidates(players, 2 * pairs, np.random.default_rng(seed))
+    shapley = _shapley_of_kernel(candidates, theta)
+    chosen = _select(candidates, shapley, theta, pairs)
+    design = candidates[chosen]
+
+    system = np.block(
+        [[_kernel(design, design, theta), design], [design.T, np.zeros((players, players))]]
+    )
+    right = np.vstack([shapley[chosen], 2 * np.eye(players)])
+    last = np.eye(pairs + players, _HELD_OUT, k=_HELD_OUT - pairs)[:, : pairs - players - 1]
+    solved = np.linalg.solve(system, np.hstack([right, last]))
+    weights, precision = solved[:, :players], solved[:pairs, players:].T
+    held_out = precision[:, pairs - _HELD_OUT :][:, : len(precision)]
+    surprise = np.linalg.solve(np.linalg.cholesky((held_out + held_out.T) / 2), precision)
+    variance = _prior_variance(theta) - (weights * right).sum(axis=0)
+    return Plan(design.T > 0, weights[:pairs].T, surprise, np.maximum(variance, 0))
+
+
+def _kernel(left: Floats, right: Floats, theta: Floats) -> Floats:
+    # 1 + θs = √(1 − θ²) · exp(s · artanh θ) for s = ±1, which turns the products into one sinh.
+    return np.sqrt(1 - theta**2).prod() * np.sinh(left @ (right * np.arctanh(theta)).T)
+
+
+def _shapley_of_kernel(points: Floats, theta: Floats) -> Floats:
+    """C_i(z) = θ_i z_i ∫₋₁¹ ∏_{l≠i}(1 + t θ_l z_l) dt, as (points, players)."""
+    nodes, weights = leggauss(len(theta) // 2 + 1)
+    inside, outside = 1 + np.outer(theta, nodes), 1 - np.outer(theta, nodes)
+    member = points > 0
+    products = weights * np.exp(member @ np.log(inside) + ~member @ np.log(outside))
+    integrals = np.where(member, products @ (1 / inside).T, products @ (1 / outside).T)
+    return theta * points * integrals
+
+
+def _prior_variance(theta: Floats) -> Floats:
+    """θ_j ∬ ∏_{l≠j}(1 + s t θ_l) ds dt over [−1, 1]²."""
+    nodes, weights = leggauss(len(theta) // 2 + 1)
+    variance = np.zeros(len(theta))
+    for node, weight in zip(nodes, weights, strict=True):
+        factors = 1 + np.outer(theta, node * nodes)
+        variance += weight * (factors.prod(axis=0) / factors) @ weights
+    return theta * variance
+
+
+def _candidates(players: int, budget: int, rng: np.random.Generator) -> Floats:
+    """Distinct coalitions as ±1 rows, the full set and singletons first. z stands for −z too."""
+    wanted = max(_CANDIDATES, budget)
+    drawn = np.vstack([np.ones(players, dtype=bool), np.eye(players, dtype=bool)])
+    if 2 ** (players - 1) <= wanted:
+        codes = np.arange(2 ** (players - 1))
+        drawn = _distinct(np.vstack([drawn, codes[:, None] >> np.arange(players) & 1 > 0]))
+    while len(drawn) < min(wanted, 2 ** (players - 1)):
+        ranks = rng.permuted(np.tile(np.arange(players), (wanted, 1)), axis=1)
+        drawn = _distinct(np.vstack([drawn, ranks < rng.integers(1, players, (wanted, 1))]))
+    return np.where(drawn[:wanted], 1.0, -1.0)
+
+
+def _distinct(coalitions: Bools) -> Bools:
+    canonical = np.packbits(coalitions ^ coalitions[:, :1], axis=1)
+    _, first = np.unique(canonical.view(f"V{canonical.shape[1]}"), return_index=True)
+    return coalitions[np.sort(first)]
+
+
+def _select(candidates: Floats, shapley: Floats, theta: Floats, pairs: int) -> list[int]:
+    """Greedily add the coalition that removes most Shapley variance, by incremental Cholesky."""
+    players = len(theta)
+    residual = np.ascontiguousarray((shapley + 2 * _LINEAR_PRIOR * candidates).T)
+    own = _kernel(candidates[:1], candidates[:1], theta).item() + _LINEAR_PRIOR * players
+    variance = np.full(len(candidates), own)
+    factor = np.empty((pairs, len(candidates)))
+    chosen: list[int] = []
+    for step in range(pairs):
+        gain = np.einsum("ij,ij->j", residual, residual) / np.maximum(variance, 1e-12)
+        gain[chosen] = -1
+        best = step if step <= players else int(gain.argmax())
+        column = _kernel(candidates, candidates[best : best + 1], theta)[:, 0]
+        column += _LINEAR_PRIOR * (candidates @ candidates[best])
+        deviation = np.sqrt(max(variance[best], 1e-12))
+        factor[step] = (column - factor[:step, best] @ factor[:step]) / deviation
+        residual -= np.outer(residual[:, best] / deviation, factor[step])
+        variance -= factor[step] ** 2
+        chosen.append(best)
+    return chosen

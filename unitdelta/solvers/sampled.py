@@ -1,0 +1,44 @@
+"""Shapley values from a budget of coalitions, with standard errors. See plan.py for the model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from unitdelta.solvers.game import Cohort, Shares
+from unitdelta.solvers.plan import make_plan
+
+_LARGEST_PLAN = 4096  # a plan's cost is cubic in its size; more budget buys more plans
+
+
+def least_budget(players: int) -> int:
+    """The ranking takes 2n + 2 evaluations, and the standard errors need some beyond those."""
+    return 2 * players + 64
+
+
+def sample_cohort(cohort: Cohort, budget: int, seed: int) -> Shares:
+    size, units = cohort.movers.shape
+    budget = max(budget, least_budget(size))
+
+    opening = np.hstack([np.ones((size, 1), dtype=bool), np.eye(size, dtype=bool)])
+    inside, outside = np.hsplit(cohort.values(np.hstack([opening, ~opening])), 2)
+    start, end = outside[:, 0], inside[:, 0]
+    reach = abs(inside[:, 1:] - start[:, None]) + abs(end[:, None] - outside[:, 1:])
+    ranks = np.argsort(-reach, axis=1, kind="stable")
+    ranked = replace(cohort, movers=np.take_along_axis(cohort.movers, ranks.T, axis=0))
+    odd = (inside - outside) / 2
+    known = np.hstack([odd[:, :1], np.take_along_axis(odd[:, 1:], ranks, axis=1)])
+
+    plans = -(-budget // max(_LARGEST_PLAN, least_budget(size)))
+    pairs = max(budget // plans, least_budget(size)) // 2
+    contributions, variance = np.zeros((size, units)), np.zeros((size, units))
+    for number in range(plans):
+        plan = make_plan(size, pairs, (seed, number))
+        rest = plan.design[:, size + 1 :]
+        inside, outside = np.hsplit(ranked.values(np.hstack([rest, ~rest])), 2)
+        observed = np.hstack([known, (inside - outside) / 2]).T
+        contributions += plan.estimator @ observed / plans
+        scale = ((plan.surprise @ observed) ** 2).mean(axis=0)
+        variance += np.outer(plan.variance, scale) / plans**2
+    # The estimator adds up in exact arithmetic; this removes the linear solve's rounding.
+    contributions += (end - start - contributions.sum(axis=0)) / size
+    return Shares(ranked.movers, contributions, start, end, np.sqrt(variance))
