@@ -1,0 +1,1 @@
+"""Where the work runs: on this machine's cores, or on Dask."""
