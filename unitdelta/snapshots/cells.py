@@ -1,0 +1,134 @@
+"""Text as numbers, flags or dates, and a clear error where that would be a guess."""
+
+import re
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from unitdelta.errors import UnitdeltaError, shorten
+from unitdelta.snapshots.labels import all_match, blank_as_null
+from unitdelta.snapshots.source import Source
+
+# Only among numbers, flags and dates. Among labels, NA is Namibia.
+MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat", ".", "\\n")
+
+_SPACES = "\u00a0\u202f\u2009 '\u2019"
+_NUMBER = r"^[-+]?(\d+|[1-9]\d{0,2}([T]\d{3})+)?(M\d*)?([eE][-+]?\d+)?$"
+_NUMBERLIKE = (
+    r"(?i)^[-+\x{2212}(<>~=']?\s*(\p{Sc}|usd|eur|gbp|chf|r\$)?\s*[-+\x{2212}(]?"
+    r"([.,]?\d[\d.,'\x{2019}\p{Zs}]*(e[-+]?\d+)?|inf|infinity|\x{221e})"
+    r"\s*(%|\p{Sc}|usd|eur|gbp|chf)?[-)]?$"
+)
+_SPREADSHEET_ERROR = r"^(#[A-Z/0]+[!?]|#{3,}|Err:\d+)$"
+_ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?$"
+_OTHER_DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4})([ T].*)?$"
+
+
+def plain_numbers(text: pa.ChunkedArray, source: Source) -> pa.ChunkedArray | None:
+    """The common case, in one cast."""
+    if source.decimal != ".":
+        return None
+    text = blank_as_null(text)
+    try:
+        text.slice(0, 64).cast(pa.float64())  # a cast that fails still visits every cell
+        numbers = text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return _whole_if_written_so(text, numbers)
+
+
+def interpret(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArray:
+    """`text` as the type that its cells have, or unchanged if they are labels."""
+    values = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MISSING)), None, text)
+    counts = pc.value_counts(values.drop_null())
+    distinct, counts = counts.field("values"), counts.field("counts")
+    if not len(distinct):
+        return pa.chunked_array([pa.nulls(len(text))])
+
+    def mostly(pattern: str) -> bool:
+        matches = pc.match_substring_regex(distinct, pattern)
+        rows = pc.sum(counts.filter(matches), min_count=0).as_py()
+        return 2 * matches.true_count >= len(distinct) or 2 * rows >= pc.sum(counts).as_py()
+
+    if all_match(distinct, "(?i)^(true|false)$"):
+        return pc.equal(pc.utf8_lower(values), "true")
+    if mostly(_OTHER_DATE):
+        return _dates(values, source, name)
+    if mostly(_NUMBERLIKE):
+        return _numbers(values, source, name)
+    broken = distinct.filter(pc.match_substring_regex(distinct, _SPREADSHEET_ERROR))
+    if len(broken):
+        raise bad_cell(source, name, broken[0].as_py(), "is a spreadsheet error", "Correct it.")
+    return text
+
+
+def bad_cell(source: Source, name: str, value: object, fault: str, fix: str) -> UnitdeltaError:
+    return UnitdeltaError(
+        f"{source.name}, column {name}: '{shorten(str(value), 60)}' {fault}.", fix
+    )
+
+
+def _first_mismatch(text: pa.ChunkedArray, pattern: str) -> str | None:
+    wrong = text.filter(pc.invert(pc.match_substring_regex(text, pattern)))
+    return wrong[0].as_py() if len(wrong) else None
+
+
+def _numbers(written: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArray:
+    text = pc.replace_substring(written, "\u2212", "-")
+    mark = source.decimal or "."
+    thousands = _SPACES + ("," if mark == "." else ".")
+    wrong = _first_mismatch(text, _NUMBER.replace("T", thousands).replace("M", re.escape(mark)))
+    wrong = wrong or _first_mismatch(text, r"^[^eE]*\d")
+    if wrong is not None:
+        raise bad_cell(
+            source,
+            name,
+            wrong,
+            "is not a plain number, though the column is numeric",
+            "Correct it or leave it blank. For a decimal comma, use --decimal ','; "
+            f"if these are labels, use --categorical '{name}'.",
+        )
+    if not source.decimal_given:
+        _refuse_if_ambiguous(text, source, name)
+    text = pc.replace_substring_regex(text, f"[{thousands}+]", "")
+    text = pc.replace_substring(text, ",", ".")
+    return _whole_if_written_so(text, text.cast(pa.float64()))
+
+
+def _refuse_if_ambiguous(text: pa.ChunkedArray, source: Source, name: str) -> None:
+    """1,234 and 1.234 each have two readings, unless another cell of the column rules one out."""
+    doubtful = {".": ",", ",": r"\.", None: "[.,]"}[source.decimal]
+    marked = text.filter(pc.match_substring_regex(text, "[.,]"))
+    if len(marked) and all_match(marked, rf"^[-+]?[1-9]\d{{0,2}}{doubtful}\d{{3}}$"):
+        raise bad_cell(
+            source,
+            name,
+            marked[0].as_py(),
+            "could have a decimal mark or a thousands separator",
+            "Name the decimal mark: --decimal . or --decimal ,",
+        )
+
+
+def _whole_if_written_so(text: pa.ChunkedArray, numbers: pa.ChunkedArray) -> pa.ChunkedArray:
+    if all_match(text.slice(0, 64), r"^-?\d+$") and all_match(text, r"^-?\d{1,18}$"):
+        return text.cast(pa.int64())
+    return numbers
+
+
+def _dates(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArray:
+    wrong = _first_mismatch(text, _ISO_DATE)
+    if wrong is None:
+        cells = text.to_pandas()
+        times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+        impossible = cells[times.isna() & cells.notna()]
+        if impossible.empty:
+            return pa.chunked_array([pa.array(times.dt.tz_localize(None))])
+        wrong = impossible.iloc[0]
+    raise bad_cell(
+        source,
+        name,
+        wrong,
+        "is not a date of the form 2024-12-31, the only one that cannot be misread",
+        f"Write the dates that way, or use --ignore '{name}' or --categorical '{name}'.",
+    )

@@ -1,0 +1,122 @@
+"""Settle each column's type over all snapshots together.
+
+A settled column is int64, float64, bool, datetime64 or a Categorical of text, with the same
+dtype in every snapshot.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from unitdelta.errors import UnitdeltaError
+from unitdelta.snapshots import cells
+from unitdelta.snapshots.labels import all_match, as_labels, is_text
+from unitdelta.snapshots.source import Source
+
+_TIME = np.dtype("datetime64[us]")
+
+
+def settle(
+    name: str, columns: Sequence[pa.ChunkedArray], sources: Sequence[Source], as_text: bool
+) -> list[Any]:
+    """One array per snapshot."""
+    as_text = as_text or all(map(_holds_codes, [name] * len(sources), columns, sources))
+    typed = [
+        parse(name, column, source, as_text)
+        for column, source in zip(columns, sources, strict=True)
+    ]
+    if any(is_text(values) and not _is_empty(values) for values in typed):
+        # Among labels, a file with nothing but NA holds the label NA.
+        typed = [as_labels(c) if _is_empty(t) else t for t, c in zip(typed, columns, strict=True)]
+    dtype = _common_dtype(name, typed, sources)
+    return [convert(name, t, source, dtype) for t, source in zip(typed, sources, strict=True)]
+
+
+def parse(name: str, column: pa.ChunkedArray, source: Source, as_text: bool) -> pa.ChunkedArray:
+    """The column in the type that it has on its own."""
+    kind = column.type
+    if pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        raise UnitdeltaError(
+            f"{source.name}, column {name} holds {kind}, not numbers, text or dates.",
+            f"Use --ignore '{name}'.",
+        )
+    if as_text or pa.types.is_time(kind) or isinstance(kind, pa.BaseExtensionType):
+        return as_labels(column)
+    if is_text(column):
+        numbers = cells.plain_numbers(column.cast(pa.string()), source)
+        return cells.interpret(as_labels(column), source, name) if numbers is None else numbers
+    if pa.types.is_decimal(kind):  # through text, which rounds as a CSV's number does
+        return column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_duration(kind):
+        return pc.divide(column.cast(pa.duration("us"), safe=False).cast(pa.int64()), 86_400e6)
+    return column
+
+
+def convert(name: str, column: pa.ChunkedArray, source: Source, dtype: Any) -> Any:
+    """A parsed column as an array of the settled dtype."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = pa.array(dtype.categories.tolist(), pa.string())
+        codes = pc.index_in(column.cast(pa.string()), levels).fill_null(-1)
+        return pd.Categorical.from_codes(codes.to_numpy(), dtype=dtype)
+    if dtype == _TIME and pa.types.is_floating(column.type):  # nothing but NaN
+        return np.full(len(column), "NaT", dtype)
+    values = column.cast(pa.from_numpy_dtype(dtype), safe=False).to_numpy()
+    if dtype == np.float64 and np.isinf(values).any():
+        infinite = values[np.isinf(values)][0]
+        raise cells.bad_cell(source, name, infinite, "is infinite", "Correct it or leave it blank.")
+    return values
+
+
+def _holds_codes(name: str, column: pa.ChunkedArray, source: Source) -> bool:
+    """Digits that were stored as text on purpose, such as postcodes."""
+    stored = is_text(column) and source.stores_type(name)
+    return stored and all_match(column.cast(pa.string()), r"^\s*\d*\s*$")
+
+
+def _is_empty(column: pa.ChunkedArray) -> bool:
+    return pc.all(pc.is_null(column.slice(0, 64), nan_is_null=True)).as_py() and (
+        pc.all(pc.is_null(column, nan_is_null=True)).as_py()
+    )
+
+
+def _kind(column: pa.ChunkedArray) -> str:
+    return (
+        "text" if is_text(column) else "dates" if pa.types.is_temporal(column.type) else "numbers"
+    )
+
+
+def _common_dtype(
+    name: str,
+    typed: Sequence[pa.ChunkedArray],
+    sources: Sequence[Source],
+) -> Any:
+    kinds = {
+        _kind(column): (column, source)
+        for column, source in zip(typed, sources, strict=True)
+        if not _is_empty(column)
+    }
+    if len(kinds) > 1:
+        odd, usual = sorted(kinds, reverse=True)[0], sorted(kinds)[0]
+        column, source = kinds[odd]
+        raise cells.bad_cell(
+            source,
+            name,
+            column.drop_null()[0].as_py(),
+            f"does not match the {usual} that {kinds[usual][1].name} has there",
+            f"Make the files agree or, if these are labels, use --categorical '{name}'.",
+        )
+    if "text" in kinds:
+        levels = pc.unique(pa.chunked_array([pc.unique(column) for column in typed]))
+        return pd.CategoricalDtype(pd.Index(levels.drop_null().sort().to_pylist(), dtype=object))
+    if "dates" in kinds:
+        return _TIME
+    if not any(column.null_count for column in typed):
+        if all(pa.types.is_boolean(column.type) for column in typed):
+            return np.dtype(bool)
+        if all(pa.types.is_integer(c.type) and pc.max(c).as_py() < 2**63 for c in typed):
+            return np.dtype(np.int64)  # signed, since unsigned integers wrap on subtraction
+    return np.dtype(np.float64)

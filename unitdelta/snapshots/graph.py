@@ -1,0 +1,96 @@
+"""A causal graph, from DOT, from `a -> b` lines, or from Python."""
+
+import contextlib
+import io
+import re
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise, product
+from pathlib import Path
+from typing import Any
+
+from unitdelta.errors import UnitdeltaError, describe
+from unitdelta.snapshots.delimited import decode
+from unitdelta.snapshots.names import tidy
+
+Edge = tuple[str, ...]  # a cause and its effect, or a node on its own
+_ARROWS = "Write one `cause -> effect` a line, or a DOT digraph."
+
+
+def read_edges(graph: Any) -> list[Edge]:
+    """`graph` is a path, a graph's text, (cause, effect) pairs, {effect: causes} or a DiGraph."""
+    if isinstance(graph, str):
+        edges: list[Edge] = (
+            _parse(graph, "The graph") if "->" in graph else _parse(_read(graph), graph)
+        )
+    elif isinstance(graph, Mapping):
+        edges = [(str(cause), str(node)) for node, causes in graph.items() for cause in causes]
+    else:
+        edges = [(str(cause), str(effect)) for cause, effect in getattr(graph, "edges", graph)]
+    if all(len(edge) < 2 for edge in edges):
+        raise UnitdeltaError("The graph has no edges.", _ARROWS)
+    return edges
+
+
+def parents_in_order(edges: list[Edge]) -> dict[str, tuple[str, ...]]:
+    """Each node's parents, with every node after its parents."""
+    parents: dict[str, list[str]] = {node: [] for edge in edges for node in edge}
+    for cause, effect in dict.fromkeys(edge for edge in edges if len(edge) == 2):
+        parents[effect].append(cause)
+    try:
+        return {node: tuple(parents[node]) for node in TopologicalSorter(parents).static_order()}
+    except CycleError as error:
+        raise UnitdeltaError(
+            f"The graph has a cycle: {' -> '.join(error.args[1])}.", "Remove one of those edges."
+        ) from error
+
+
+def _read(name: str) -> str:
+    try:
+        return decode(Path(name), name, None)
+    except OSError as error:
+        raise UnitdeltaError(f"The graph {name} cannot be read ({describe(error)}).") from error
+
+
+def _parse(text: str, name: str) -> list[Edge]:
+    if re.search(r"(?i)\b(di)?graph\b[^{>]*\{", text):
+        return list(_parse_dot(text, name))
+    edges: list[Edge] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        for statement in filter(str.strip, re.sub(r"(^|\s)(#|//).*", "", line).split(";")):
+            steps = [[_name(node) for node in step.split(",")] for step in statement.split("->")]
+            if len(steps) < 2 or not all(map(all, steps)):
+                raise UnitdeltaError(
+                    f"{name}, line {number}: '{line.strip()}' is no edge.", _ARROWS
+                )
+            edges += [edge for pair in pairwise(steps) for edge in product(*pair)]
+    return edges
+
+
+def _name(node: str) -> str:
+    return tidy(node.strip().strip('"'))
+
+
+def _parse_dot(text: str, name: str) -> Iterator[Edge]:
+    import pydot
+
+    with contextlib.redirect_stdout(io.StringIO()) as complaint:  # pydot prints its errors
+        graphs = pydot.graph_from_dot_data(text)
+    if not graphs:
+        detail = complaint.getvalue().strip().rsplit("\n", 1)[-1]
+        raise UnitdeltaError(f"{name} is not valid DOT: {detail}", _ARROWS)
+    if graphs[0].get_type() != "digraph":
+        raise UnitdeltaError(f"{name} is undirected, so it does not say what causes what.", _ARROWS)
+    pending: list[Any] = list(graphs)
+    while pending:
+        graph = pending.pop()
+        pending += graph.get_subgraphs()
+        declared = (node.get_name() for node in graph.get_nodes())
+        yield from ((_name(n),) for n in declared if n not in ("node", "edge", "graph"))
+        for edge in graph.get_edges():
+            yield from product(_ends(edge.get_source()), _ends(edge.get_destination()))
+
+
+def _ends(end: Any) -> list[str]:
+    """An edge's end is a name, or a set of them as in `{a b} -> y`."""
+    return [_name(end)] if isinstance(end, str) else [_name(node) for node in end["nodes"]]

@@ -1,0 +1,28 @@
+"""Column names as people type them: any case, stray spaces, either form of an accent."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_ROW_INDEX = re.compile(r"unnamed: \d+(\.\d+)?|rownames|__index_level_\d+__|__null_dask_index__")
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def fold(text: str) -> str:
+    return tidy(text).casefold()
+
+
+def find(name: str, names: Iterable[str]) -> str | None:
+    """The entry of `names` that `name` means: the exact one, or the only one in another case."""
+    matches = [candidate for candidate in names if fold(candidate) == fold(name)]
+    if tidy(name) in matches:
+        return tidy(name)
+    return matches[0] if len(matches) == 1 else None
+
+
+def is_row_index(name: str) -> bool:
+    """Whether this is what pandas or R call a row index that was saved along with the data."""
+    return bool(_ROW_INDEX.fullmatch(fold(name)))

@@ -1,0 +1,98 @@
+"""Cut one long file into snapshots by its time column."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from unitdelta import limits
+from unitdelta.errors import UnitdeltaError, listing
+from unitdelta.options import DataOptions
+from unitdelta.snapshots.labels import as_labels, label_of
+from unitdelta.snapshots.names import find, tidy
+from unitdelta.snapshots.roles import require
+from unitdelta.snapshots.source import Source
+
+
+class _LongFile:
+    """Reads each column once, however many snapshots are cut from it."""
+
+    def __init__(self, source: Source, time: str) -> None:
+        self.source, self.time = source, require(time, [source], "--time")
+        self.times = as_labels(source.column(self.time))
+        if self.times.null_count:
+            raise UnitdeltaError(
+                f"{source.name}, column {self.time} is blank in {self.times.null_count:,} rows.",
+                "Fill in their time, or remove them.",
+            )
+        self.values: list[str] = pc.unique(self.times).to_pylist()
+        self._columns: dict[int, pa.ChunkedArray] = {}
+
+    def at(self, wanted: str) -> Source:
+        value = find(wanted, self.values) or find(_respelled(wanted), self.values)
+        if value is None:
+            raise UnitdeltaError(
+                f"{self.source.name}, column {self.time} has no rows for {wanted}.",
+                f"It has: {listing(sorted(self.values), 12)}.",
+            )
+        rows = pc.indices_nonzero(pc.equal(self.times, value).combine_chunks())
+
+        def read(position: int) -> pa.ChunkedArray:
+            if position not in self._columns:
+                self._columns[position] = self.source.read(position)
+            return self._columns[position].take(rows)
+
+        name = f"{self.source.name} ({self.time} {value})"
+        return replace(self.source, name=name, label=value, rows=len(rows), read=read)
+
+    def ordered(self) -> list[str]:
+        """By number, or by the numbers within, where those alone decide: 2024-03, 2024Q1, wave2."""
+        try:
+            return sorted(self.values, key=float)
+        except ValueError:
+            pass
+        dated = all(re.match(r"\D*\d{4}(?!\d)", value) for value in self.values)
+        frames = {re.sub(r"\d+", "0", value) for value in self.values}
+        if all(re.match(r"\d{4}-\d\d-\d\d", value) for value in self.values) or (
+            len(frames) == 1 and (dated or frames.pop().count("0") == 1)
+        ):
+            return sorted(self.values, key=lambda value: list(map(int, re.findall(r"\d+", value))))
+        raise UnitdeltaError(
+            f"{self.source.name}, column {self.time}: "
+            f"the order of {listing(self.values)} is unclear.",
+            "Use numbers, or dates that start with the year, such as 2024-03-31 or 2024Q1.",
+        )
+
+
+def _respelled(value: str) -> str:
+    try:
+        return label_of(float(value))
+    except ValueError:
+        return re.sub(r"[ T]00:00:00$", "", tidy(value))
+
+
+def two_periods(sources: Sequence[Source], options: DataOptions) -> list[Source]:
+    assert options.time is not None
+    files = [_LongFile(source, options.time) for source in sources]
+    times = [options.bg_time, options.fg_time]
+    if times == [None, None] and len(files) == 1 and len(files[0].values) == 2:
+        times = list(files[0].ordered())
+    if times[0] is None or times[1] is None:
+        raise UnitdeltaError(
+            "--time needs --bg-time and --fg-time.",
+            f"Choose from: {listing(sorted(files[0].values), 12)}.",
+        )
+    return [files[0].at(times[0]), files[-1].at(times[1])]
+
+
+def all_periods(source: Source, time: str) -> list[Source]:
+    file = _LongFile(source, time)
+    if len(file.values) > limits.SNAPSHOTS:
+        raise UnitdeltaError(
+            f"{source.name}, column {file.time} has {len(file.values):,} values; "
+            f"the limit is {limits.SNAPSHOTS:,} snapshots.",
+            "Check --time, or round the times.",
+        )
+    return [file.at(value) for value in file.ordered()]

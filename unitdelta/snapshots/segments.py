@@ -1,0 +1,47 @@
+"""The --by columns. Any value is a segment, so nothing here has to be a number."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+import pyarrow as pa
+
+from unitdelta.snapshots.labels import INTEGER, all_match, as_labels, is_text
+from unitdelta.snapshots.source import Source
+
+_NULLABLE = {
+    pa.string(): pd.StringDtype("pyarrow"),
+    pa.int64(): pd.Int64Dtype(),
+    pa.bool_(): pd.BooleanDtype(),
+}
+
+
+def segment_type(
+    name: str, columns: Sequence[pa.ChunkedArray], sources: Sequence[Source]
+) -> pa.DataType:
+    """The type that every snapshot's column has, where that loses nothing; otherwise text."""
+    if all(pa.types.is_boolean(column.type) for column in columns):
+        return pa.bool_()
+    if all(pa.types.is_floating(column.type) for column in columns):
+        return pa.float64()
+    whole = all(
+        not (is_text(column) and source.stores_type(name)) and all_match(as_labels(column), INTEGER)
+        for column, source in zip(columns, sources, strict=True)
+    )
+    return pa.int64() if whole else pa.string()
+
+
+def segment_values(column: pa.ChunkedArray, kind: pa.DataType) -> pd.Series:
+    stored = column.type == kind != pa.string() or kind == pa.float64()
+    return (
+        (column if stored else as_labels(column)).cast(kind).to_pandas(types_mapper=_NULLABLE.get)
+    )
+
+
+def read_segments(names: Sequence[str], sources: Sequence[Source]) -> list[pd.DataFrame]:
+    frames = [pd.DataFrame(index=pd.RangeIndex(source.rows)) for source in sources]
+    for name in names:
+        columns = [source.column(name) for source in sources]
+        kind = segment_type(name, columns, sources)
+        for frame, column in zip(frames, columns, strict=True):
+            frame[name] = segment_values(column, kind)
+    return frames

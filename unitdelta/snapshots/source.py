@@ -1,0 +1,71 @@
+"""A table whose header is known and whose columns are read on demand."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import pyarrow as pa
+
+from unitdelta import limits
+from unitdelta.errors import UnitdeltaError
+from unitdelta.snapshots.names import fold, tidy
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # what messages call it
+    label: str  # what a series calls its time
+    header: tuple[str, ...]
+    rows: int
+    read: Callable[[int], pa.ChunkedArray]  # a column, by its position in the header
+    format: str = "parquet"
+    path: str | None = None
+    size: int | None = None
+    decimal: str | None = "."  # None if the file leaves it open
+    decimal_given: bool = False
+    untyped: frozenset[str] = frozenset()  # columns that are text only because a folder name is
+    categorical: tuple[str, ...] = ()  # columns that a DataFrame declares to be categories
+
+    def __post_init__(self) -> None:
+        if not self.rows:
+            raise UnitdeltaError(f"{self.name} has no rows of data.", "Check the export.")
+        check_width(self.name, len(self.header))
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.header)}
+
+    def stores_type(self, name: str) -> bool:
+        """Whether text in this column is text by its author's choice."""
+        return self.format != "csv" and fold(name) not in map(fold, self.untyped)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        return self.read(self.positions[name])
+
+    def spelled_like(self, names: Sequence[str]) -> "Source":
+        """This source, with each column that `names` has in another case renamed to match."""
+        own = Counter(map(fold, self.header))
+        theirs = Counter(map(fold, names))
+        spelling = {
+            fold(name): name for name in names if theirs[fold(name)] == own[fold(name)] == 1
+        }
+        return replace(self, header=tuple(spelling.get(fold(name), name) for name in self.header))
+
+
+def check_width(name: str, columns: int) -> None:
+    if columns > limits.COLUMNS:
+        raise UnitdeltaError(
+            f"{name} has {columns:,} columns; the limit is {limits.COLUMNS:,}.",
+            "Save only the columns that the run needs.",
+        )
+
+
+def clean_header(name: str, header: Sequence[object]) -> tuple[str, ...]:
+    names = tuple(tidy(str(cell)) or f"Unnamed: {place}" for place, cell in enumerate(header))
+    for column, count in Counter(names).items():
+        if count > 1:
+            raise UnitdeltaError(
+                f"{name} has {count} columns named {column}.", "Rename or drop one."
+            )
+    return names
