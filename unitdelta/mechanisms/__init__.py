@@ -1,0 +1,1 @@
+"""Fitted or loaded models, behind one protocol."""

@@ -1,0 +1,65 @@
+"""What the rest of the program knows about a model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.arrays import Floats
+from unitdelta.solvers.additive import Sum
+from unitdelta.solvers.forest import Forest
+
+
+class Opaque(Exception):
+    """Why a model can only be treated as a black box, worded to follow its name."""
+
+
+@dataclass(frozen=True)
+class Structure:
+    """A model as plain arrays, and the way from a snapshot's columns to its features."""
+
+    model: Sum | Forest
+    sources: tuple[frozenset[str], ...]  # per feature, the columns that it is made from
+    encode: Callable[[pd.DataFrame], Floats]  # to (features, rows)
+    precision: float | None = 1e-9  # how closely it must match predict; None if it is predict
+    linked: bool = False  # this is the margin, and the output explained comes after the link
+
+
+class Mechanism(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def inputs(self) -> tuple[str, ...]: ...
+
+    @property
+    def levels(self) -> Mapping[str, tuple[Any, ...]]:
+        """The levels that it was trained on, for the inputs where those are known."""
+
+    def predict(self, frame: pd.DataFrame) -> Any:
+        """One number per row. `frame` may have more columns than `inputs`."""
+
+    def structure(self) -> Structure:
+        """Raises Opaque if there is none to offer."""
+
+
+def as_numbers(column: pd.Series) -> Floats:
+    """Flags as 0 and 1, and dates as days since 1970."""
+    values = column.to_numpy()
+    if values.dtype.kind == "M":
+        return (values - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+    return values.astype(np.float64, copy=False)
+
+
+def is_labels(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def as_objects(column: pd.Series, levels: list[Any] | None = None) -> pd.Series:
+    """A Categorical as plain values, NaN where missing. `levels` replace its categories."""
+    choices = np.array(
+        [*(column.cat.categories if levels is None else levels), np.nan], dtype=object
+    )
+    return pd.Series(choices[column.cat.codes.to_numpy()], dtype=object, index=column.index)

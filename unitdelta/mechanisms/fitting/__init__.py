@@ -1,0 +1,1 @@
+"""Mechanisms that unitdelta fits itself, one per snapshot."""

@@ -1,0 +1,88 @@
+"""--fit gbm: scikit-learn's histogram gradient boosting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+from unitdelta.errors import UnitdeltaError
+from unitdelta.execution.local import on_threads
+from unitdelta.mechanisms.base import Mechanism, as_numbers, is_labels
+from unitdelta.mechanisms.fitting.base import Fits, Training, no_usable_rows
+from unitdelta.mechanisms.libraries import adapt
+from unitdelta.mechanisms.libraries.estimator import Output
+from unitdelta.mechanisms.trained import Trained
+from unitdelta.notes import Notes
+
+_MOST_LEVELS = 255
+
+
+class _Boosted(Trained):
+    def _as_trained(self, place: int, column: pd.Series) -> pd.Series:
+        return _coded(column)
+
+
+def _coded(column: pd.Series) -> pd.Series:
+    if is_labels(column):
+        return column.cat.codes.where(column.notna()).astype(np.float64)
+    return pd.Series(as_numbers(column), index=column.index)
+
+
+@dataclass(frozen=True)
+class BoostedFitter:
+    inputs: tuple[str, ...]
+    classifier: bool
+    margin: bool
+    seed: int
+
+    def fit(self, snapshots: Sequence[Training], notes: Notes | None) -> Fits:
+        tables = [self._table(snapshot) for snapshot in snapshots]
+        # The same rows give the same model, so fit them once and call the mechanism unchanged.
+        firsts = [next(n for n, t in enumerate(tables) if t.equals(table)) for table in tables]
+        distinct = sorted(set(firsts))
+        fitted = on_threads(lambda n: self._fit(snapshots[n], tables[n]), distinct)
+        results = [fitted[distinct.index(first)] for first in firsts]
+        reports = [
+            {**report, "snapshot": snapshot.name}
+            for snapshot, (_, report) in zip(snapshots, results, strict=True)
+        ]
+        return Fits([mechanism for mechanism, _ in results], reports if notes else [])
+
+    def _table(self, snapshot: Training) -> pd.DataFrame:
+        """Inputs, target and weight, in an order that does not depend on the file's."""
+        draws = np.ones(len(snapshot.frame)) if snapshot.draws is None else snapshot.draws
+        columns = [_coded(snapshot.frame[name]).to_numpy() for name in self.inputs]
+        table = pd.DataFrame(np.column_stack([*columns, snapshot.target, draws]))
+        table = table[np.isfinite(snapshot.target) & (draws > 0)]
+        if table.empty:
+            raise no_usable_rows(snapshot.name)
+        order = np.argsort(pd.util.hash_pandas_object(table, index=False).to_numpy(), kind="stable")
+        return table.iloc[order].reset_index(drop=True)
+
+    def _fit(self, snapshot: Training, table: pd.DataFrame) -> tuple[Mechanism, dict[str, Any]]:
+        rows = table.to_numpy().repeat(table.iloc[:, -1].astype(int), axis=0)
+        X, y = rows[:, :-2], rows[:, -2]
+        by_level = [is_labels(snapshot.frame[name]) for name in self.inputs]
+        for place, name in enumerate(self.inputs):
+            if by_level[place] and (levels := table[place].nunique()) > _MOST_LEVELS:
+                raise UnitdeltaError(
+                    f"Column {name} has {levels:,} levels; --fit gbm takes up to {_MOST_LEVELS}.",
+                    f"Merge the rare ones, or use --ignore '{name}'.",
+                )
+            if np.isnan(X[:, place]).all():
+                X[:, place] = 0  # nothing to learn from, and scikit-learn cannot bin it
+        if self.classifier and y.min() == y.max():
+            raise UnitdeltaError(f"The target has only one class in {snapshot.name}.")
+        kind = HistGradientBoostingClassifier if self.classifier else HistGradientBoostingRegressor
+        model = kind(categorical_features=by_level, early_stopping=False, random_state=self.seed)
+        estimator = adapt(model.fit(X, y))
+        assert estimator is not None
+        estimator.levels = {}  # those are codes, not the snapshots' labels
+        output = Output(1 if self.classifier else None, None, self.margin, estimator.link)
+        fitted = estimator.predict(X, replace(output, margin=False))
+        r2 = 1 - np.mean((y - fitted) ** 2) / y.var() if y.var() else np.nan
+        mechanism = _Boosted(f"fitted to {snapshot.name}", estimator, output, self.inputs)
+        return mechanism, {"rows": len(y), "r2": r2, "r2_kind": "in-sample"}

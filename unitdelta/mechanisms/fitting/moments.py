@@ -1,0 +1,131 @@
+"""A snapshot reduced to the small triangular factor that least squares needs.
+
+R from the QR decomposition of [1 | X | y] gives the same fit as the rows themselves. Factors
+of separate blocks merge by stacking, so memory does not grow with the rows, and workers can
+each reduce their own.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.arrays import Floats, Ints
+from unitdelta.mechanisms.fitting.design import Design
+
+_BLOCK_ROWS = 2**16
+_CELLS_IN_CACHE = 2**15
+
+
+@dataclass(frozen=True)
+class Moments:
+    factor: Floats  # square, upper triangular
+    rows: int
+    level_weights: tuple[Floats, ...]  # per factor of the design
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        frame: pd.DataFrame,
+        target: Floats,
+        weights: Floats | None = None,
+        frequencies: Floats | None = None,
+    ) -> "Moments":
+        """`weights` weigh the squares; `frequencies` say how often each row was drawn."""
+        stack: list[Floats] = [np.zeros((design.width + 2,) * 2)]
+        rows = 0
+        counts = [np.zeros(len(factor.levels)) for factor in design.factors]
+        gram = _Gram()
+        for block, matrix, usable in blocks(design, frame, target):
+            roots = None if weights is None else np.sqrt(weights[block][usable])
+            if design.sparse:
+                gram.add(matrix, roots)
+            else:
+                stack.append(_triangle(matrix if roots is None else matrix * roots[:, None]))
+            rows += len(usable)
+            drawn = None if frequencies is None else frequencies[block][usable]
+            for count, factor in zip(counts, design.factors, strict=True):
+                count += np.bincount(factor.codes(frame.iloc[block])[usable], drawn, len(count))
+        return cls(_r_factor(np.vstack(stack + gram.factor())), rows, tuple(counts))
+
+    @classmethod
+    def merge(cls, parts: Sequence["Moments"]) -> "Moments":
+        factor = _r_factor(np.vstack([part.factor for part in parts]))
+        counts = zip(*(part.level_weights for part in parts), strict=True)
+        return cls(
+            factor, sum(part.rows for part in parts), tuple(np.sum(c, axis=0) for c in counts)
+        )
+
+    @property
+    def weight(self) -> float:
+        return float(self.factor[0, 0] ** 2)
+
+    @property
+    def means(self) -> Floats:
+        """Of X's columns, then of y."""
+        return self.factor[0, 1:] / self.factor[0, 0]
+
+
+def blocks(
+    design: Design, frame: pd.DataFrame, target: Floats
+) -> Iterator[tuple[slice, Any, Ints]]:
+    """Each block's place, its [1 | X | y], and the rows of the block that this holds."""
+    step = (
+        _BLOCK_ROWS
+        if design.sparse
+        else max(4 * design.width, min(_BLOCK_ROWS, 2**22 // (design.width + 2)))
+    )
+    for first in range(0, len(frame), step):
+        block = slice(first, first + step)
+        matrix, usable = design.matrix(
+            frame if len(frame) <= step else frame.iloc[block], target[block]
+        )
+        if len(usable):
+            yield block, matrix, usable
+
+
+def _r_factor(matrix: Floats) -> Any:
+    return np.linalg.qr(matrix, mode="r")
+
+
+def _triangle(matrix: Floats) -> Floats:
+    """In slices that stay in the cache, which is several times faster than one tall QR."""
+    step = max(8 * matrix.shape[1], _CELLS_IN_CACHE // matrix.shape[1])
+    parts = [_r_factor(matrix[n : n + step]) for n in range(0, len(matrix), step)]
+    return parts[0] if len(parts) == 1 else _r_factor(np.vstack(parts))
+
+
+class _Gram:
+    """The same factor from XᵀX, which for a sparse design costs next to nothing per level."""
+
+    def __init__(self) -> None:
+        self.total: Any = None
+        self.shift: Any = None
+
+    def add(self, matrix: Any, roots: Floats | None) -> None:
+        # Squaring loses a column's spread to its offset, so full columns are measured from a row.
+        if self.shift is None:
+            full = np.bincount(matrix.indices, minlength=matrix.shape[1]) == matrix.shape[0]
+            self.shift = np.where(full, matrix[0].toarray()[0], 0.0)
+            self.shift[0] = 0
+        from scipy.sparse import csr_matrix
+
+        shifted = matrix - csr_matrix(np.ones((matrix.shape[0], 1))) @ csr_matrix(self.shift)
+        if roots is not None:
+            shifted = shifted.multiply(roots[:, None]).tocsr()
+        product = shifted.T @ shifted
+        self.total = product if self.total is None else self.total + product
+
+    def factor(self) -> list[Floats]:
+        if self.total is None:
+            return []
+        gram = self.total.toarray()
+        norms = np.sqrt(np.diag(gram))
+        scale = np.where(norms > 0, norms, 1)
+        values, vectors = np.linalg.eigh(gram / np.outer(scale, scale))
+        real = values > 1e-12 * values.max()
+        factor = np.sqrt(values[real])[:, None] * vectors.T[real] * norms
+        return [factor + np.outer(factor[:, 0], self.shift)]

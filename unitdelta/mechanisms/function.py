@@ -1,0 +1,64 @@
+"""Models that are Python functions from a DataFrame to values."""
+
+import hashlib
+import sys
+import types
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from unitdelta.mechanisms.base import Opaque, Structure, as_objects, is_labels
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    call: Callable[[pd.DataFrame], Any]
+    inputs: tuple[str, ...]
+    levels: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+
+    def predict(self, frame: pd.DataFrame) -> Any:
+        # Plain values, as arithmetic on a mapped Categorical fails; copies, in case it edits them.
+        columns = {
+            n: as_objects(frame[n]) if is_labels(frame[n]) else frame[n] for n in self.inputs
+        }
+        return self.call(pd.DataFrame(columns, index=frame.index, copy=True))
+
+    def structure(self) -> Structure:
+        raise Opaque("is a Python function")
+
+
+@dataclass(frozen=True)
+class ScriptFunction:
+    """A function in a script. Workers get the source and run it, so its globals need not pickle."""
+
+    path: Path
+    source: bytes
+    attribute: str
+
+    def __call__(self, frame: pd.DataFrame) -> Any:
+        return getattr(run_script(self.path, self.source), self.attribute)(frame)
+
+
+def run_script(path: Path, source: bytes) -> types.ModuleType:
+    """Once per process, and without leaving a __pycache__ beside the user's file."""
+    name = "unitdelta_script_" + hashlib.sha256(bytes(path) + source).hexdigest()[:16]
+    if name not in sys.modules:
+        module = sys.modules[name] = types.ModuleType(name)
+        module.__file__ = str(path)
+        make_importable(path.parent)
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def make_importable(folder: Path) -> None:
+    """Last on the path, where it cannot shadow an installed package."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))

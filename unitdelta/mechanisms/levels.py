@@ -1,0 +1,36 @@
+"""Match a column's values to the levels that a model was trained on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.arrays import Floats
+from unitdelta.snapshots.cells import MISSING
+from unitdelta.snapshots.labels import label_of
+
+_FLAGS = {"true": "1", "false": "0"}
+
+
+def _key(value: Any) -> str:
+    label = label_of(value)
+    return _FLAGS.get(label.lower(), label)
+
+
+def level_codes(column: pd.Series, levels: Sequence[Any]) -> Floats:
+    """Each value's position in `levels`: −1 if it has none, NaN if it is missing."""
+    position = {_key(level): number for number, level in enumerate(levels)}
+    position |= {level: number for number, level in enumerate(levels) if isinstance(level, str)}
+
+    def code(value: Any) -> float:
+        # A model that does not know NA as a level was trained on files in which it meant missing.
+        unknown = np.nan if _key(value).lower() in MISSING else -1
+        return position.get(value, position.get(_key(value), unknown))
+
+    codes, distinct = pd.factorize(column)
+    return np.array([*map(code, distinct), np.nan], dtype=np.float64)[codes]
+
+
+def are_text(levels: Sequence[Any]) -> bool:
+    return any(isinstance(level, str) for level in levels)

@@ -1,0 +1,145 @@
+"""From a SPEC or a Python object to a model that is ready to meet the snapshots' columns."""
+
+import hashlib
+import importlib
+import inspect
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from unitdelta.errors import UnitdeltaError, suggestion
+from unitdelta.mechanisms.base import Mechanism
+from unitdelta.mechanisms.expression import Expression, parse_expression, variables
+from unitdelta.mechanisms.files import load_error, read_model
+from unitdelta.mechanisms.function import Function, ScriptFunction, make_importable, run_script
+from unitdelta.mechanisms.libraries import adapt
+from unitdelta.mechanisms.libraries.estimator import Output
+from unitdelta.mechanisms.trained import Trained, choose_output
+from unitdelta.notes import Notes
+from unitdelta.options import MechanismOptions
+
+
+@dataclass(frozen=True)
+class Loaded:
+    name: str
+    names: tuple[str, ...] | None  # the inputs, if the model names them
+    # Takes the snapshots' columns, in the model's order, and those to turn back into numbers.
+    bind: Callable[[tuple[str, ...], Collection[str]], Mechanism]
+    width: int | None = None  # how many inputs a model fitted on a bare array takes
+    text: frozenset[int] = frozenset()  # the inputs that it was trained on as text
+    output: Output | None = None  # None for a function or expression, which has no link or classes
+    response: str | None = None
+
+
+def load_models(specs: Sequence[Any], options: MechanismOptions, notes: Notes) -> list[Loaded]:
+    """One per spec. Specs for the same model give the very same object."""
+    loaded: dict[Any, Loaded] = {}
+    identities = [_identity(spec) for spec in specs]
+    for spec, identity in zip(specs, identities, strict=True):
+        if identity not in loaded:
+            loaded[identity] = _load(spec, options, notes)
+    return [loaded[identity] for identity in identities]
+
+
+def _identity(spec: Any) -> Any:
+    if isinstance(spec, str):
+        if not _is_file(spec):
+            return "".join(spec.split()) if "'" not in spec and '"' not in spec else spec
+        try:
+            with open(spec, "rb") as file:
+                return hashlib.file_digest(file, "sha256").digest()
+        except OSError as error:
+            raise load_error(spec, error) from error
+    if inspect.isroutine(spec):
+        return spec
+    import joblib
+
+    try:
+        return joblib.hash(spec)
+    except Exception:  # whatever does not pickle is only ever the same as itself
+        return id(spec)
+
+
+def _is_file(spec: str) -> bool:
+    return not spec.startswith("expr:") and Path(spec).is_file()
+
+
+def _load(spec: Any, options: MechanismOptions, notes: Notes) -> Loaded:
+    if not isinstance(spec, str):
+        return _wrap(getattr(spec, "__name__", type(spec).__name__), spec, options)
+    if spec.startswith("expr:"):
+        tree = parse_expression(spec.removeprefix("expr:"))
+        names = tuple(variables(tree))
+        return Loaded(
+            spec,
+            names,
+            lambda columns, _: Expression(spec, tree, dict(zip(names, columns, strict=True))),
+        )
+    if _is_file(spec) and not spec.endswith(".py"):
+        return _wrap(spec, read_model(Path(spec), notes), options)
+    return _wrap(spec, _import(spec), options)
+
+
+def _import(spec: str) -> Any:
+    where, _, attribute = spec.rpartition(":")
+    is_script = where.endswith(".py")
+    if not (Path(where).is_file() if is_script else re.fullmatch(r"\w+(\.\w+)*:[\w.]+", spec)):
+        fault = "needs a name, as in file.py:predict" if _is_file(spec) else "does not exist"
+        raise UnitdeltaError(
+            f"The model {where if is_script else spec} {fault}.",
+            "Give a model file, file.py:name, module:name or expr:price * quantity.",
+        )
+    try:
+        if is_script:
+            script = Path(where).absolute(), Path(where).read_bytes()
+            module = run_script(*script)
+        else:
+            make_importable(Path.cwd())
+            module = importlib.import_module(where)
+    except (Exception, SystemExit) as error:
+        raise load_error(spec, error) from error
+    try:
+        found = reduce(getattr, attribute.split("."), module)
+    except AttributeError as error:
+        public = [name for name in vars(module) if not name.startswith("_")]
+        raise UnitdeltaError(
+            f"{where} has no {attribute}.", suggestion(attribute, public)
+        ) from error
+    if is_script and callable(found) and "." not in attribute and not hasattr(found, "predict"):
+        return ScriptFunction(*script, attribute)
+    if is_script:
+        import cloudpickle
+
+        cloudpickle.register_pickle_by_value(module)  # no worker could import it by its name
+    return found
+
+
+def _wrap(name: str, model: Any, options: MechanismOptions) -> Loaded:
+    try:
+        estimator = adapt(model)
+    except UnitdeltaError as error:
+        raise UnitdeltaError(f"The model {name} {error}") from error
+    except Exception as error:
+        raise load_error(name, error) from error
+    if estimator is not None:
+        output = choose_output(name, estimator.classes, estimator.link, options)
+        reads = estimator.reads
+        return Loaded(
+            name,
+            None if estimator.names is None else tuple(estimator.names[place] for place in reads),
+            lambda columns, numeric: Trained(name, estimator, output, columns, frozenset(numeric)),
+            estimator.width,
+            frozenset(n for n, place in enumerate(reads) if place in estimator.text),
+            output,
+            estimator.response,
+        )
+    call = getattr(model, "predict", model)
+    if not callable(call) or isinstance(model, type):
+        raise UnitdeltaError(
+            f"{name} holds a {type(model).__name__}, which is no model.",
+            "Give a fitted model, or a function from a DataFrame to one number per row.",
+        )
+    return Loaded(name, None, lambda columns, _: Function(name, call, columns))

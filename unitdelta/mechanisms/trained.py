@@ -1,0 +1,124 @@
+"""A library's model as a mechanism: its own columns, dtypes and levels in, one score out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.arrays import Floats, Ints
+from unitdelta.errors import UnitdeltaError, listing
+from unitdelta.mechanisms.base import Structure, as_objects, is_labels
+from unitdelta.mechanisms.levels import are_text, level_codes
+from unitdelta.mechanisms.libraries.estimator import Estimator, Linear, Output, Trees, dense
+from unitdelta.options import MechanismOptions
+from unitdelta.snapshots.labels import label_of
+from unitdelta.solvers.additive import Sum
+from unitdelta.solvers.forest import Forest
+
+
+def choose_output(
+    name: str, classes: Sequence[Any] | None, link: str | None, options: MechanismOptions
+) -> Output:
+    margin = options.scale == "margin"
+    if margin and link is None:
+        raise UnitdeltaError(f"The model {name} has no margin.", "Drop --scale margin.")
+    if classes is None:
+        if options.target_class is not None:
+            raise UnitdeltaError(f"The model {name} is no classifier.", "Drop --target-class.")
+        return Output(None, None, margin, link)
+    choices = f"Choose with --target-class: {listing(map(label_of, classes), 12)}."
+    if options.target_class is None:
+        if len(classes) != 2:
+            raise UnitdeltaError(f"The model {name} has {len(classes)} classes.", choices)
+        return Output(1, classes[1], margin, link)
+    code = level_codes(pd.Series([options.target_class.removesuffix(".0")]), classes)[0]
+    if not code >= 0:
+        raise UnitdeltaError(f"The model {name} has no class {options.target_class}.", choices)
+    return Output(int(code), classes[int(code)], margin, link)
+
+
+@dataclass(frozen=True)
+class Trained:
+    name: str
+    estimator: Estimator
+    output: Output
+    inputs: tuple[str, ...]  # one per entry of estimator.reads
+    numeric: frozenset[str] = frozenset()  # read as text only for another model's sake
+
+    @cached_property
+    def columns(self) -> dict[int, str]:
+        """From a position among the estimator's inputs to the snapshots' column."""
+        return dict(zip(self.estimator.reads or range(len(self.inputs)), self.inputs, strict=True))
+
+    @property
+    def levels(self) -> dict[str, tuple[Any, ...]]:
+        known = self.estimator.levels
+        return {name: known[place] for place, name in self.columns.items() if place in known}
+
+    def predict(self, frame: pd.DataFrame) -> Any:
+        return self.estimator.predict(self._feed(frame), self.output)
+
+    def structure(self) -> Structure:
+        head = self.estimator.head(self.output)
+        lineage = self.estimator.lineage() or [frozenset([place]) for place in self.columns]
+        sources = [frozenset(self.columns[place] for place in places) for places in lineage]
+        return self._sum(head, sources) if isinstance(head, Linear) else self._forest(head, sources)
+
+    def _sum(self, head: Linear, sources: list[frozenset[str]]) -> Structure:
+        from scipy import sparse
+
+        terms = {columns: term for term, columns in enumerate(dict.fromkeys(sources))}
+        where = ([terms[columns] for columns in sources], np.arange(len(sources)))
+        weights = sparse.csr_matrix((head.coefficients.astype(np.float64), where))
+
+        def encode(frame: pd.DataFrame) -> Floats:
+            features = self.estimator.features(self._feed(frame))
+            return dense(weights @ features.T)
+
+        return Structure(Sum(head.intercept), tuple(terms), encode, head.precision, head.linked)
+
+    def _forest(self, head: Trees, sources: list[frozenset[str]]) -> Structure:
+        trees = head.forest.trees
+        used: Ints = np.unique(np.concatenate([tree.feature[tree.left >= 0] for tree in trees]))
+        trees = tuple(replace(tree, feature=np.searchsorted(used, tree.feature)) for tree in trees)
+
+        def encode(frame: pd.DataFrame) -> Floats:
+            features = dense(self.estimator.features(self._feed(frame))[:, used], head.absent)
+            return features.T.astype(head.compares_in, copy=False).astype(np.float64, copy=False)
+
+        forest = Forest(trees, head.forest.constant)
+        columns = tuple(sources[feature] for feature in used)
+        return Structure(forest, columns, encode, head.precision, head.linked)
+
+    def _feed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        names = self.estimator.names
+        columns = {
+            place if names is None else names[place]: self._as_trained(place, frame[name])
+            for place, name in self.columns.items()
+        }
+        return pd.DataFrame(columns, copy=self.estimator.may_edit_input)
+
+    def _as_trained(self, place: int, column: pd.Series) -> pd.Series:
+        if is_labels(column) and column.name in self.numeric:
+            numbers = pd.to_numeric(column.cat.categories, errors="coerce")
+            if numbers.notna().all():
+                column = as_objects(column, numbers.tolist()).infer_objects()
+        levels = self.estimator.levels.get(place)
+        if self.estimator.codes_levels:
+            return column
+        if levels is not None and place in self.estimator.categories:
+            codes = np.nan_to_num(level_codes(column, levels), nan=-1).astype(int)
+            return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels)))
+        if not is_labels(column):
+            return column
+        if levels is None or not are_text(levels):
+            return as_objects(column)
+        labels = column.cat.categories.to_series()
+        trained = [
+            label if code == -1 else np.nan if np.isnan(code) else levels[int(code)]
+            for label, code in zip(labels, level_codes(labels, levels), strict=True)
+        ]
+        return as_objects(column, trained)
