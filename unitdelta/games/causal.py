@@ -1,0 +1,109 @@
+"""Appendix B: a node's player is its function and the unit's own noise, together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.arrays import Bools, Floats, Ints, Objects
+from unitdelta.games.players import Players
+from unitdelta.games.rules import (
+    BG,
+    FG,
+    SIDES,
+    Game,
+    Models,
+    differs,
+    first_obstacle,
+    frame_of,
+    stacked,
+)
+from unitdelta.mechanisms.base import as_numbers
+from unitdelta.snapshots.pairing import Pair
+from unitdelta.solvers.structured import Part
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class CausalRules:
+    """Covers the target and its ancestors. Any other node is a player that never moves."""
+
+    players: Players
+    roots: tuple[str, ...]
+    nodes: Mapping[str, Models]  # every other node's two functions, parents first, the target last
+    models = None
+    has_past = True
+
+    @property
+    def cost(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def target(self) -> str:
+        return list(self.nodes)[-1]
+
+    def obstacles(self, pair: Pair) -> Objects:
+        findings = []
+        for side, frame in enumerate((pair.bg, pair.fg)):
+            for name, models in self.nodes.items():
+                gap = np.where(frame[name].isna(), f"missing {name}", "").astype(object)
+                findings += [(gap, f" in {SIDES[side]}"), (models.obstacles(frame, side), "")]
+        return first_obstacle(findings)
+
+    def moving(self, pair: Pair) -> Bools:
+        return self._moving(pair, self._expected(pair))
+
+    def black_box(self, pair: Pair) -> Game:
+        expected = self._expected(pair)
+        active = self._moving(pair, expected)
+        both = stacked(pair.bg, pair.fg, [*self.roots, *self.nodes])
+
+        def value(units: Ints, coalitions: Bools) -> Floats:
+            # A node that does not move is the same on both sides, but for rounding. Following
+            # the full coalition makes that coalition reproduce the foreground to the last bit.
+            moves = active[:, units]
+            sides = coalitions | (coalitions | ~moves).all(axis=0)
+            picks = {n: units + len(pair) * sides[self.players.owner[n]] for n in both}
+            values = {name: both[name].take(picks[name]) for name in self.roots}
+            for name, models in self.nodes.items():
+                fitted = models.predict(
+                    sides[self.players.owner[name]][None],
+                    lambda rows, names: frame_of(
+                        {n: values[n][rows] for n in names}, len(units[rows])
+                    ),
+                )
+                # g(parents) + noise, grouped so that unchanged parents give the observed value.
+                values[name] = both[name][picks[name]] + (fitted - expected[name][picks[name]])
+            return values[self.target]
+
+        return Game(active, self.cost, value)
+
+    def parts(self, pair: Pair) -> list[Part]:
+        return []
+
+    def output(self, side: int, frame: pd.DataFrame) -> Floats:
+        return as_numbers(frame[self.target])
+
+    def _expected(self, pair: Pair) -> dict[str, Floats]:
+        """g(parents) as observed: the background's units, then the foreground's."""
+        return {
+            name: np.concatenate(
+                [models.scorers[BG].score(pair.bg), models.scorers[FG].score(pair.fg)]
+            )
+            for name, models in self.nodes.items()
+        }
+
+    def _moving(self, pair: Pair, expected: Mapping[str, Floats]) -> Bools:
+        moving = np.zeros((len(self.players), len(pair)), dtype=bool)
+        for name in self.roots:
+            moving[self.players.owner[name]] |= differs(pair.bg[name], pair.fg[name])
+        for name, models in self.nodes.items():
+            observed = np.array([as_numbers(pair.bg[name]), as_numbers(pair.fg[name])])
+            noise = observed - expected[name].reshape(2, -1)
+            same = abs(noise[FG] - noise[BG]) <= _ROUNDING * (abs(observed) + abs(noise)).sum(
+                axis=0
+            )
+            moving[self.players.owner[name]] |= ~same | models.changed
+        return moving

@@ -1,0 +1,74 @@
+"""One unit, two snapshots: a coalition's members are at foreground, and the rest at background."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.arrays import Bools, Floats, Ints, Objects
+from unitdelta.games.players import Players
+from unitdelta.games.rules import BG, FG, Game, Models, differs, first_obstacle, frame_of, stacked
+from unitdelta.snapshots.pairing import Pair
+from unitdelta.solvers.game import MECHANISM
+from unitdelta.solvers.structured import Part
+
+
+@dataclass(frozen=True)
+class ChangeRules:
+    players: Players
+    models: Models
+    cost = 1
+    has_past = True
+
+    def obstacles(self, pair: Pair) -> Objects:
+        frames = self.frames(pair)
+        # A held column's gap is reported on the side that has the column.
+        sides = (FG, BG) if FG in self.models.held.values() else (BG, FG)
+        return first_obstacle((self.models.obstacles(frames[side], side), "") for side in sides)
+
+    def moving(self, pair: Pair) -> Bools:
+        moving = np.zeros((len(self.players), len(pair)), dtype=bool)
+        moving[MECHANISM] = self.models.changed
+        for name in self._inputs():
+            if name not in self.models.held:
+                moving[self.players.owner[name]] |= differs(pair.bg[name], pair.fg[name])
+        return moving
+
+    def black_box(self, pair: Pair) -> Game:
+        both = stacked(*self.frames(pair), self._inputs())
+
+        def value(units: Ints, coalitions: Bools) -> Floats:
+            def frame_for(rows: Any, names: Sequence[str]) -> pd.DataFrame:
+                at_bg = units[rows]
+                picks = {
+                    name: at_bg
+                    if name in self.models.held
+                    else at_bg + len(pair) * coalitions[self.players.owner[name]][rows]
+                    for name in names
+                }
+                return frame_of({n: both[n].take(pick) for n, pick in picks.items()}, len(at_bg))
+
+            return self.models.predict(coalitions, frame_for)
+
+        return Game(self.moving(pair), self.cost, value)
+
+    def parts(self, pair: Pair) -> list[Part]:
+        frames = self.frames(pair)
+        return self.models.parts(lambda encode, _: map(encode, frames))
+
+    def output(self, side: int, frame: pd.DataFrame) -> Floats:
+        return self.models.scorers[side].score(frame)
+
+    def frames(self, pair: Pair) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Both sides, each with the columns that only the other has."""
+        frames = [pair.bg, pair.fg]
+        for name, side in self.models.held.items():
+            frames[1 - side] = frames[1 - side].copy(deep=False)
+            frames[1 - side][name] = frames[side][name]
+        return frames[BG], frames[FG]
+
+    def _inputs(self) -> list[str]:
+        scorers = self.models.distinct
+        return list(dict.fromkeys(name for scorer in scorers for name in scorer.mechanism.inputs))

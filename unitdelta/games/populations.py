@@ -1,0 +1,157 @@
+"""The three references: how the absent inputs are drawn, given the present ones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.arrays import Bools, Floats, Ints
+from unitdelta.mechanisms.base import as_numbers, is_labels
+
+# From units and each column's presence, to a weight per (game, reference row) and, for the
+# columns whose values are not those of the reference rows, a value per (game, reference row).
+Drawer = Callable[[Ints, Mapping[str, Bools]], tuple[Floats, dict[str, Floats]]]
+
+_MOST_DISCRETE_VALUES = 10
+_MISMATCH = 2.0  # the mean squared distance between two draws of a standardised input
+_NARROW = 0.1  # the conditional kernel's width per input, in standard deviations
+_NEIGHBOURS = 10  # it widens until it reaches this many rows
+_NEGLIGIBLE = 1e-12
+
+
+def is_discrete(column: pd.Series) -> bool:
+    few = column.head(1000).nunique() <= _MOST_DISCRETE_VALUES
+    return is_labels(column) or (few and column.nunique() <= _MOST_DISCRETE_VALUES)
+
+
+def coordinates(column: pd.Series) -> Floats:
+    if is_labels(column):
+        return column.cat.codes.where(column.notna()).to_numpy(np.float64)
+    return as_numbers(column)
+
+
+@dataclass(frozen=True)
+class Population:
+    """The marginal reference: background rows as they are."""
+
+    rows: pd.DataFrame
+    weights: Floats
+
+    def drawer(self, explained: pd.DataFrame) -> Drawer:
+        return lambda units, _: (np.broadcast_to(self.weights, (len(units), len(self.weights))), {})
+
+
+@dataclass(frozen=True)
+class _Reweighted(Population):
+    spreads: Mapping[str, float]  # per input, its standard deviation, or 0 to compare by equality
+
+    def drawer(self, explained: pd.DataFrame) -> Drawer:
+        own = {name: coordinates(explained[name]) for name in self.spreads}
+        theirs = {name: coordinates(self.rows[name]) for name in self.spreads}
+
+        def draw(units: Ints, present: Mapping[str, Bools]) -> tuple[Floats, dict[str, Floats]]:
+            distinct, game_unit = np.unique(units, return_inverse=True)
+
+            def distance(names: Sequence[str], counts: Mapping[str, Bools]) -> Floats:
+                """(games, references): the squared distance over the `names` that count."""
+                total = np.zeros((len(units), len(self.weights)))
+                for name in names:
+                    gaps = _squared_gaps(own[name][distinct], theirs[name], self.spreads[name])
+                    total[counts[name]] += gaps[game_unit[counts[name]]]
+                return total
+
+            exponents = self._exponents(distance, present)
+            weights = self.weights * np.exp(exponents.min(axis=1, keepdims=True) - exponents)
+            weights[weights < _NEGLIGIBLE * weights.max(axis=1, keepdims=True)] = 0
+            return weights / weights.sum(axis=1, keepdims=True), {}
+
+        return draw
+
+    def _exponents(self, distance: Callable[..., Floats], present: Mapping[str, Bools]) -> Floats:
+        raise NotImplementedError
+
+
+def _squared_gaps(own: Floats, theirs: Floats, spread: float) -> Floats:
+    gaps = own[:, None] - theirs
+    squared = (
+        np.nan_to_num((gaps / spread) ** 2, nan=_MISMATCH) if spread else _MISMATCH * (gaps != 0)
+    )
+    return np.where(np.isnan(own)[:, None] & np.isnan(theirs), 0.0, squared)
+
+
+@dataclass(frozen=True)
+class Neighbourhood(_Reweighted):
+    """Each imputed row weighs exp(−D²/σ²), where only its absent inputs add to D."""
+
+    bandwidth: float
+
+    def _exponents(self, distance: Callable[..., Floats], present: Mapping[str, Bools]) -> Floats:
+        absent = {name: ~present[name] for name in self.spreads}
+        return distance(list(self.spreads), absent) / self.bandwidth**2
+
+
+@dataclass(frozen=True)
+class Matched(_Reweighted):
+    """Rows that equal the present discrete inputs, and lie close to the present continuous ones.
+
+    If no row matches, those with the fewest mismatches stand in.
+    """
+
+    def _exponents(self, distance: Callable[..., Floats], present: Mapping[str, Bools]) -> Floats:
+        continuous = [name for name, spread in self.spreads.items() if spread]
+        mismatches = distance([name for name in self.spreads if name not in continuous], present)
+        gaps = distance(continuous, present)
+        gaps[mismatches > mismatches.min(axis=1, keepdims=True)] = np.inf
+        gaps -= gaps.min(axis=1, keepdims=True)
+        nearest = min(_NEIGHBOURS, gaps.shape[1])
+        reach = np.partition(gaps, nearest - 1, axis=1)[:, :nearest]
+        width = np.maximum(np.where(np.isinf(reach), 0, reach).max(axis=1), 2 * _NARROW**2)
+        return gaps / width[:, None]
+
+
+@dataclass(frozen=True)
+class Gaussian(Population):
+    """The conditional of a normal distribution with the background's mean and covariance.
+
+    A joint draw z becomes a conditional one as z + Σ[:, S] Σ[S, S]⁻¹ (x[S] − z[S]).
+    """
+
+    names: tuple[str, ...]
+    mean: Floats
+    spread: Floats
+    correlation: Floats
+    draws: Floats  # (references, inputs), standardised
+
+    @classmethod
+    def of(cls, background: pd.DataFrame, names: Sequence[str], size: int, seed: int) -> "Gaussian":
+        values = background[list(names)].to_numpy(np.float64)
+        mean, spread = values.mean(axis=0), values.std(axis=0)
+        standard = (values - mean) / spread
+        correlation = standard.T @ standard / len(values)
+        # Mirrored and whitened, the draws have exactly the mean and the covariance.
+        half = np.random.default_rng(seed).standard_normal((-(-size // 2), len(names)))
+        if len(half) > len(names):
+            half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / len(half))).T
+        strengths, axes = np.linalg.eigh(correlation)
+        draws = np.vstack([half, -half]) @ (axes * np.sqrt(strengths.clip(0))).T
+        rows = background.iloc[np.zeros(len(draws), dtype=int)].reset_index(drop=True)
+        weights = np.full(len(draws), 1 / len(draws))
+        return cls(rows, weights, tuple(names), mean, spread, correlation, draws)
+
+    def drawer(self, explained: pd.DataFrame) -> Drawer:
+        own = explained[list(self.names)].to_numpy(np.float64)
+        standard = (own - self.mean) / self.spread
+
+        def draw(units: Ints, present: Mapping[str, Bools]) -> tuple[Floats, dict[str, Floats]]:
+            known = np.array([present[name] for name in self.names]).T
+            # Σ[S, S] padded with the identity; the ridge lets exactly collinear inputs through.
+            block = self.correlation * (known[:, :, None] & known[:, None, :])
+            block += np.eye(len(self.names)) * np.where(known, 1e-10, 1.0)[:, None, :]
+            slopes = np.linalg.solve(block, self.correlation * known[:, :, None])
+            drawn = self.draws + (standard[units][:, None] - self.draws) @ slopes
+            values = np.where(known[:, None], own[units][:, None], drawn * self.spread + self.mean)
+            weights = np.broadcast_to(self.weights, values.shape[:2])
+            return weights, dict(zip(self.names, np.moveaxis(values, 2, 0), strict=True))
+
+        return draw

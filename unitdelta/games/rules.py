@@ -1,0 +1,182 @@
+"""What every kind of game offers, and the parts that they share."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.arrays import Bools, Floats, Ints, Objects
+from unitdelta.errors import listing
+from unitdelta.games.players import Players
+from unitdelta.mechanisms.base import Mechanism, Opaque, Structure
+from unitdelta.mechanisms.scorer import Scorer, unobstructed
+from unitdelta.snapshots.pairing import Pair, column_values
+from unitdelta.solvers.additive import ClosedForm, Sum
+from unitdelta.solvers.game import MECHANISM, BlackBox
+from unitdelta.solvers.structured import HELD_AT_BG, HELD_AT_FG, Divider, Part
+
+BG, FG = 0, 1
+SIDES = ("the background", "the foreground")
+
+
+class Rules(Protocol):
+    """Everything about a game except the units that play it."""
+
+    @property
+    def players(self) -> Players: ...
+
+    @property
+    def models(self) -> "Models | None":
+        """None in a game whose players do not include the mechanism."""
+
+    @property
+    def has_past(self) -> bool:
+        """Whether a unit has a background row of its own."""
+
+    @property
+    def cost(self) -> int:
+        """Model evaluations behind one coalition's value."""
+
+    def obstacles(self, pair: Pair) -> Objects:
+        """Per unit, why it cannot play, or None. The other methods take only units that can."""
+
+    def moving(self, pair: Pair) -> Bools:
+        """(players, units): whose two states differ."""
+
+    def black_box(self, pair: Pair) -> BlackBox: ...
+
+    def parts(self, pair: Pair) -> list[Part]:
+        """The models as plain arrays, when the route that was chosen has them."""
+
+    def output(self, side: int, frame: pd.DataFrame) -> Floats:
+        """The output for one snapshot's own rows, NaN where there is none."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A model's structure, with each feature given to a player."""
+
+    structure: Structure
+    divider: Divider
+
+    @classmethod
+    def of(cls, mechanism: Mechanism, players: Players, held: Mapping[str, int]) -> "Reader":
+        """Raises Opaque unless each feature belongs to a single player."""
+        structure = mechanism.structure()
+        owner = players.owner | {c: (HELD_AT_BG, HELD_AT_FG)[side] for c, side in held.items()}
+        owners = []
+        for columns in structure.sources:
+            sharing = {owner[column] for column in columns} or {HELD_AT_FG}
+            if len(sharing) > 1:
+                raise Opaque(f"has a term or step that mixes {listing(sorted(columns), 4)}")
+            owners.append(sharing.pop())
+        if structure.linked:
+            raise Opaque("adds up only before its link function, so --scale margin would be exact")
+        if isinstance(structure.model, Sum):
+            return cls(structure, ClosedForm(structure.model, np.array(owners, dtype=np.int64)))
+        from unitdelta.solvers.tree import TreeWalk
+
+        return cls(structure, TreeWalk.of(structure.model, np.array(owners, dtype=np.int64)))
+
+    @property
+    def additive(self) -> bool:
+        return isinstance(self.divider, ClosedForm)
+
+
+@dataclass(frozen=True)
+class Models:
+    """The background's and the foreground's model."""
+
+    scorers: tuple[Scorer, Scorer]
+    held: Mapping[str, int]  # the columns that only one side has, and which side that is
+    readers: tuple[Reader, ...] = ()  # one per distinct model, on a structured route
+
+    @property
+    def changed(self) -> bool:
+        return self.scorers[BG].mechanism is not self.scorers[FG].mechanism
+
+    @property
+    def distinct(self) -> tuple[Scorer, ...]:
+        return self.scorers if self.changed else self.scorers[:1]
+
+    def read(self, players: Players) -> "Models":
+        readers = [Reader.of(scorer.mechanism, players, self.held) for scorer in self.distinct]
+        return replace(self, readers=tuple(readers))
+
+    def refitted(self, mechanisms: Sequence[Mechanism], players: Players) -> "Models":
+        bg, fg = (replace(s, mechanism=m) for s, m in zip(self.scorers, mechanisms, strict=True))
+        models = Models((bg, fg), self.held)
+        return models.read(players) if self.readers else models
+
+    def obstacles(self, frame: pd.DataFrame, side: int) -> Objects:
+        return first_obstacle(
+            (scorer.obstacles(frame), f" in {SIDES[side]}") for scorer in self.distinct
+        )
+
+    def parts(self, encode: Callable[[Callable[[pd.DataFrame], Floats], int], Any]) -> list[Part]:
+        """`encode` gets a model's encoder and number, and returns the rest of its Part."""
+        sides = (-1, 1) if self.changed else (0,)
+        return [
+            Part(reader.divider, side, *encode(self.encoder(number), number))
+            for number, (reader, side) in enumerate(zip(self.readers, sides, strict=True))
+        ]
+
+    def encoder(self, number: int) -> Callable[[pd.DataFrame], Floats]:
+        encode = self.readers[number].structure.encode
+        return lambda frame: self.scorers[number].guarded(encode, frame)
+
+    def predict(
+        self, coalitions: Bools, frame_for: Callable[[Any, Sequence[str]], pd.DataFrame]
+    ) -> Floats:
+        """Each row by the model on its side. `frame_for` builds the given rows and columns."""
+        if not self.changed:
+            return self.scorers[BG].predict(
+                frame_for(slice(None), self.scorers[BG].mechanism.inputs)
+            )
+        values = np.empty(coalitions.shape[-1])
+        for side, scorer in enumerate(self.scorers):
+            rows = np.flatnonzero(coalitions[MECHANISM] == side)
+            if len(rows):
+                values[rows] = scorer.predict(frame_for(rows, scorer.mechanism.inputs))
+        return values
+
+
+@dataclass(frozen=True)
+class Game:
+    """A BlackBox made of its three parts."""
+
+    active: Bools
+    cost: int
+    value: Callable[[Ints, Bools], Floats]
+
+
+def first_obstacle(findings: Iterable[tuple[Objects, str]]) -> Objects:
+    """Merge per-row reasons, each with a suffix to add."""
+    merged = None
+    for reasons, suffix in findings:
+        merged = np.full(len(reasons), None, dtype=object) if merged is None else merged
+        fresh = ~unobstructed(reasons)
+        if fresh.any():
+            fresh &= unobstructed(merged)
+            merged[fresh] = reasons[fresh] + suffix
+    assert merged is not None
+    return merged
+
+
+def differs(bg: pd.Series, fg: pd.Series) -> Bools:
+    """Missing on both sides is unchanged."""
+    return ((bg != fg) & ~(bg.isna() & fg.isna())).to_numpy()
+
+
+def stacked(bg: pd.DataFrame, fg: pd.DataFrame, names: Iterable[str]) -> dict[str, Any]:
+    """Each column's background values, then its foreground values, to pick from by position."""
+    return {
+        name: column_values(pd.concat([bg[[name]], fg[[name]]], ignore_index=True), name)
+        for name in names
+    }
+
+
+def frame_of(columns: Mapping[str, Any], rows: int) -> pd.DataFrame:
+    return pd.DataFrame(columns, index=pd.RangeIndex(rows), copy=False)
