@@ -1,0 +1,1 @@
+"""The attribution as tables: mergeable summaries, gates and the run folder."""

@@ -1,0 +1,236 @@
+"""The run folder, replaced as a whole or not at all.
+
+A run writes into a hidden staging folder inside it. When the run is complete, one rename marks
+that folder ready, and its files are moved out under a lock: the old run.json goes first and
+the new one comes last. So a folder with a run.json holds exactly one whole run. If the process
+is killed during those few renames, the next one to open the folder completes them.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import sys
+import threading
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from unitdelta.errors import UnitdeltaError, describe
+
+RECORD, REPORT = "run.json", "report.html"
+REPORT_MARK = '<meta name="generator" content="unitdelta">'
+_TABLES = (
+    *("units.csv", "units.parquet", "values.parquet"),
+    *("summary.csv", "segments.csv", "excluded.csv", "direct.csv"),
+)
+_STAGING, _READY, _PREVIOUS = ".unitdelta-staging-", ".unitdelta-ready", "previous.json"
+
+
+@contextlib.contextmanager
+def _locked(folder: Path, wait: bool = True) -> Iterator[None]:
+    """A lock that needs no file and dies with its process. Raises BlockingIOError unless `wait`."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except OSError:  # some network file systems have no locks; assume that a holder is alive
+            if not wait:
+                raise BlockingIOError from None
+        yield
+    finally:
+        os.close(handle)
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C and SIGTERM back until the block ends."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda received, _: caught.append(received))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+        for received in caught[:1]:
+            signal.raise_signal(received)
+
+
+def size_of(path: Path) -> int:
+    return sum(map(size_of, path.iterdir())) if path.is_dir() else path.stat().st_size
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _flush(path: Path) -> None:
+    for entry in path.iterdir() if path.is_dir() else ():
+        _flush(entry)
+    if sys.platform != "win32":
+        handle = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+def _is_our_report(path: Path) -> bool:
+    if not path.is_file() or path.is_symlink():
+        return False
+    with path.open("rb") as file:
+        return REPORT_MARK.encode() in file.read(512)
+
+
+def _written_by_us(folder: Path, record: Path) -> set[str]:
+    """The files of the run that `record` describes which still stand as it wrote them."""
+    ours = {REPORT} if _is_our_report(folder / REPORT) else set()
+    try:
+        content = json.loads(record.read_bytes())
+        sizes = dict(content["files"]) if "schema_version" in content else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return ours
+    if sizes is None:
+        return ours
+    present = (
+        name for name in _TABLES if (folder / name).exists() and not (folder / name).is_symlink()
+    )
+    return ours | {RECORD} | {name for name in present if size_of(folder / name) == sizes.get(name)}
+
+
+def _complete_swap(folder: Path) -> None:
+    """Safe to repeat from any point at which it was cut off."""
+    ready = folder / _READY
+    if not ready.is_dir():
+        return
+    if (ready / RECORD).exists():
+        if (folder / RECORD).exists():
+            os.replace(folder / RECORD, ready / _PREVIOUS)
+        if (ready / _PREVIOUS).exists():
+            for name in _written_by_us(folder, ready / _PREVIOUS) - {RECORD}:
+                os.replace(folder / name, ready / f"old-{name}")
+            (ready / _PREVIOUS).unlink()
+        for name in (*_TABLES, REPORT, RECORD):
+            if (ready / name).exists():
+                os.replace(ready / name, folder / name)
+    shutil.rmtree(ready)
+
+
+@contextlib.contextmanager
+def settled(folder: Path) -> Iterator[None]:
+    """Keep other runs from replacing the folder's contents meanwhile."""
+    with _locked(folder):
+        _complete_swap(folder)
+        yield
+
+
+def replace_report(folder: Path, html: str) -> Path:
+    """Call this while the folder is `settled`."""
+    target, draft = folder / REPORT, folder / f"{_STAGING}{uuid.uuid4().hex}"
+    if os.path.lexists(target) and not _is_our_report(target):
+        raise _not_ours(target)
+    with write_errors(folder):
+        try:
+            draft.write_text(html, encoding="utf-8")
+            os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
+    return target
+
+
+@contextlib.contextmanager
+def write_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnitdeltaError(
+            f"Cannot write to {folder}: {error.strerror or describe(error)}.",
+            "Free some space or choose another folder with --out. Earlier results are unchanged.",
+        ) from error
+
+
+def _not_ours(path: Path) -> UnitdeltaError:
+    return UnitdeltaError(
+        f"{path} is in the way: unitdelta did not write it, or it has been edited since.",
+        "Move it, or choose another folder with --out.",
+    )
+
+
+class Staging:
+    """Where a run writes until it is complete."""
+
+    def __init__(self, folder: Path, names: Iterable[str], inputs: Iterable[str]) -> None:
+        self.folder, self.path = folder, folder / f"{_STAGING}{uuid.uuid4().hex}"
+        self._names, self._inputs = {*names, RECORD}, [Path(path).resolve() for path in inputs]
+        self._created = [path for path in (folder, *folder.parents) if not path.exists()]
+        self._cleanup = contextlib.ExitStack()
+
+    def __enter__(self) -> "Staging":
+        for path in self._inputs:
+            if path.is_dir() and self.folder.resolve().is_relative_to(path):
+                raise UnitdeltaError(
+                    f"--out lies inside the input {path}.", "Choose another folder."
+                )
+        try:
+            with write_errors(self.folder):
+                self.folder.mkdir(parents=True, exist_ok=True)
+                with settled(self.folder):
+                    self._check_room()
+                    self._sweep()
+                    self.path.mkdir()
+                    self._cleanup.enter_context(_locked(self.path))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        with _uninterrupted(), contextlib.suppress(OSError), self._cleanup:
+            shutil.rmtree(self.path, ignore_errors=True)
+            for folder in self._created:
+                folder.rmdir()  # fails, as it should, once the folder holds anything
+
+    def sizes(self) -> dict[str, int]:
+        return {name: size_of(self.path / name) for name in _TABLES if (self.path / name).exists()}
+
+    def commit(self) -> None:
+        with write_errors(self.folder):
+            _flush(self.path)
+            with settled(self.folder), _uninterrupted():
+                self._check_room()
+                os.replace(self.path, self.folder / _READY)
+                _complete_swap(self.folder)
+
+    def _check_room(self) -> None:
+        ours = _written_by_us(self.folder, self.folder / RECORD)
+        for name in sorted(ours | self._names):
+            path = self.folder / name
+            if any(source.is_relative_to(path.resolve()) for source in self._inputs):
+                raise UnitdeltaError(
+                    f"{path} is an input of this run, and would be replaced.",
+                    "Choose another folder with --out.",
+                )
+            if name not in ours and os.path.lexists(path):
+                raise _not_ours(path)
+
+    def _sweep(self) -> None:
+        """Remove what killed runs left behind. A live run holds the lock on its own."""
+        for stale in self.folder.glob(f"{_STAGING}*") if sys.platform != "win32" else ():
+            with contextlib.suppress(OSError), _locked(stale, wait=False):
+                _remove(stale)

@@ -1,0 +1,97 @@
+"""Write and read the run folder's tables, a batch at a time."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from unitdelta.snapshots.labels import is_text
+
+_FORMULA = r"^[=+\-@\t\r]"
+_PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+
+
+def _defused(text: Any) -> Any:
+    """A leading quote stops a spreadsheet from running a cell as a formula."""
+    risky = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _PLAIN_NUMBER)
+    )
+    if not pc.any(risky).as_py():
+        return text
+    return pc.if_else(risky, pc.replace_substring_regex(text, "(?s)^(.)", r"'\1"), text)
+
+
+def csv_header(names: list[str]) -> bytes:
+    line = io.StringIO()
+    csv.writer(line).writerow(_defused(pa.array(names, pa.string())).to_pylist())
+    return line.getvalue().removesuffix("\r\n").encode() + b"\n"
+
+
+def csv_rows(table: pa.Table) -> pa.Buffer:
+    columns = [_defused(column) if is_text(column) else column for column in table.columns]
+    # pyarrow quotes all text or none of it.
+    awkward = any(
+        pc.any(pc.match_substring_regex(column, '[",\r\n]')).as_py()
+        for column in filter(is_text, columns)
+    )
+    style = "needed" if awkward else "none"
+    rows = pa.BufferOutputStream()
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=style)
+    pyarrow.csv.write_csv(pa.table(columns, table.column_names), rows, options)
+    return rows.getvalue()
+
+
+def parquet_writer(where: Any, schema: pa.Schema) -> pq.ParquetWriter:
+    """Dictionaries and statistics cost more than they save on columns of computed floats."""
+    exact = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    return pq.ParquetWriter(where, schema, use_dictionary=exact[1:], write_statistics=exact)
+
+
+class TableWriter:
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self._file = path.open("wb")
+        self._parquet = parquet_writer(self._file, schema) if path.suffix == ".parquet" else None
+        if self._parquet is None:
+            self._file.write(csv_header(schema.names))
+
+    def append(self, table: pa.Table) -> None:
+        if self._parquet is None:
+            self._file.write(csv_rows(table))
+        elif table.num_rows:
+            self._parquet.write_table(table)
+
+    def close(self) -> None:
+        with self._file:
+            if self._parquet is not None:
+                self._parquet.close()
+
+
+def read_batches(path: Path, text: Collection[str]) -> Iterator[pa.Table]:
+    """In a CSV, the `text` columns are read as text and all others as floats."""
+    if path.suffix == ".parquet":
+        for file in sorted(path.glob("*.parquet")) if path.is_dir() else [path]:
+            with pq.ParquetFile(file) as parquet:
+                yield from (pa.Table.from_batches([batch]) for batch in parquet.iter_batches())
+        return
+    with path.open(encoding="utf-8", newline="") as lines:
+        names = _restored(pa.array(next(csv.reader(lines)), pa.string())).to_pylist()
+    types = {name: pa.string() if name in text else pa.float64() for name in names}
+    reader = pyarrow.csv.open_csv(
+        path,
+        pyarrow.csv.ReadOptions(column_names=names, skip_rows_after_names=1, block_size=2**23),
+        pyarrow.csv.ParseOptions(newlines_in_values=True),
+        pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
+    )
+    with reader:
+        for batch in reader:
+            yield pa.table([_restored(c) if is_text(c) else c for c in batch.columns], names)
+
+
+def _restored(text: Any) -> Any:
+    return pc.replace_substring_regex(text, rf"^'({_FORMULA[1:]})", r"\1")
