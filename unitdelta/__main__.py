@@ -1,0 +1,3 @@
+from unitdelta.cli import main
+
+main()

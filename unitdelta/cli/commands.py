@@ -1,0 +1,138 @@
+"""The commands and their arguments. Nothing heavy is imported until one of them runs."""
+
+import inspect
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import unitdelta
+from unitdelta.cli.process import Finished, reporting_errors
+from unitdelta.options import Spec, declared, flag
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_QUESTIONS = {
+    "attribute": "Why did each unit's output change between two snapshots?",
+    "series": "Why did it change at each step of several snapshots?",
+    "causal": "Which variable's own causal mechanism caused the observed change?",
+    "explain": "Why does each row of FG (by default, of BG) differ from the population BG?",
+}
+_SNAPSHOT = "CSV or Parquet"
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
+Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
+Quiet = Annotated[
+    bool, typer.Option("--quiet", "-q", help="Print only warnings, errors and failed gates.")
+]
+Folder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"unitdelta {unitdelta.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """An output changed between two snapshots. Was it the inputs, and which, or the model?"""
+
+
+def _parameter(name: str, kind: Any, info: Any) -> inspect.Parameter:
+    """Every default is None, so that a flag can be told from a setting in the config file."""
+    annotation = Annotated[kind | None, info]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _option(group: str, name: str, default: Any, spec: Spec) -> inspect.Parameter:
+    kind: Any = str if spec.kind is object else spec.kind
+    choices = f" One of: {' '.join(spec.choices)}" if spec.choices else ""
+    info = typer.Option(
+        *filter(None, (flag(name), spec.short)),
+        help=spec.help + (" Repeatable." if spec.many else "") + choices,
+        metavar=spec.metavar or ("NAME" if spec.choices else {int: "N", float: "X"}.get(kind)),
+        show_default=str(default) if default not in (None, (), False) else False,
+        rich_help_panel=group.capitalize(),
+        autocompletion=(lambda: list(spec.choices)) if spec.choices else None,
+    )
+    return _parameter(name, list[kind] if spec.many else kind, info)
+
+
+def _add_analysis(command: str) -> None:
+    def run(**given: Any) -> None:
+        from unitdelta.cli.analysis import analyse
+
+        with reporting_errors(bool(given["debug"])):
+            raise Finished(analyse(command, given))
+
+    def argument(name: str, kind: Any, help: str) -> inspect.Parameter:
+        return _parameter(
+            name, kind, typer.Argument(help=help, metavar=name.upper(), show_default=False)
+        )
+
+    if command == "series":
+        arguments = [
+            argument("snapshots", list[Path], f"{_SNAPSHOT}, in order; or one file with --time.")
+        ]
+    else:
+        arguments = [
+            argument("bg", Path, f"The background, the earlier snapshot: {_SNAPSHOT}."),
+            argument("fg", Path, "The foreground, the later one. Leave it out with --time."),
+        ]
+    config = typer.Option("--config", metavar="FILE", help="TOML, keyed like the flags. Flags win.")
+    parameters = [
+        *arguments,
+        *(
+            _option(group, option.name, option.default, spec)
+            for group, option, spec in declared(command)
+        ),
+        _parameter("config", Path, config),
+        *(_parameter(n, bool, kind.__metadata__[0]) for n, kind in _CONSOLE.items()),
+    ]
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    app.command(command, help=_QUESTIONS[command])(run)
+
+
+_CONSOLE: dict[str, Any] = {"json": Json, "quiet": Quiet, "debug": Debug}
+for _command in _QUESTIONS:
+    _add_analysis(_command)
+
+
+@app.command()
+def show(
+    run: Folder,
+    ids: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ID]...", help="Units to show. Join an id's columns with a comma."),
+    ] = None,
+    json: Json = False,
+    debug: Debug = False,
+) -> None:
+    """A finished run's summary again, or one unit's waterfall."""
+    from unitdelta.cli import viewing
+
+    with reporting_errors(debug):
+        viewing.show(run, ids or [], json)
+
+
+@app.command()
+def report(run: Folder, quiet: Quiet = False, debug: Debug = False) -> None:
+    """A finished run as RUN/report.html."""
+    from unitdelta.cli import viewing
+
+    with reporting_errors(debug):
+        viewing.report(run, quiet)

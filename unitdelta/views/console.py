@@ -1,0 +1,257 @@
+"""The summary on the console. Users' text only ever goes in as Text, never as markup."""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TextIO
+
+from rich.console import Console, ConsoleOptions, Group, RenderableType
+from rich.measure import Measurement
+from rich.segment import Segment
+from rich.table import Table
+from rich.text import Text
+
+from unitdelta.results.run import Record
+from unitdelta.views import story
+from unitdelta.views.text import (
+    cause_name,
+    cell,
+    clipped,
+    endpoints,
+    number,
+    percent,
+    safe,
+    signed,
+    span,
+)
+
+_WIDEST = 120
+_MOST_CAUSES = 12
+
+
+def terminal(file: TextIO) -> Console:
+    console = Console(file=file, markup=False, emoji=False, highlight=False)
+    if not file.isatty() and not console.is_terminal:  # a log should not depend on the window
+        console.width = (
+            int(os.environ["COLUMNS"]) if os.environ.get("COLUMNS", "").isdigit() else 80
+        )
+    console.width = min(max(console.width, 60), _WIDEST)
+    return console
+
+
+def as_text(record: Record) -> str:
+    text = io.StringIO()
+    Console(file=text, width=80, force_jupyter=False, color_system=None).print(
+        summary(record, None)
+    )
+    return text.getvalue() + "".join(
+        f"warning: {safe(warning)}\n" for warning in record["warnings"]
+    )
+
+
+@dataclass(frozen=True)
+class Span:
+    """A bar between two fractions of its cell's width."""
+
+    start: float
+    end: float
+    style: str
+    mark: bool = False
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        width = options.max_width
+        low, high = sorted((self.start * width, self.end * width))
+        block, sliver = "#|" if options.ascii_only else "█│" if self.mark else "█▏"
+        first, length = min(round(low), width - 1), round(high) - round(low)
+        bar = block * length or (sliver if self.mark or high > low else "")
+        yield Text(" " * first + bar, self.style, no_wrap=True, overflow="crop")
+
+    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
+        return Measurement(4, 4)
+
+
+@dataclass(frozen=True)
+class Name:
+    """A label that gives way to the numbers beside it."""
+
+    text: str
+    share: float = 0.3  # of the console's width
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        yield Text(clipped(self.text, options.max_width), no_wrap=True, overflow="crop")
+
+    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
+        return Measurement(4, min(Text(safe(self.text)).cell_len, int(console.width * self.share)))
+
+
+@dataclass(frozen=True)
+class Page:
+    """Blocks with a blank line between them, and no padding at the ends of lines."""
+
+    blocks: Sequence[RenderableType]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Any]:
+        for place, block in enumerate(self.blocks):
+            yield from [Segment.line()] * bool(place)
+            for line in console.render_lines(block, options, pad=False):
+                text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+                text.rstrip()
+                yield text
+
+
+def colour(value: float | None) -> str:
+    """Blue and orange, which colour-blind readers can tell apart."""
+    return "dark_orange" if (value or 0) < 0 else "dodger_blue1"
+
+
+def grid(*headers: str, left: Sequence[int] = (0,), bars: bool = False) -> Table:
+    """Labels on the left, numbers on the right. With `bars`, a last column takes what is spare."""
+    table = Table(box=None, pad_edge=False, header_style="bold", expand=bars)
+    for place, header in enumerate(headers):
+        labels = place in left
+        table.add_column(
+            Name(header), justify="left" if labels else "right", no_wrap=not labels, overflow="fold"
+        )
+    if bars:
+        table.add_column("", ratio=1)
+    return table
+
+
+def summary(record: Record, folder: str | None) -> Page:
+    names = dict.fromkeys(safe(snapshot["name"]) for snapshot in record["snapshots"])
+    sources = " to ".join(names if len(names) < 3 else [next(iter(names)), next(reversed(names))])
+    blocks: list[RenderableType] = [
+        Group(Text(story.overall(record).sentence, "bold"), Text(sources, "dim"))
+    ]
+    if "steps" in record:
+        blocks += [_over_time(record), *_gap(record)]
+    else:
+        blocks.append(_causes(record))
+    blocks += filter(None, [_movers(record), _segments(record)])
+    facts = Table.grid(padding=(0, 2))
+    facts.add_column(style="bold", no_wrap=True)
+    facts.add_column(overflow="fold")
+    for topic, text in story.facts(record):
+        facts.add_row(topic, Text(text))
+    for gate in record["gates"]:
+        verdict = Text("FAILED", "bold red") if gate["failed"] else Text("passed", "green")
+        facts.add_row("Gate", Text.assemble(verdict, " ", story.gate_line(gate)))
+    if folder is not None:
+        files = [*record["files"], "run.json", *["report.html"] * record["options"]["report"]]
+        facts.add_row("Files", Text(safe(f"In {folder}: {', '.join(files)}")))
+    return Page([*blocks, facts])
+
+
+def _ranked(record: Record) -> tuple[list[str], list[str]]:
+    """The inputs or nodes that contributed, largest first, and those that did not."""
+    sizes = story.over_steps(record, "mean_abs")
+    ranked = [cause for cause in sizes if cause not in ("mechanism", "inputs")]
+    return [c for c in ranked if sizes[c]], [c for c in ranked if not sizes[c]]
+
+
+def _causes(record: Record) -> RenderableType:
+    rows, (moved, idle) = story.by_cause(record), _ranked(record)
+    intervals = "low" in rows["delta"]
+    cancels = story.cancels(rows["delta"]["mean"], story.over_steps(record, "mean_abs"))
+    share = "gross_share" if cancels else "share"
+    headers = ("Cause", "mean", *["interval"] * intervals, share.replace("_", " "), "mean size")
+    table = grid(*headers, bars=True)
+    top = [cause for cause in ("mechanism", "inputs") if cause in rows]
+    longest = max(rows[cause]["mean_abs"] for cause in top + moved + idle) or 1
+    for cause in top + moved[:_MOST_CAUSES]:
+        row = rows[cause]
+        table.add_row(
+            Name(
+                ("" if cause in top or not top else "  ") + cause_name(cause),
+                0.22 if intervals else 0.36,
+            ),
+            signed(row["mean"]),
+            *([span(row["low"], row["high"])] if intervals else []),
+            percent(row[share]),
+            number(row["mean_abs"]),
+            Span(0, row["mean_abs"] / longest, colour(row["mean"])),
+            style="bold" if cause in top else None,
+        )
+    return Group(table, *_remainder(moved[_MOST_CAUSES:], idle, [rows], "  " * bool(top)))
+
+
+def _remainder(
+    rest: list[str], idle: list[str], tables: list[Record], indent: str
+) -> Iterator[Text]:
+    if rest:
+        total = sum(table[cause]["mean"] for table in tables for cause in rest)
+        yield Text(f"{indent}{len(rest)} smaller causes together: {signed(total)}", "dim")
+    if idle:
+        names = ", ".join(clipped(cause_name(cause), 24) for cause in idle[:6])
+        more = f" and {len(idle) - 6} more" * (len(idle) > 6)
+        yield Text(f"{indent}no contribution: {names}{more}", "dim")
+
+
+def _over_time(record: Record) -> RenderableType:
+    moved, _ = _ranked(record)
+    causes = ["delta", "mechanism", "inputs", *moved[:3]]
+    table = grid(
+        "Mean per step", "change", *(clipped(cause_name(cause), 11) for cause in causes[1:])
+    )
+    for step in record["steps"]:
+        rows = story.by_cause(step)
+        table.add_row(Name(story.period(step)), *(signed(rows[cause]["mean"]) for cause in causes))
+        for bound in ("low", "high") if "low" in rows["delta"] else ():
+            table.add_row(
+                f"  {bound}", *(signed(rows[cause][bound]) for cause in causes), style="dim"
+            )
+    return table
+
+
+def _gap(record: Record) -> list[RenderableType]:
+    rows, (moved, idle) = story.by_cause(record["direct"]), _ranked(record)
+    table = grid("First to last", "sum of steps", "direct", "gap")
+    for cause in ["delta", "mechanism", "inputs", *moved[:_MOST_CAUSES]]:
+        row = rows[cause]
+        label = "change" if cause == "delta" else "  " * (cause in moved) + cause_name(cause)
+        table.add_row(
+            Name(label), signed(row["steps_mean"]), signed(row["mean"]), signed(row["gap_mean"])
+        )
+    tables = list(map(story.by_cause, record["steps"]))
+    return [
+        Group(table, *_remainder(moved[_MOST_CAUSES:], idle, tables, "  "), Text(story.GAP, "dim"))
+    ]
+
+
+def _movers(record: Record) -> Table | None:
+    movers = story.movers(record)
+    title = "Furthest out" if record["command"] == "explain" else "Moved most"
+    table = grid(title, "from", "to", "change", "top cause", "", left=(0, 4))
+    for mover in movers:
+        table.add_row(
+            Name(f"{mover['id']} {mover['period']}".strip(), 0.25),
+            *endpoints(mover["start"], mover["end"]),
+            signed(mover["delta"]),
+            Name(cause_name(mover["cause"]), 0.25),
+            signed(mover["contribution"]),
+        )
+    return table if movers else None
+
+
+def _segments(record: Record) -> Table | None:
+    segments = story.segments(record)
+    table = grid(
+        f"By {', '.join(record['options']['by'])}",
+        "units",
+        "total",
+        "mean",
+        "top cause",
+        "",
+        left=(0, 4),
+    )
+    for segment in segments:
+        table.add_row(
+            Name(f"{', '.join(map(cell, segment['values']))} {segment['period']}".strip()),
+            f"{segment['units']:,}",
+            signed(segment["total"]),
+            signed(segment["mean"]),
+            Name(cause_name(segment["cause"]), 0.25),
+            signed(segment["contribution"]),
+        )
+    return table if segments else None

@@ -1,0 +1,129 @@
+"""One unit's share of a run, in words and as a waterfall."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from unitdelta.errors import UnitdeltaError
+from unitdelta.results.run import Record, Run
+from unitdelta.views.story import Bar, Waterfall, end_labels, movement, noun, period
+from unitdelta.views.text import cause_name, cell, endpoints, number, safe, signed, span
+
+
+@dataclass(frozen=True)
+class Unit:
+    """All that a run knows about one id. A series has an entry per step in each list."""
+
+    id: str
+    record: Record
+    rows: list[Record]
+    values: list[Record]
+    excluded: list[Record]
+
+    @property
+    def name(self) -> str:
+        return safe(f"{' / '.join(self.record['options']['id'])} {self.id}")
+
+    def waterfalls(self) -> list[Waterfall]:
+        values = self.values or [{}] * len(self.rows)
+        return [self._waterfall(row, own) for row, own in zip(self.rows, values, strict=True)]
+
+    def whole(self) -> Waterfall:
+        """A series' steps added up. Steps that the unit missed show as a bar of their own."""
+        falls = self.waterfalls()
+        if len(falls) == 1:
+            return falls[0]
+        row = {cause: sum(row[cause] for row in self.rows) for cause in self.record["causes"]}
+        ends = {key: value for key, value in self.rows[0].items() if key.endswith("_bg")}
+        ends |= {key: value for key, value in self.rows[-1].items() if key.endswith("_fg")}
+        fall = self._waterfall(row | ends, {})
+        missed = sum(after.start - before.end for before, after in pairwise(falls))
+        fall.bars.extend([Bar("steps it missed", missed)] if self.excluded and missed else [])
+        return fall
+
+    def exclusions(self) -> list[str]:
+        meanings = {
+            "entered": ": it is only in the foreground",
+            "left": ": it is only in the background",
+        }
+        return [
+            f"{self.name} was not attributed{f' from {period(row)}' if period(row) else ''} "
+            f"({safe(row['reason'])}{meanings.get(row['reason'], '')})."
+            for row in self.excluded
+        ]
+
+    def as_dict(self) -> dict[str, Any]:
+        sentences = [waterfall.sentence for waterfall in self.waterfalls()] + self.exclusions()
+        return {
+            "id": self.id,
+            "text": " ".join(sentences),
+            "rows": self.rows,
+            "values": self.values,
+            "excluded": self.excluded,
+        }
+
+    def _waterfall(self, row: Record, values: Record) -> Waterfall:
+        record = self.record
+        kind = "observed" if record["command"] == "causal" else "prediction"
+        start, end = row[f"{kind}_bg"], row[f"{kind}_fg"]
+        bars, idle = [], []
+        for cause in sorted(record["causes"], key=lambda cause: -abs(row[cause])):
+            before, after = (
+                self._values(record["causes"][cause], values, side) for side in ("bg", "fg")
+            )
+            if row[cause] or before != after:
+                bars.append(Bar(cause_name(cause), row[cause], before, after, _margin(row, cause)))
+            else:
+                idle.append(cause_name(cause))
+        sentence = f"For {self.name}, {safe(record['output'])} {movement(record, start, end, '')}"
+        if bars and bars[0].value:
+            first = bars[0]
+            moved = f", from {first.before} to {first.after}" if first.before != first.after else ""
+            sentence += f"; the largest cause is {noun(first.label)} ({signed(first.value)}{moved})"
+        notes = (
+            [
+                "No contribution: "
+                f"{', '.join(idle[:12])}{f' and {len(idle) - 12} more' * (len(idle) > 12)}."
+            ]
+            if idle
+            else []
+        )
+        if row.get("unexplained") is not None:
+            before, after = endpoints(row["observed_bg"], row["observed_fg"])
+            notes.append(
+                f"Observed: {before} to {after}, "
+                f"which leaves {signed(row['unexplained'])} unexplained."
+            )
+        title = self.name + (f", {period(row)}" if period(row) else "")
+        return Waterfall(title, sentence + ".", end_labels(record, row), start, end, bars, notes)
+
+    def _values(self, columns: Sequence[str], values: Record, side: str) -> str:
+        if side == "bg" and values and "reference" in self.record:
+            values = {
+                f"bg_{name}": value for name, value in self.record["reference"]["typical"].items()
+            }
+        return ", ".join(
+            cell(values[f"{side}_{name}"]) for name in columns if f"{side}_{name}" in values
+        )
+
+
+def _margin(row: Record, cause: str) -> str:
+    parts = [f"se {number(row[f'se_{cause}'], 2)}"] if row.get(f"se_{cause}") else []
+    if f"low_{cause}" in row:
+        parts.append(span(row[f"low_{cause}"], row[f"high_{cause}"]))
+    return ", ".join(parts)
+
+
+def look_up(run: Run, ids: Sequence[Any]) -> list[Unit]:
+    spelled = [run.spell(unit) for unit in ids]
+    rows, values, excluded = (run.rows(table, spelled) for table in ("units", "values", "excluded"))
+    for unit in spelled:
+        if not rows[unit] and not excluded[unit]:
+            columns = run.record["options"]["id"]
+            raise UnitdeltaError(
+                f"This run has no unit with {' / '.join(columns)} {unit}.",
+                "Give the id as the unit table has it"
+                + (", its columns joined by commas." if columns[1:] else "."),
+            )
+    return [Unit(unit, run.record, rows[unit], values[unit], excluded[unit]) for unit in spelled]
