@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import os
 import signal
 import sys
@@ -59,6 +60,7 @@ _received: list[int] = []
 def run_program(program: Callable[[], Any]) -> NoReturn:
     sys.stdout, sys.stderr = _reopened(sys.stdout, 1), _reopened(sys.stderr, 2)
     stdout = sys.stdout
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # its advice about a read-only home
     for number in _STOP_SIGNALS:
         if number != getattr(signal, "SIGHUP", None) or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

@@ -106,9 +106,23 @@ _opening = threading.Lock()
 
 
 def _in_worker(parcel: Parcel, item: Any, parent: int) -> Any:
-    if os.getpid() != parent:  # Ctrl-C reaches the whole process group; the parent deals with it
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.getpid() != parent and threading.current_thread() is threading.main_thread():
+        _attach_to_parent()
     return parcel(item)
+
+
+@functools.cache
+def _attach_to_parent() -> None:
+    """Leave Ctrl-C, which reaches the whole process group, to the parent; and never outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def map_chunks(

@@ -31,13 +31,13 @@ class ChangeRules:
     def moving(self, pair: Pair) -> Bools:
         moving = np.zeros((len(self.players), len(pair)), dtype=bool)
         moving[MECHANISM] = self.models.changed
-        for name in self._inputs():
+        for name in self.models.inputs:
             if name not in self.models.held:
                 moving[self.players.owner[name]] |= differs(pair.bg[name], pair.fg[name])
         return moving
 
     def black_box(self, pair: Pair) -> Game:
-        both = stacked(*self.frames(pair), self._inputs())
+        both = stacked(*self.frames(pair), self.models.inputs)
 
         def value(units: Ints, coalitions: Bools) -> Floats:
             def frame_for(rows: Any, names: Sequence[str]) -> pd.DataFrame:
@@ -68,7 +68,3 @@ class ChangeRules:
             frames[1 - side] = frames[1 - side].copy(deep=False)
             frames[1 - side][name] = frames[side][name]
         return frames[BG], frames[FG]
-
-    def _inputs(self) -> list[str]:
-        scorers = self.models.distinct
-        return list(dict.fromkeys(name for scorer in scorers for name in scorer.mechanism.inputs))

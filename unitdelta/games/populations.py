@@ -37,6 +37,7 @@ class Population:
 
     rows: pd.DataFrame
     weights: Floats
+    conditional = False  # if it is, an input matters even if no model reads it
 
     def drawer(self, explained: pd.DataFrame) -> Drawer:
         return lambda units, _: (np.broadcast_to(self.weights, (len(units), len(self.weights))), {})
@@ -98,6 +99,8 @@ class Matched(_Reweighted):
     If no row matches, those with the fewest mismatches stand in.
     """
 
+    conditional = True
+
     def _exponents(self, distance: Callable[..., Floats], present: Mapping[str, Bools]) -> Floats:
         continuous = [name for name, spread in self.spreads.items() if spread]
         mismatches = distance([name for name in self.spreads if name not in continuous], present)
@@ -122,6 +125,7 @@ class Gaussian(Population):
     spread: Floats
     correlation: Floats
     draws: Floats  # (references, inputs), standardised
+    conditional = True
 
     @classmethod
     def of(cls, background: pd.DataFrame, names: Sequence[str], size: int, seed: int) -> "Gaussian":

@@ -34,7 +34,9 @@ class ReferenceRules:
         return self.models.obstacles(self._explained(pair), FG)
 
     def moving(self, pair: Pair) -> Bools:
-        moving = np.ones((len(self.players), len(pair)), dtype=bool)
+        moving = np.zeros((len(self.players), len(pair)), dtype=bool)
+        for name, player in self.players.owner.items():
+            moving[player] |= self.population.conditional or name in self.models.inputs
         moving[MECHANISM] = self.models.changed
         return moving
 

@@ -101,6 +101,11 @@ class Models:
     def distinct(self) -> tuple[Scorer, ...]:
         return self.scorers if self.changed else self.scorers[:1]
 
+    @property
+    def inputs(self) -> list[str]:
+        names = (name for scorer in self.distinct for name in scorer.mechanism.inputs)
+        return list(dict.fromkeys(names))
+
     def read(self, players: Players) -> "Models":
         readers = [Reader.of(scorer.mechanism, players, self.held) for scorer in self.distinct]
         return replace(self, readers=tuple(readers))

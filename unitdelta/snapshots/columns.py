@@ -105,7 +105,7 @@ def _common_dtype(
         raise cells.bad_cell(
             source,
             name,
-            column.drop_null()[0].as_py(),
+            column.drop_null().to_pandas().value_counts().index[-1],  # the rarest is the suspect
             f"does not match the {usual} that {kinds[usual][1].name} has there",
             f"Make the files agree or, if these are labels, use --categorical '{name}'.",
         )

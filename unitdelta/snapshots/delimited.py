@@ -18,6 +18,7 @@ from unitdelta.options import DataOptions
 from unitdelta.snapshots.source import Source, check_width, clean_header
 
 _SEPARATORS = ("\t", ";", "|", ",")  # on a tie, the comma is the likeliest to be part of a value
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_CHARACTERS = 2**20
 _SAMPLE_ROWS = 1000
 # Numbers that settle the decimal mark M. One like 1M234 does not: M could separate thousands.
@@ -47,6 +48,7 @@ def open_delimited(path: Path, name: str, options: DataOptions) -> Source:
             f"{name} has values in column {kept[-1] + 1}, past the end of its header.",
             "Name that column, or quote the values that hold the separator.",
         )
+    decimal = _decimal_mark(sample[first + 1 :], separator, options.decimal)
     return Source(
         name=name,
         label=path.name.removesuffix("".join(path.suffixes[-1 - (path.suffix == ".gz") :])),
@@ -56,8 +58,8 @@ def open_delimited(path: Path, name: str, options: DataOptions) -> Source:
         format="csv",
         path=str(path),
         size=path.stat().st_size,
-        decimal=options.decimal or _decimal_mark(sample[first + 1 :], separator),
-        decimal_given=options.decimal is not None,
+        decimal=decimal,
+        decimal_given=decimal is not None and decimal == options.decimal,
     )
 
 
@@ -72,9 +74,9 @@ def decode(path: Path, name: str, encoding: str | None) -> str:
             raise UnitdeltaError(
                 f"{name} cannot be read as {encoding} ({describe(error)}).", "Check --encoding."
             ) from error
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
+    # Not best(): in a file of mostly numbers it ranks cp1252 above valid UTF-8.
+    match = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if match is None or "\0" in str(match)[:_SAMPLE_CHARACTERS] or data.startswith(b"PK\3\4"):
         raise UnitdeltaError(
             f"{name} is neither Parquet nor text in UTF-8, UTF-16 or cp1252.",
@@ -194,11 +196,13 @@ def _without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]
     return [column.filter(filled) for column in columns]
 
 
-def _decimal_mark(rows: list[list[str]], separator: str) -> str | None:
-    """The mark that the file's own numbers prove. Files with semicolons often use the comma."""
+def _decimal_mark(rows: list[list[str]], separator: str, given: str | None) -> str | None:
+    """The file's own numbers come first, since --decimal may be meant for the other file."""
     cells = {cell.strip() for row in rows for cell in row}
+    proved = []
     for mark, thousands in (".,", ",."):
         proof = re.compile(_PROOF.replace("M", re.escape(mark)).replace("T", re.escape(thousands)))
-        if any(map(proof.fullmatch, cells)):
-            return mark
-    return None if separator == ";" else "."
+        proved += [mark] if any(map(proof.fullmatch, cells)) else []
+    if proved:
+        return given if given in proved else proved[0]
+    return given or (None if separator == ";" else ".")  # semicolons often go with a decimal comma

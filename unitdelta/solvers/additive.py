@@ -23,10 +23,12 @@ class ClosedForm:
     def divide(self, start: Floats, end: Floats, side: int, players: int) -> Solution:
         """An input gets its term's change, halved if this model counts in half of all orderings."""
         contributions = np.zeros((players, start.shape[1]))
-        for owner, before, after in zip(self.owners, start, end, strict=True):
+        for owner, old, new in zip(self.owners, start, end, strict=True):
             if owner >= 0:
-                contributions[owner] += after - before
-        before, after = (self.model.constant + terms.sum(axis=0) for terms in (start, end))
+                contributions[owner] += new - old
+        # Derived from the changes, so that they add up even if huge terms cancel in the output.
+        before = self.model.constant + start.sum(axis=0)
+        after = before + contributions.sum(axis=0)
         if side:
             contributions /= 2
             contributions[MECHANISM] = side * (before + after) / 2

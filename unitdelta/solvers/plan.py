@@ -10,6 +10,7 @@ A plan returns that process's exact Shapley values, given u on the design.
 
 from dataclasses import dataclass
 from functools import lru_cache
+from math import comb
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
@@ -83,12 +84,15 @@ def _prior_variance(theta: Floats) -> Floats:
 
 def _candidates(players: int, budget: int, rng: np.random.Generator) -> Floats:
     """Distinct coalitions as ±1 rows, the full set and singletons first. z stands for −z too."""
-    wanted = max(_CANDIDATES, budget)
+    # Never all of them, or the seed would change nothing and two runs would seem to agree.
+    wanted = min(max(_CANDIDATES, budget), max(3 * 2**players // 8, budget // 2))
     drawn = np.vstack([np.ones(players, dtype=bool), np.eye(players, dtype=bool)])
-    if 2 ** (players - 1) <= wanted:
-        codes = np.arange(2 ** (players - 1))
-        drawn = _distinct(np.vstack([drawn, codes[:, None] >> np.arange(players) & 1 > 0]))
-    while len(drawn) < min(wanted, 2 ** (players - 1)):
+    if 2**players <= 4 * _CANDIDATES:  # drawing by size would be slow to find the last few
+        everyone = np.arange(1, 2 ** (players - 1))[:, None] >> np.arange(players) & 1 > 0
+        rarity = np.array([comb(players, size) for size in range(players)])[everyone.sum(axis=1)]
+        order = np.argsort(rng.exponential(rarity))
+        drawn = _distinct(np.vstack([drawn, everyone[order]]))
+    while len(drawn) < wanted:
         ranks = rng.permuted(np.tile(np.arange(players), (wanted, 1)), axis=1)
         drawn = _distinct(np.vstack([drawn, ranks < rng.integers(1, players, (wanted, 1))]))
     return np.where(drawn[:wanted], 1.0, -1.0)

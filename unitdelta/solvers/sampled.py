@@ -28,8 +28,8 @@ def sample_cohort(cohort: Cohort, budget: int, seed: int) -> Shares:
     odd = (inside - outside) / 2
     known = np.hstack([odd[:, :1], np.take_along_axis(odd[:, 1:], ranks, axis=1)])
 
-    plans = -(-budget // max(_LARGEST_PLAN, least_budget(size)))
-    pairs = max(budget // plans, least_budget(size)) // 2
+    per_plan = min(budget, max(_LARGEST_PLAN, least_budget(size)))
+    plans, pairs = budget // per_plan, per_plan // 2
     contributions, variance = np.zeros((size, units)), np.zeros((size, units))
     for number in range(plans):
         plan = make_plan(size, pairs, (seed, number))

@@ -52,7 +52,7 @@ def cast_columns(
 
     named = [spelling[name] for name in formula.inputs] if formula else [] if loaded else given
     named += [name for columns in reads for name in columns or ()]
-    if options.method.reference == "conditional":
+    if options.command == "explain":
         named = given + named
     if not loaded:
         named = [roles.require(name, sources, "the fit") for name in named]

@@ -67,8 +67,9 @@ def explain(session: Session, bg: Any, fg: Any = None) -> Run:
     outputs = models.scorers[BG].score(study.frames[BG])
     usable, background = _background(study.frames, outputs, players, models, notes)
     size = _reference_size(method, route, len(players) - (not models.changed), len(background))
+    names = [n for n in players.owner if n in models.inputs or method.reference == "conditional"]
     population, whole = _population(
-        background, outputs[usable], study.frames[FG], players, size, route, method
+        background, outputs[usable], study.frames[FG], names, size, route, method
     )
     rules = ReferenceRules(players, models, population)
     _warn_if_thin(population, sample.fg, players, len(background) if whole else size, notes)
@@ -155,7 +156,7 @@ def _population(
     background: pd.DataFrame,
     outputs: Floats,
     explained: pd.DataFrame,
-    players: Players,
+    names: Sequence[str],
     size: int,
     route: Route,
     method: MethodOptions,
@@ -163,7 +164,6 @@ def _population(
     """The reference, and whether it is the whole background."""
     if route.solver == "additive":
         return Population(background, np.full(len(background), 1 / len(background))), True
-    names = list(players.owner)
     discrete = {
         n
         for n in names

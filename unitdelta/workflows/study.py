@@ -108,7 +108,7 @@ class Study:
             for bg, fg in steps
             for name in {*self.reads[bg], *self.reads[fg]} - set(self.held(bg, fg))
         }
-        if self.options.method.reference == "conditional":
+        if self.options.command == "explain":  # every --input, though marginally it may be idle
             shared = set(self.frames[BG]) & set(self.frames[FG])
             playing |= shared.intersection(self.cast.request.inputs) - set(self.held(BG, FG))
         inputs = [name for name in self.cast.request.inputs if name in playing]

@@ -148,7 +148,8 @@ class LinearFitter:
                 losses = np.logaddexp(0, (1 - 2 * snapshot.target) * margin)
                 deviance += float(np.nansum(draws * losses))
                 extreme = max(extreme, float(abs(margin[draws > 0]).max()))
-                cases, rows = cases + np.nansum(draws * snapshot.target), rows + draws.sum()
+                cases += float(np.nansum(draws * snapshot.target))
+                rows += float(draws.sum())
             if not 0 < cases < rows:
                 raise UnitdeltaError(
                     f"The target has only one class in {snapshots[0].name}.", "A logit needs both."
