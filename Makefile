@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The peers hold back other libraries' versions, so they get an environment of their own.
+BENCH := .venv-bench/bin
+CREDIT := sample_data/credit_2024.csv sample_data/credit_2025.csv
+
+.PHONY: run test lint credit causal bench paper
+
+run: .venv/run-ready
+	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --report
+
+test: .venv/dev-ready
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+
+lint: .venv/dev-ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+credit: .venv/run-ready
+	$(BIN)/python sample_data/make_credit.py models build
+	$(BIN)/unitdelta attribute $(CREDIT) --bg-model build/credit_2024.joblib \
+		--fg-model build/credit_2025.joblib --scale margin --by region --report
+
+causal: .venv/run-ready
+	$(BIN)/unitdelta causal sample_data/shops_before.csv sample_data/shops_after.csv \
+		--graph sample_data/shops.dot
+
+# One suite alone: make bench ONLY=trees
+bench: .venv-bench/ready
+	$(BENCH)/python -m benchmarks $(ONLY)
+
+paper: .venv/dev-ready
+	$(BIN)/python -m benchmarks.paper
+
+$(BIN)/python $(BENCH)/python:
+	$(PYTHON) -m venv $(patsubst %/bin/python,%,$@)
+
+.venv/run-ready: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/dev-ready: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/run-ready
+
+.venv-bench/ready: pyproject.toml | $(BENCH)/python
+	$(BENCH)/python -m pip install --quiet --editable '.[bench]'
+	@touch $@

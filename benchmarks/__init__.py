@@ -1,0 +1,1 @@
+"""Benchmarks against peers and baselines. docs/benchmarks.md has the figures."""
