@@ -72,7 +72,7 @@ def test_the_same_seed_gives_the_same_numbers_and_another_does_not(networks):
 
 
 def test_the_kernels_shapley_vector_matches_the_definition():
-    theta, point = plan._strengths(5), np.array([1.0, -1, -1, 1, 1])
+    theta, point = plan._strengths(5, True), np.array([1.0, -1, -1, 1, 1])
 
     def value(members):
         z = np.where(np.isin(range(5), list(members)), 1.0, -1.0)

@@ -1,6 +1,7 @@
 """Exit codes, signals and streams."""
 
 import contextlib
+import gc
 import io
 import logging
 import os
@@ -64,6 +65,7 @@ def run_program(program: Callable[[], Any]) -> NoReturn:
     for number in _STOP_SIGNALS:
         if number != getattr(signal, "SIGHUP", None) or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
+    gc.set_threshold(100_000)  # imports make many objects, and hardly any garbage
     code: Any = 0
     try:
         with reporting_errors(debug=False):
@@ -77,6 +79,7 @@ def run_program(program: Callable[[], Any]) -> NoReturn:
     if failure := getattr(getattr(stdout.buffer, "raw", None), "failure", None):
         complain("error", f"Cannot write to standard output: {failure.strerror}.")
         code = BAD_INPUT
+    gc.freeze()  # spares the interpreter a last, slow collection of every library's objects
     sys.exit(code)
 
 

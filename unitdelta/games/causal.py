@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats, Ints, Objects
+from unitdelta.arrays import Bools, Floats, Ints
 from unitdelta.games.players import Players
 from unitdelta.games.rules import (
     BG,
@@ -15,11 +15,11 @@ from unitdelta.games.rules import (
     Game,
     Models,
     differs,
-    first_obstacle,
     frame_of,
     stacked,
 )
 from unitdelta.mechanisms.base import as_numbers
+from unitdelta.mechanisms.scorer import Obstacles
 from unitdelta.snapshots.pairing import Pair
 from unitdelta.solvers.structured import Part
 
@@ -44,13 +44,13 @@ class CausalRules:
     def target(self) -> str:
         return list(self.nodes)[-1]
 
-    def obstacles(self, pair: Pair) -> Objects:
-        findings = []
+    def obstacles(self, pair: Pair) -> Obstacles:
+        found: Obstacles = []
         for side, frame in enumerate((pair.bg, pair.fg)):
             for name, models in self.nodes.items():
-                gap = np.where(frame[name].isna(), f"missing {name}", "").astype(object)
-                findings += [(gap, f" in {SIDES[side]}"), (models.obstacles(frame, side), "")]
-        return first_obstacle(findings)
+                found.append((f"missing {name} in {SIDES[side]}", frame[name].isna().to_numpy()))
+                found += models.obstacles(frame, side)
+        return found
 
     def moving(self, pair: Pair) -> Bools:
         return self._moving(pair, self._expected(pair))
@@ -78,7 +78,7 @@ class CausalRules:
                 values[name] = both[name][picks[name]] + (fitted - expected[name][picks[name]])
             return values[self.target]
 
-        return Game(active, self.cost, value)
+        return Game(active, self.cost, value, has_mechanism=False)
 
     def parts(self, pair: Pair) -> list[Part]:
         return []

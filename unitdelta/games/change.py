@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats, Ints, Objects
+from unitdelta.arrays import Bools, Floats, Ints
 from unitdelta.games.players import Players
-from unitdelta.games.rules import BG, FG, Game, Models, differs, first_obstacle, frame_of, stacked
+from unitdelta.games.rules import BG, FG, Game, Models, differs, frame_of, stacked
+from unitdelta.mechanisms.scorer import Obstacles
 from unitdelta.snapshots.pairing import Pair
 from unitdelta.solvers.game import MECHANISM
 from unitdelta.solvers.structured import Part
@@ -22,11 +23,11 @@ class ChangeRules:
     cost = 1
     has_past = True
 
-    def obstacles(self, pair: Pair) -> Objects:
+    def obstacles(self, pair: Pair) -> Obstacles:
         frames = self.frames(pair)
         # A held column's gap is reported on the side that has the column.
         sides = (FG, BG) if FG in self.models.held.values() else (BG, FG)
-        return first_obstacle((self.models.obstacles(frames[side], side), "") for side in sides)
+        return [found for side in sides for found in self.models.obstacles(frames[side], side)]
 
     def moving(self, pair: Pair) -> Bools:
         moving = np.zeros((len(self.players), len(pair)), dtype=bool)

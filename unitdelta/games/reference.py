@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats, Ints, Objects
+from unitdelta.arrays import Bools, Floats, Ints
 from unitdelta.games.players import Players
 from unitdelta.games.populations import Population
 from unitdelta.games.rules import BG, FG, Game, Models, frame_of, stacked
+from unitdelta.mechanisms.scorer import Obstacles
 from unitdelta.snapshots.pairing import Pair, take
 from unitdelta.solvers.game import MECHANISM
 from unitdelta.solvers.structured import Part
@@ -30,7 +31,7 @@ class ReferenceRules:
     def cost(self) -> int:
         return len(self.population.weights)
 
-    def obstacles(self, pair: Pair) -> Objects:
+    def obstacles(self, pair: Pair) -> Obstacles:
         return self.models.obstacles(self._explained(pair), FG)
 
     def moving(self, pair: Pair) -> Bools:

@@ -7,11 +7,11 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats, Ints, Objects
+from unitdelta.arrays import Bools, Floats, Ints
 from unitdelta.errors import listing
 from unitdelta.games.players import Players
 from unitdelta.mechanisms.base import Mechanism, Opaque, Structure
-from unitdelta.mechanisms.scorer import Scorer, unobstructed
+from unitdelta.mechanisms.scorer import Obstacles, Scorer
 from unitdelta.snapshots.pairing import Pair, column_values
 from unitdelta.solvers.additive import ClosedForm, Sum
 from unitdelta.solvers.game import MECHANISM, BlackBox
@@ -39,8 +39,8 @@ class Rules(Protocol):
     def cost(self) -> int:
         """Model evaluations behind one coalition's value."""
 
-    def obstacles(self, pair: Pair) -> Objects:
-        """Per unit, why it cannot play, or None. The other methods take only units that can."""
+    def obstacles(self, pair: Pair) -> Obstacles:
+        """What keeps units from playing. The other methods take only units that can."""
 
     def moving(self, pair: Pair) -> Bools:
         """(players, units): whose two states differ."""
@@ -106,19 +106,19 @@ class Models:
         names = (name for scorer in self.distinct for name in scorer.mechanism.inputs)
         return list(dict.fromkeys(names))
 
-    def read(self, players: Players) -> "Models":
-        readers = [Reader.of(scorer.mechanism, players, self.held) for scorer in self.distinct]
-        return replace(self, readers=tuple(readers))
-
     def refitted(self, mechanisms: Sequence[Mechanism], players: Players) -> "Models":
         bg, fg = (replace(s, mechanism=m) for s, m in zip(self.scorers, mechanisms, strict=True))
         models = Models((bg, fg), self.held)
-        return models.read(players) if self.readers else models
+        distinct = models.distinct if self.readers else ()
+        readers = tuple(Reader.of(scorer.mechanism, players, self.held) for scorer in distinct)
+        return replace(models, readers=readers)
 
-    def obstacles(self, frame: pd.DataFrame, side: int) -> Objects:
-        return first_obstacle(
-            (scorer.obstacles(frame), f" in {SIDES[side]}") for scorer in self.distinct
-        )
+    def obstacles(self, frame: pd.DataFrame, side: int) -> Obstacles:
+        return [
+            (f"{reason} in {SIDES[side]}", rows)
+            for scorer in self.distinct
+            for reason, rows in scorer.obstacles(frame)
+        ]
 
     def parts(self, encode: Callable[[Callable[[pd.DataFrame], Floats], int], Any]) -> list[Part]:
         """`encode` gets a model's encoder and number, and returns the rest of its Part."""
@@ -150,24 +150,12 @@ class Models:
 
 @dataclass(frozen=True)
 class Game:
-    """A BlackBox made of its three parts."""
+    """A BlackBox made of its parts."""
 
     active: Bools
     cost: int
     value: Callable[[Ints, Bools], Floats]
-
-
-def first_obstacle(findings: Iterable[tuple[Objects, str]]) -> Objects:
-    """Merge per-row reasons, each with a suffix to add."""
-    merged = None
-    for reasons, suffix in findings:
-        merged = np.full(len(reasons), None, dtype=object) if merged is None else merged
-        fresh = ~unobstructed(reasons)
-        if fresh.any():
-            fresh &= unobstructed(merged)
-            merged[fresh] = reasons[fresh] + suffix
-    assert merged is not None
-    return merged
+    has_mechanism: bool = True
 
 
 def differs(bg: pd.Series, fg: pd.Series) -> Bools:
@@ -178,8 +166,7 @@ def differs(bg: pd.Series, fg: pd.Series) -> Bools:
 def stacked(bg: pd.DataFrame, fg: pd.DataFrame, names: Iterable[str]) -> dict[str, Any]:
     """Each column's background values, then its foreground values, to pick from by position."""
     return {
-        name: column_values(pd.concat([bg[[name]], fg[[name]]], ignore_index=True), name)
-        for name in names
+        name: column_values(pd.concat([bg[name], fg[name]], ignore_index=True)) for name in names
     }
 
 

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats, Objects
+from unitdelta.arrays import Bools, Floats
 from unitdelta.errors import UnitdeltaError, describe, listing
 from unitdelta.mechanisms.base import Mechanism, is_labels
 from unitdelta.mechanisms.levels import level_codes
 from unitdelta.notes import Notes
 from unitdelta.snapshots.pairing import take
+
+Obstacles = list[tuple[str, Bools]]  # each a reason, and the rows that it keeps from being scored
 
 _ANCHOR_TRIES = 50
 _ROWS_PER_CALL = 2**16
@@ -54,20 +56,17 @@ class Scorer:
                 f"The model {self.mechanism.name} failed: {describe(error)}", _CHECK_FIT
             ) from error
 
-    def obstacles(self, frame: pd.DataFrame) -> Objects:
-        """Per row, why the model cannot score it, or None."""
-        reasons = np.full(len(frame), None, dtype=object)
-        for name, levels in self.accepts.items():
-            reasons[level_codes(frame[name], levels) == -1] = f"unseen level of {name}"
-        for name in reversed(self.mechanism.inputs):
-            if name in self.needs_value:
-                reasons[frame[name].isna().to_numpy()] = f"missing {name}"
-        return reasons
+    def obstacles(self, frame: pd.DataFrame) -> Obstacles:
+        needed = (name for name in self.mechanism.inputs if name in self.needs_value)
+        return [(f"missing {name}", frame[name].isna().to_numpy()) for name in needed] + [
+            (f"unseen level of {name}", level_codes(frame[name], levels) == -1)
+            for name, levels in self.accepts.items()
+        ]
 
     def score(self, frame: pd.DataFrame) -> Floats:
         """Like predict, for any number of rows, with NaN for those that it cannot score."""
         values = np.full(len(frame), np.nan)
-        usable = np.flatnonzero(unobstructed(self.obstacles(frame)))
+        usable = np.flatnonzero(unobstructed(self.obstacles(frame), len(frame)))
         for first in range(0, len(usable), _ROWS_PER_CALL):
             rows = usable[first : first + _ROWS_PER_CALL]
             values[rows] = self.predict(take(frame[list(self.mechanism.inputs)], rows))
@@ -80,8 +79,11 @@ class Scorer:
         )
 
 
-def unobstructed(reasons: Objects) -> Bools:
-    return ~reasons.astype(bool)
+def unobstructed(obstacles: Obstacles, rows: int) -> Bools:
+    free = np.ones(rows, dtype=bool)
+    for _, blocked in obstacles:
+        free &= ~blocked
+    return free
 
 
 def examine(

@@ -86,20 +86,23 @@ class Trained:
         trees = tuple(replace(tree, feature=np.searchsorted(used, tree.feature)) for tree in trees)
 
         def encode(frame: pd.DataFrame) -> Floats:
-            features = dense(self.estimator.features(self._feed(frame))[:, used], head.absent)
-            return features.T.astype(head.compares_in, copy=False).astype(np.float64, copy=False)
+            matrix = self.estimator.features(self._feed(frame))
+            matrix = dense(matrix if len(used) == matrix.shape[1] else matrix[:, used], head.absent)
+            return np.require(matrix.T, head.compares_in, ["C", "W"])
 
         forest = Forest(trees, head.forest.constant)
         columns = tuple(sources[feature] for feature in used)
         return Structure(forest, columns, encode, head.precision, head.linked)
 
     def _feed(self, frame: pd.DataFrame) -> pd.DataFrame:
-        names = self.estimator.names
-        columns = {
-            place if names is None else names[place]: self._as_trained(place, frame[name])
-            for place, name in self.columns.items()
-        }
-        return pd.DataFrame(columns, copy=self.estimator.may_edit_input)
+        names, fed = self.estimator.names, frame[list(self.inputs)]
+        fed = fed.copy(deep=self.estimator.may_edit_input)
+        for number, (place, dtype) in enumerate(zip(self.columns, fed.dtypes, strict=True)):
+            if dtype.kind not in "ifb" or place in self.estimator.levels:
+                fed.isetitem(number, self._as_trained(place, fed.iloc[:, number]))
+        return fed.set_axis(
+            [place if names is None else names[place] for place in self.columns], axis=1
+        )
 
     def _as_trained(self, place: int, column: pd.Series) -> pd.Series:
         if is_labels(column) and column.name in self.numeric:
@@ -111,7 +114,7 @@ class Trained:
             return column
         if levels is not None and place in self.estimator.categories:
             codes = np.nan_to_num(level_codes(column, levels), nan=-1).astype(int)
-            return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels)))
+            return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels)), column.index)
         if not is_labels(column):
             return column
         if levels is None or not are_text(levels):

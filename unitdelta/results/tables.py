@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,7 @@ def parquet_writer(where: Any, schema: pa.Schema) -> pq.ParquetWriter:
 
 class TableWriter:
     def __init__(self, path: Path, schema: pa.Schema) -> None:
-        self._file = path.open("wb")
+        self._file, self._flushed = path.open("wb"), 0
         self._parquet = parquet_writer(self._file, schema) if path.suffix == ".parquet" else None
         if self._parquet is None:
             self._file.write(csv_header(schema.names))
@@ -65,6 +66,9 @@ class TableWriter:
             self._file.write(csv_rows(table))
         elif table.num_rows:
             self._parquet.write_table(table)
+        if hasattr(os, "posix_fadvise"):  # write to disk now, not all at the commit
+            os.posix_fadvise(self._file.fileno(), self._flushed, 0, os.POSIX_FADV_DONTNEED)
+            self._flushed = self._file.tell()
 
     def close(self) -> None:
         with self._file:

@@ -55,26 +55,30 @@ class Pairing:
         )
 
 
-def column_values(frame: pd.DataFrame, name: Any) -> Any:
+def column_values(column: pd.Series) -> Any:
     """A NumPy array where the column is one, and otherwise its extension array."""
-    column = frame[name]
     return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
 def take(frame: pd.DataFrame, rows: Ints | Bools) -> pd.DataFrame:
     """Rows by position, renumbered from 0."""
     positions = np.flatnonzero(rows) if rows.dtype == bool else rows
-    columns = {name: column_values(frame, name).take(positions) for name in frame.columns}
+    if len(positions) > 1 and (np.diff(positions) == 1).all():
+        return frame.iloc[positions[0] : positions[-1] + 1].reset_index(drop=True)
+    columns = {name: column_values(column).take(positions) for name, column in frame.items()}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(positions)), copy=False)
 
 
 def unit_numbers(snapshots: Sequence[Snapshot]) -> list[Ints]:
-    """Number the distinct ids from 0, in order of appearance, and refuse duplicates."""
+    """A small number for each distinct id. Refuses duplicates."""
     numbers = None
     for name in snapshots[0].ids.columns:
-        stacked = pd.concat([snapshot.ids[name] for snapshot in snapshots], ignore_index=True)
-        codes, distinct = pd.factorize(stacked)
-        numbers = codes if numbers is None else pd.factorize(numbers * len(distinct) + codes)[0]
+        codes = _codes(pd.concat([snapshot.ids[name] for snapshot in snapshots], ignore_index=True))
+        numbers = (
+            codes
+            if numbers is None
+            else pd.factorize(numbers * (codes.max(initial=0) + 1) + codes)[0]
+        )
     assert numbers is not None
     split = np.split(numbers, np.cumsum([len(snapshot.ids) for snapshot in snapshots[:-1]]))
     for snapshot, own in zip(snapshots, split, strict=True):
@@ -84,15 +88,23 @@ def unit_numbers(snapshots: Sequence[Snapshot]) -> list[Ints]:
     return split
 
 
+def _codes(ids: pd.Series) -> Ints:
+    """Whole numbers that lie close together need no hash table."""
+    if ids.dtype == np.int64 and len(ids) and int(ids.max()) - int(ids.min()) < 2 * len(ids):
+        return ids.to_numpy() - ids.min()
+    return pd.factorize(ids)[0]
+
+
 def pair_up(bg: Snapshot, fg: Snapshot) -> Pairing:
     bg_units, fg_units = unit_numbers([bg, fg])
-    # The background comes first and has no duplicates, so a unit's number is its row there.
-    known = fg_units < len(bg_units)
-    partner = np.full(len(bg_units), -1)
-    partner[fg_units[known]] = np.flatnonzero(known)
+    fg_row = np.full(max(bg_units.max(initial=0), fg_units.max(initial=0)) + 1, -1)
+    fg_row[fg_units] = np.arange(len(fg_units))
+    partner = fg_row[bg_units]
     stayed = np.flatnonzero(partner >= 0)
+    entered = np.ones(len(fg_units), dtype=bool)
+    entered[partner[stayed]] = False
     return Pairing(
-        bg, fg, stayed, partner[stayed], np.flatnonzero(partner < 0), np.flatnonzero(~known)
+        bg, fg, stayed, partner[stayed], np.flatnonzero(partner < 0), np.flatnonzero(entered)
     )
 
 

@@ -25,6 +25,10 @@ class BlackBox(Protocol):
     def cost(self) -> int:
         """Model evaluations behind one coalition's value."""
 
+    @property
+    def has_mechanism(self) -> bool:
+        """Whether the first player is the mechanism, which moves for all units or for none."""
+
     def value(self, units: Ints, coalitions: Bools) -> Floats:
         """One value per column of `coalitions` (players, rows), for the unit in `units` (rows)."""
 

@@ -37,6 +37,9 @@ _ZERO, _ONE, _HALF, _UNIT, _PATH, _BYTE, _LOW = map(np.uint64, (0, 1, 32, 32, 40
 # The nodes; each tree's first node, then the end; each tree's depth; the most players that any
 # of its paths meets; and the level splits' lookup tables, end to end.
 Layout = tuple[np.ndarray, Ints, Ints, Ints, np.ndarray]
+# Per column: its feature, its flags, and where its listed codes start; then those codes.
+Recoding = tuple[Ints, Ints, Ints, Ints]
+MISSING_LEFT, ZERO_IS_MISSING, LEVELS = 1, 2, 4
 
 
 def _compiled(function: Callable[..., Any]) -> Any:
@@ -101,22 +104,60 @@ def _directions(node: Any, rows: Floats, row: Any, goes_right: np.ndarray) -> tu
 
 
 @_compiled
+def _recode(recoding: Recoding, values: Floats, first: int, which: int, rows: Floats) -> None:
+    """Copy some units' features so that no split has to test for a missing value.
+
+    NaN fails every `<=` and so goes right; −inf goes left. A level becomes its place in the
+    splits' tables, which have an entry per listed code, one for the others and one for missing.
+    """
+    features, flags, spans, codes = recoding
+    for column in range(len(features)):
+        source, flag = values[features[column], first:], flags[column]
+        listed, at = codes[spans[column] : spans[column + 1]], uint64(2 * column + which)
+        for unit in range(uint64(len(rows))):
+            value = np.float64(source[unit])
+            if flag & LEVELS:
+                place = np.searchsorted(listed, np.trunc(value))
+                known = place < len(listed) and listed[place] == np.trunc(value)
+                value = place if known else len(listed) + np.isnan(value)
+            elif flag and (np.isnan(value) or (flag & ZERO_IS_MISSING and value == 0)):
+                value = -np.inf if flag & MISSING_LEFT else np.nan
+            rows[unit, at] = value
+
+
+@_compiled
 def walk(
-    layout: Layout, rows: Floats, weights: Floats, side: int, shares: Floats, outputs: Floats
+    layout: Layout,
+    recoding: Recoding,
+    features: tuple[Floats, Floats],
+    weights: Floats,
+    side: int,
+    contributions: Floats,
+    outputs: Floats,
 ) -> None:
-    """Add every tree to `shares` (units, players) and to `outputs` (units, 2)."""
+    """Fill `contributions` (players, units) and `outputs` (2, units) from both rows' features."""
     nodes, bounds, depths, widths, goes_right = layout
     leaves = np.diff(bounds).max() // 2 + 1
     step = max(1, min(ROWS, _MOST_PATHS // leaves))
     most = step * leaves + 1  # a path per leaf and row, and a spare
     scratch = (np.empty((5, most), np.uint64), np.empty((most, 2)))
     wide = np.flatnonzero(widths > NARROW)
-    for first in range(0, len(rows), step):
-        block = slice(first, first + step)
-        out = (weights, side, shares[block], outputs[block])
-        _walk_narrow(layout, rows[block], scratch, out)
+    for first in range(0, outputs.shape[1], step):
+        units = min(step, outputs.shape[1] - first)
+        rows = np.empty((units, 2 * len(recoding[0])))
+        _recode(recoding, features[0], first, 0, rows)
+        _recode(recoding, features[1], first, 1, rows)
+        shares, ends = np.zeros((units, len(contributions))), np.zeros((units, 2))
+        _walk_narrow(layout, rows, scratch, (weights, side, shares, ends))
         for tree in wide:
-            _walk_wide(nodes, bounds[tree], depths[tree], goes_right, rows[block], out)
+            _walk_wide(
+                nodes, bounds[tree], depths[tree], goes_right, rows, (weights, side, shares, ends)
+            )
+        for player in range(len(contributions)):
+            for unit in range(units):
+                contributions[player, first + unit] = shares[unit, player]
+        for unit in range(units):
+            outputs[0, first + unit], outputs[1, first + unit] = ends[unit, 0], ends[unit, 1]
 
 
 @_compiled
@@ -158,19 +199,16 @@ def _walk_narrow(layout: Layout, block: Floats, scratch: Any, out: Any) -> None:
                 tip, fg = parted[place] >> _ONE, parted[place] & _ONE
                 node, path = nodes[tip & _LOW], tip >> _PATH
                 given, bit = sides[path], uint64(node.bit)
-                if given & (bit | bit << _HALF):
-                    way = fg ^ uint64(given & bit == _ZERO)
-                    frontier[kept] = tips[path] = tip + node.jump + way
-                    kept += node.onward >> way & _ONE
-                    continue
-                sides[path], sides[paths] = given | bit, given | bit << _HALF
+                # The path follows the foreground row, unless the player is already at background.
+                fresh = uint64(given & (bit | bit << _HALF) == _ZERO)
+                way, other = fg ^ uint64(given >> _HALF & bit != _ZERO), fg ^ _ONE
+                sides[path], sides[paths] = given | bit * fresh, given | bit << _HALF
                 forks[paths] = path << _HALF | (tip >> _UNIT & _BYTE) * players + node.player
-                frontier[kept] = tip + node.jump + fg
-                kept += node.onward >> fg & _ONE
-                bg = fg ^ _ONE
-                frontier[kept] = tips[paths] = tip + (paths - path << _PATH) + node.jump + bg
-                kept += node.onward >> bg & _ONE
-                paths += _ONE
+                frontier[kept] = tips[path] = tip + node.jump + way
+                kept += node.onward >> way & _ONE
+                frontier[kept] = tips[paths] = tip + (paths - path << _PATH) + node.jump + other
+                kept += node.onward >> other & fresh
+                paths += fresh
             moving = kept
 
         for path in range(paths):

@@ -30,15 +30,19 @@ class Plan:
     variance: Floats  # (n,): each contribution's posterior variance at unit scale
 
 
-def _strengths(players: int) -> Floats:
-    """θ: players are ranked by size, and the large ones interact most."""
-    return np.geomspace(0.5, 0.03, players) * min(1.0, 14 / players)
+def _strengths(players: int, led: bool) -> Floats:
+    """θ: players are ranked by size, and the large ones interact most.
+
+    If `led`, the first is the mechanism. It swaps the whole function, and so interacts with all.
+    """
+    inputs = np.geomspace(0.4, 0.04, players - led) * min(1.0, 14 / players)
+    return np.append(0.95, inputs) if led else inputs
 
 
 @lru_cache(maxsize=2048)
-def make_plan(players: int, pairs: int, seed: tuple[int, ...]) -> Plan:
+def make_plan(players: int, pairs: int, led: bool, seed: tuple[int, ...]) -> Plan:
     """A design of `pairs` coalitions, each valued together with its complement."""
-    theta = _strengths(players)
+    theta = _strengths(players, led)
     candidates = _candidates(players, 2 * pairs, np.random.default_rng(seed))
     shapley = _shapley_of_kernel(candidates, theta)
     chosen = _select(candidates, shapley, theta, pairs)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unitdelta.solvers.game import Cohort, Shares
+from unitdelta.solvers.game import MECHANISM, Cohort, Shares
 from unitdelta.solvers.plan import make_plan
 
 _LARGEST_PLAN = 4096  # a plan's cost is cubic in its size; more budget buys more plans
@@ -22,7 +22,11 @@ def sample_cohort(cohort: Cohort, budget: int, seed: int) -> Shares:
     opening = np.hstack([np.ones((size, 1), dtype=bool), np.eye(size, dtype=bool)])
     inside, outside = np.hsplit(cohort.values(np.hstack([opening, ~opening])), 2)
     start, end = outside[:, 0], inside[:, 0]
-    reach = abs(inside[:, 1:] - start[:, None]) + abs(end[:, None] - outside[:, 1:])
+    joining, leaving = inside[:, 1:] - start[:, None], end[:, None] - outside[:, 1:]
+    reach = abs(joining) + abs(leaving) + abs(joining - leaving)  # its size, and how it interacts
+    led = cohort.game.has_mechanism and bool(cohort.movers[0, 0] == MECHANISM)
+    if led:
+        reach[:, 0] = np.inf
     ranks = np.argsort(-reach, axis=1, kind="stable")
     ranked = replace(cohort, movers=np.take_along_axis(cohort.movers, ranks.T, axis=0))
     odd = (inside - outside) / 2
@@ -32,7 +36,7 @@ def sample_cohort(cohort: Cohort, budget: int, seed: int) -> Shares:
     plans, pairs = budget // per_plan, per_plan // 2
     contributions, variance = np.zeros((size, units)), np.zeros((size, units))
     for number in range(plans):
-        plan = make_plan(size, pairs, (seed, number))
+        plan = make_plan(size, pairs, led, (seed, number))
         rest = plan.design[:, size + 1 :]
         inside, outside = np.hsplit(ranked.values(np.hstack([rest, ~rest])), 2)
         observed = np.hstack([known, (inside - outside) / 2]).T

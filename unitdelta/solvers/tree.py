@@ -8,13 +8,9 @@ import numpy as np
 from unitdelta.arrays import Floats, Ints
 from unitdelta.solvers import kernel
 from unitdelta.solvers.forest import Forest, LevelSplit, Tree
-from unitdelta.solvers.game import Solution
+from unitdelta.solvers.game import MECHANISM, Solution
 
-_CELLS_PER_BLOCK = 2**17
-
-# How a feature is recoded, so that a split needs no test for missing values. These are bit flags.
-_MISSING_LEFT, _ZERO_IS_MISSING, _LEVELS = 1, 2, 4
-_CODINGS = 8
+_CODINGS = 8  # the combinations of the kernel's three flags
 
 
 @dataclass(frozen=True)
@@ -22,9 +18,7 @@ class TreeWalk:
     owners: Ints
     constant: float
     layout: kernel.Layout
-    features: Ints  # per kernel column, the feature that it recodes
-    codings: Ints
-    listed: dict[int, Ints]  # per feature with level splits, every code that one of them lists
+    recoding: kernel.Recoding
 
     @classmethod
     def of(cls, forest: Forest, owners: Ints) -> "TreeWalk":
@@ -54,59 +48,30 @@ class TreeWalk:
         offset = 1
         for node, split in splits.items():
             table = np.append(np.isin(listed[feature[node]], split.codes), False) != split.go_left
-            tables.append(np.append(table, not coding[node] & _MISSING_LEFT))
+            tables.append(np.append(table, not coding[node] & kernel.MISSING_LEFT))
             nodes["table"][node] = offset
             offset += len(tables[-1])
         nodes, bounds, depths, widths = kernel.arrange(nodes, left, right, bounds)
         layout = (nodes, bounds, depths, widths, np.concatenate(tables).view(np.uint8))
-        return cls(owners, forest.constant, layout, keys // _CODINGS, keys % _CODINGS, listed)
+        codes = [listed.get(key // _CODINGS, keys[:0]) for key in keys]
+        spans = np.cumsum([0, *map(len, codes)])
+        recoding = (keys // _CODINGS, keys % _CODINGS, spans, np.concatenate([keys[:0], *codes]))
+        return cls(owners, forest.constant, layout, recoding)
 
     def divide(self, start: Floats, end: Floats, side: int, players: int) -> Solution:
-        units = start.shape[1]
-        contributions, outputs = np.zeros((units, players)), np.zeros((units, 2))
+        contributions, outputs = np.empty((players, start.shape[1])), np.empty((2, start.shape[1]))
+        features = np.ascontiguousarray(start), np.ascontiguousarray(end)
         weights = _leaf_weights(int(self.layout[3].max()), side)
-        step = max(kernel.ROWS, _CELLS_PER_BLOCK // max(1, len(self.features)))
-        for first in range(0, units, step):
-            block = slice(first, first + step)
-            rows = np.empty((len(outputs[block]), max(1, len(self.features)), 2))
-            rows[:, :, 0], rows[:, :, 1] = (
-                self._recode(start[:, block]),
-                self._recode(end[:, block]),
-            )
-            kernel.walk(
-                self.layout,
-                rows.reshape(len(rows), -1),
-                weights,
-                side,
-                contributions[block],
-                outputs[block],
-            )
-        contributions[:, 0] += side * self.constant
-        outputs += self.constant
-        return Solution(np.ascontiguousarray(contributions.T), outputs[:, 0], outputs[:, 1])
-
-    def _recode(self, values: Floats) -> Floats:
-        """(units, columns). NaN fails every `<=` and so goes right; −inf goes left."""
-        if not len(self.features):
-            return np.zeros((values.shape[1], 1))
-        columns = values[self.features]
-        for place in np.flatnonzero(self.codings):
-            column, coding = columns[place], self.codings[place]
-            if coding & _LEVELS:
-                column[:] = _table_positions(column, self.listed[self.features[place]])
-                continue
-            if coding & _ZERO_IS_MISSING:
-                column[column == 0] = np.nan
-            if coding & _MISSING_LEFT:
-                column[np.isnan(column)] = -np.inf
-        return columns.T
+        kernel.walk(self.layout, self.recoding, features, weights, side, contributions, outputs)
+        contributions[MECHANISM] += side * self.constant
+        return Solution(contributions, outputs[0] + self.constant, outputs[1] + self.constant)
 
 
 def _codings(tree: Tree) -> Ints:
-    coding = _MISSING_LEFT * tree.missing_left.astype(np.int64)
+    coding = kernel.MISSING_LEFT * tree.missing_left.astype(np.int64)
     if tree.zero_is_missing is not None:
-        coding += _ZERO_IS_MISSING * tree.zero_is_missing
-    coding[list(tree.level_splits)] += _LEVELS
+        coding += kernel.ZERO_IS_MISSING * tree.zero_is_missing
+    coding[list(tree.level_splits)] += kernel.LEVELS
     return coding
 
 
@@ -115,13 +80,6 @@ def _listed_codes(splits: dict[int, LevelSplit], feature: Ints) -> dict[int, Int
     for node, split in splits.items():
         listed.setdefault(int(feature[node]), set()).update(split.codes)
     return {key: np.array(sorted(codes), dtype=np.int64) for key, codes in listed.items()}
-
-
-def _table_positions(codes: Floats, listed: Ints) -> Ints:
-    """A table has one entry per listed code, one for any other code, and one for missing."""
-    whole = np.trunc(codes)
-    positions = np.where(np.isin(whole, listed), np.searchsorted(listed, whole), len(listed))
-    return np.where(np.isnan(codes), len(listed) + 1, positions)
 
 
 def _leaf_weights(width: int, side: int) -> Floats:

@@ -6,9 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from unitdelta.execution.local import importing_meanwhile
 from unitdelta.games.change import ChangeRules
 from unitdelta.games.players import Players
 from unitdelta.games.rules import BG, FG
+from unitdelta.mechanisms.fitting.least_squares import OLS_MODULE
 from unitdelta.mechanisms.fitting.linear import LinearFitter
 from unitdelta.mechanisms.fitting.stability import mechanism_p_value
 from unitdelta.results.layout import TIMES, Layout
@@ -45,7 +47,8 @@ def read_study(
     cast = cast_columns(
         options, sources, lambda taken: choose_ids(options.data.id, sources, taken, notes), notes
     )
-    snapshots = read_snapshots(cast.request, sources, notes)
+    with importing_meanwhile(None if cast.loaded or options.mechanism.fit == "gbm" else OLS_MODULE):
+        snapshots = read_snapshots(cast.request, sources, notes)
     study = Study.of(options, cast, sources, [snapshot.frame for snapshot in snapshots], notes)
     players = study.players(steps, sources)
     return (

@@ -126,7 +126,8 @@ def _background(
     own = [*players.owner, *(name for name, side in models.held.items() if side == BG)]
     background = frames[BG][own].copy(deep=False)
     if new := [name for name, side in models.held.items() if side == FG]:
-        scorable = np.argmax(unobstructed(models.scorers[FG].obstacles(frames[FG])))
+        obstacles = models.scorers[FG].obstacles(frames[FG])
+        scorable = np.argmax(unobstructed(obstacles, len(frames[FG])))
         background[new] = take(frames[FG][new], np.full(len(background), scorable))
     usable = ~np.isnan(outputs)
     if models.changed:

@@ -129,7 +129,7 @@ def count_movers(rules: Rules, pairing: Pairing) -> Ints:
     counts = np.zeros(len(pairing), dtype=np.int64)
     for first in range(0, len(pairing), _SURVEY_ROWS):
         pair = pairing.pair(slice(first, first + _SURVEY_ROWS))
-        playable = unobstructed(rules.obstacles(pair))
+        playable = unobstructed(rules.obstacles(pair), len(pair))
         if playable.any():
             moving = rules.moving(pair if playable.all() else pair.take(playable))
             counts[first + np.flatnonzero(playable)] = moving[free].sum(axis=0)

@@ -19,6 +19,7 @@ from unitdelta.workflows.session import Session
 from unitdelta.workflows.task import Piece, Task
 
 _CELLS = 2**20  # units × features in a chunk
+_WIDE = 64
 _REPLICATE_CELLS = 2**22  # units × causes × replicates
 _EVALUATIONS = 2**19  # of a black box
 _TREE_WALKS = 2**21  # pairs of rows × trees
@@ -83,7 +84,9 @@ def _spans(task: Task, units: int, movers: Ints | None) -> list[slice]:
     """These depend on the data and the options, never on --jobs, and so neither does any sum."""
     readers = task.rules.models.readers if task.rules.models else ()
     width = max([len(task.layout.causes), *(len(reader.divider.owners) for reader in readers)])
-    size = np.full(units, max(width / _CELLS, width * len(task.replicates) / _REPLICATE_CELLS))
+    # However wide, a chunk has enough units to outweigh what pandas spends on each column.
+    share = min(width, _WIDE) if width <= 16 * _WIDE else width / 16
+    size = np.full(units, max(share / _CELLS, width * len(task.replicates) / _REPLICATE_CELLS))
     rounds = task.rules.cost * (1 + len(task.replicates))
     if movers is not None and task.route.black_box is not None:
         evaluations = [

@@ -45,24 +45,24 @@ class Task:
 
     def __call__(self, pair: Pair) -> Piece:
         piece = Piece(Tally(self.top))
-        reasons = self.rules.obstacles(pair)
-        playable = np.flatnonzero(unobstructed(reasons))
-        if len(playable):
-            playing = pair if len(playable) == len(pair) else pair.take(playable)
+        obstacles = self.rules.obstacles(pair)
+        playable = unobstructed(obstacles, len(pair))
+        while playable.any():
+            playing = pair if playable.all() else pair.take(playable)
             solution = self.route.solve(self.rules, playing)
             defined = np.isfinite(
                 solution.contributions.sum(axis=0) + solution.start + solution.end
             )
-            reasons[playable[~defined]] = "the output is not a finite number"
-            if not defined.all() and defined.any():
-                playing = playing.take(defined)
-                solution = self.route.solve(self.rules, playing)
-            if defined.any():
+            if defined.all():
                 self._check(playing, solution)
                 self._record(playing, solution, piece)
-        skipped = ~unobstructed(reasons)
-        if skipped.any():
-            self._skip(pair.take(skipped), reasons[skipped], piece)
+                break
+            playable[playable] = defined
+        if not playable.all():
+            reasons = np.full(len(pair), "the output is not a finite number", dtype=object)
+            for reason, rows in reversed(obstacles):
+                reasons[rows] = reason
+            self._skip(pair.take(~playable), reasons[~playable], piece)
         return piece
 
     def absent(self, snapshot: Snapshot, side: int, rows: Any) -> Piece:
@@ -203,10 +203,11 @@ class Task:
 
 
 def _as_arrow(values: Any) -> Any:
-    return (
-        values
-        if isinstance(values, pa.Array | pa.ChunkedArray)
-        else pa.array(values, from_pandas=True)
+    """NaN becomes null. Without any, a float column is shared rather than scanned and copied."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    return pa.array(
+        values, from_pandas=not isinstance(values, np.ndarray) or np.isnan(values.sum())
     )
 
 

@@ -14,6 +14,7 @@ from unitdelta.arrays import Bools, Floats
 from unitdelta.mechanisms.fitting.design import Design
 from unitdelta.mechanisms.fitting.moments import Moments
 
+OLS_MODULE = "statsmodels.regression.linear_model"  # slow to import, so not at the top
 _CONSTANT = 1e-12  # a column's spread, relative to its size, below which it is rounding
 _COLLINEAR = 1e-10
 

@@ -105,13 +105,17 @@ def is_sparse(X: Any) -> bool:
     return hasattr(X, "tocsr")
 
 
-def numeric_matrix(X: Any, code: Callable[[int, pd.Series], Floats | None] | None = None) -> Any:
-    """`code` gives a column's level codes, or None if it is a plain number."""
+def numeric_matrix(
+    X: Any, code: Callable[[int, pd.Series], Floats | None] | None = None, dtype: type = np.float64
+) -> Any:
+    """A copy. `code` gives a column's level codes, or None if it is a plain number."""
     if is_sparse(X):
-        return X.tocsr()
+        return X.tocsr().astype(dtype)
     if not isinstance(X, pd.DataFrame):
-        return np.asarray(X, dtype=np.float64)
-    matrix = np.empty(X.shape, order="F")
+        return np.array(X, dtype=dtype)
+    if code is None and all(isinstance(own, np.dtype) and own.kind in "ifb" for own in X.dtypes):
+        return X.to_numpy(dtype, copy=True)
+    matrix: Any = np.empty(X.shape, dtype, order="F")
     for place, (name, column) in enumerate(X.items()):
         codes = code(place, column) if code else None
         if codes is None and isinstance(column.dtype, pd.CategoricalDtype):

@@ -72,7 +72,7 @@ class LightGBM(Estimator):
             codes = level_codes(column, levels[place])
             return np.where(codes == -1, np.nan, codes)
 
-        matrix = numeric_matrix(X, code).astype(np.float64)
+        matrix = numeric_matrix(X, code if levels else None)
         values = matrix.data if is_sparse(matrix) else matrix
         values[abs(values) <= _ZERO] = 0
         return matrix

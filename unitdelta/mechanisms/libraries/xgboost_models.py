@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -53,7 +54,7 @@ class XGBoost(Estimator):
         self.booster = (model.get_booster() if wrapped else model).copy()
         self.booster.set_param("nthread", 1)
         self.missing = model.missing if wrapped and model.missing is not None else np.nan
-        learner = self._learner()
+        learner = self._learner
         self.objective = learner["objective"]["name"]
         self.linear = learner["gradient_booster"]["name"] == "gblinear"
         # The wrapper stops at the best round, also after save_model; a plain Booster does not.
@@ -94,14 +95,14 @@ class XGBoost(Estimator):
         return output.pick(scores)
 
     def features(self, X: Any) -> Any:
-        matrix = numeric_matrix(X, self._code).astype(np.float32)
+        matrix = numeric_matrix(X, self._code if self.stored else None, np.float32)
         values = matrix.data if is_sparse(matrix) else matrix
         if not np.isnan(self.missing):
             values[values == np.float32(self.missing)] = np.nan
         return matrix
 
     def head(self, output: Output) -> Linear | Trees:
-        learner = self._learner()
+        learner = self._learner
         body = _body(learner)
         group, sign = output.group(self.groups)
         blank = np.full((1, self.width or 0), np.nan, dtype=np.float32)
@@ -123,6 +124,10 @@ class XGBoost(Estimator):
         constant = at_blank - sum(map(_default_leaf, trees))
         return Trees(Forest(trees, constant), output.linked, np.float32, np.nan, SINGLE_PRECISION)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_learner"}
+
+    @cached_property
     def _learner(self) -> Any:
         return json.loads(self.booster.save_raw("json"))["learner"]
 
