@@ -119,3 +119,10 @@ def test_bootstrap_on_other_fits(fit):
     units = attribute(bg, fg, fit=fit, scale="margin", bootstrap=4).units
     assert (units["low_mechanism"] < units["high_mechanism"]).all()
     assert (units.loc[bg["a"] == fg["a"], ["low_input_a", "high_input_a"]] == 0).all(axis=None)
+
+
+def test_a_resample_with_one_class_is_drawn_again():
+    bg, fg = (frame.assign(y=frame["id"] <= 2) for frame in panel(60))
+    result = attribute(bg, fg, formula="y ~ a", fit="logit", bootstrap=40)
+    assert any("drawn again" in warning for warning in result.warnings)
+    assert result.units["low_mechanism"].notna().all()

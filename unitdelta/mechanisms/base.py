@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Floats
+from unitdelta.snapshots.originals import Restorer, as_objects
 from unitdelta.solvers.additive import Sum
 from unitdelta.solvers.forest import Forest
 
@@ -57,9 +58,7 @@ def is_labels(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def as_objects(column: pd.Series, levels: list[Any] | None = None) -> pd.Series:
-    """A Categorical as plain values, NaN where missing. `levels` replace its categories."""
-    choices = np.array(
-        [*(column.cat.categories if levels is None else levels), np.nan], dtype=object
-    )
-    return pd.Series(choices[column.cat.codes.to_numpy()], dtype=object, index=column.index)
+def restored(column: pd.Series, originals: Mapping[str, Restorer]) -> pd.Series:
+    """The column as it was stored, or else with plain values for labels."""
+    restore = originals.get(str(column.name), as_objects if is_labels(column) else None)
+    return column if restore is None else restore(column)

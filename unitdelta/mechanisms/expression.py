@@ -13,13 +13,26 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError, shorten, suggestion
-from unitdelta.mechanisms.base import Structure, as_numbers, as_objects, is_labels
+from unitdelta.mechanisms.base import Structure, as_numbers, is_labels
+from unitdelta.mechanisms.levels import level_codes, plain_values
 from unitdelta.solvers.additive import Sum
 
 
 def _logical(test: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """1 or 0, but missing where either side is."""
     return lambda a, b: np.where(pd.isna(a) | pd.isna(b), np.nan, test(a, b))
+
+
+def _equal(a: Any, b: Any) -> Any:
+    """A label equals the number that it spells: k == 2 and k == '2' mean the same."""
+    for column, constant in ((a, b), (b, a)):
+        if (
+            np.ndim(column)
+            and not np.ndim(constant)
+            and (column.dtype == object or isinstance(constant, str))
+        ):
+            return level_codes(pd.Series(column), [constant]) == 0
+    return a == b
 
 
 def _where(test: Any, yes: Any, no: Any) -> Any:
@@ -39,8 +52,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     **dict.fromkeys((ast.Not, ast.Invert), lambda a: _where(a, 0.0, 1.0)),
     **dict.fromkeys((ast.And, ast.BitAnd), _logical(np.logical_and)),
     **dict.fromkeys((ast.Or, ast.BitOr), _logical(np.logical_or)),
-    ast.Eq: _logical(operator.eq),
-    ast.NotEq: _logical(operator.ne),
+    ast.Eq: _logical(_equal),
+    ast.NotEq: _logical(lambda a, b: np.logical_not(_equal(a, b))),
     ast.Lt: _logical(operator.lt),
     ast.LtE: _logical(operator.le),
     ast.Gt: _logical(operator.gt),
@@ -124,7 +137,7 @@ class Expression:
 
     def _terms(self, terms: list[ast.expr], frame: pd.DataFrame) -> Floats:
         values = {
-            name: as_objects(frame[c]).to_numpy() if is_labels(frame[c]) else as_numbers(frame[c])
+            name: plain_values(frame[c]).to_numpy() if is_labels(frame[c]) else as_numbers(frame[c])
             for name, c in self.columns.items()
         }
         output = np.empty((len(terms), len(frame)))

@@ -10,7 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from unitdelta.mechanisms.base import Opaque, Structure, as_objects, is_labels
+from unitdelta.mechanisms.base import Opaque, Structure, restored
+from unitdelta.snapshots.originals import Restorer
 
 
 @dataclass(frozen=True)
@@ -18,14 +19,12 @@ class Function:
     name: str
     call: Callable[[pd.DataFrame], Any]
     inputs: tuple[str, ...]
+    originals: Mapping[str, Restorer]
     levels: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
 
     def predict(self, frame: pd.DataFrame) -> Any:
-        # Plain values, as arithmetic on a mapped Categorical fails; copies, in case it edits them.
-        columns = {
-            n: as_objects(frame[n]) if is_labels(frame[n]) else frame[n] for n in self.inputs
-        }
-        return self.call(pd.DataFrame(columns, index=frame.index, copy=True))
+        columns = {name: restored(frame[name], self.originals) for name in self.inputs}
+        return self.call(pd.DataFrame(columns, index=frame.index, copy=True))  # it may edit them
 
     def structure(self) -> Structure:
         raise Opaque("is a Python function")

@@ -1,5 +1,6 @@
 """Match a column's values to the levels that a model was trained on."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,14 +9,15 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.snapshots.cells import MISSING
-from unitdelta.snapshots.labels import label_of
+from unitdelta.snapshots.labels import INTEGER, label_of
+from unitdelta.snapshots.originals import as_objects
 
 _FLAGS = {"true": "1", "false": "0"}
 
 
 def _key(value: Any) -> str:
     label = label_of(value)
-    return _FLAGS.get(label.lower(), label)
+    return _FLAGS.get(label.lower(), re.sub(r"^(-?\d+)\.0+$", r"\1", label))
 
 
 def level_codes(column: pd.Series, levels: Sequence[Any]) -> Floats:
@@ -34,3 +36,11 @@ def level_codes(column: pd.Series, levels: Sequence[Any]) -> Floats:
 
 def are_text(levels: Sequence[Any]) -> bool:
     return any(isinstance(level, str) for level in levels)
+
+
+def plain_values(column: pd.Series) -> pd.Series:
+    """Labels for arithmetic: numbers if each one spells a whole number or a flag, else text."""
+    keys = list(map(_key, column.cat.categories))
+    if all(re.match(INTEGER, key) for key in keys):
+        return as_objects(column, list(map(int, keys))).astype(np.float64)
+    return as_objects(column)

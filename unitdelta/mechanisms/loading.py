@@ -1,12 +1,13 @@
 """From a SPEC or a Python object to a model that is ready to meet the snapshots' columns."""
 
+import ast
 import hashlib
 import importlib
 import inspect
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +21,23 @@ from unitdelta.mechanisms.libraries.estimator import Output
 from unitdelta.mechanisms.trained import Trained, choose_output
 from unitdelta.notes import Notes
 from unitdelta.options import MechanismOptions
+from unitdelta.snapshots.originals import Restorer
 
 
 @dataclass(frozen=True)
 class Loaded:
     name: str
     names: tuple[str, ...] | None  # the inputs, if the model names them
-    # Takes the snapshots' columns, in the model's order, and those to turn back into numbers.
-    bind: Callable[[tuple[str, ...], Collection[str]], Mechanism]
+    # Takes the snapshots' columns, in the model's order, and the ways back to their stored forms.
+    bind: Callable[[tuple[str, ...], Mapping[str, Restorer]], Mechanism]
     width: int | None = None  # how many inputs a model fitted on a bare array takes
     text: frozenset[int] = frozenset()  # the inputs that it was trained on as text
     output: Output | None = None  # None for a function or expression, which has no link or classes
     response: str | None = None
+
+    @property
+    def is_expression(self) -> bool:
+        return self.name.startswith("expr:")
 
 
 def load_models(specs: Sequence[Any], options: MechanismOptions, notes: Notes) -> list[Loaded]:
@@ -46,8 +52,10 @@ def load_models(specs: Sequence[Any], options: MechanismOptions, notes: Notes) -
 
 def _identity(spec: Any) -> Any:
     if isinstance(spec, str):
+        if spec.startswith("expr:"):
+            return ast.dump(parse_expression(spec.removeprefix("expr:")))
         if not _is_file(spec):
-            return "".join(spec.split()) if "'" not in spec and '"' not in spec else spec
+            return spec
         try:
             with open(spec, "rb") as file:
                 return hashlib.file_digest(file, "sha256").digest()
@@ -130,7 +138,7 @@ def _wrap(name: str, model: Any, options: MechanismOptions) -> Loaded:
         return Loaded(
             name,
             None if estimator.names is None else tuple(estimator.names[place] for place in reads),
-            lambda columns, numeric: Trained(name, estimator, output, columns, frozenset(numeric)),
+            partial(Trained, name, estimator, output),
             estimator.width,
             frozenset(n for n, place in enumerate(reads) if place in estimator.text),
             output,
@@ -142,4 +150,4 @@ def _wrap(name: str, model: Any, options: MechanismOptions) -> Loaded:
             f"{name} holds a {type(model).__name__}, which is no model.",
             "Give a fitted model, or a function from a DataFrame to one number per row.",
         )
-    return Loaded(name, None, lambda columns, _: Function(name, call, columns))
+    return Loaded(name, None, partial(Function, name, call))

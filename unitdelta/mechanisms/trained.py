@@ -1,7 +1,7 @@
 """A library's model as a mechanism: its own columns, dtypes and levels in, one score out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,12 @@ import pandas as pd
 
 from unitdelta.arrays import Floats, Ints
 from unitdelta.errors import UnitdeltaError, listing
-from unitdelta.mechanisms.base import Structure, as_objects, is_labels
+from unitdelta.mechanisms.base import Structure, is_labels, restored
 from unitdelta.mechanisms.levels import are_text, level_codes
 from unitdelta.mechanisms.libraries.estimator import Estimator, Linear, Output, Trees, dense
 from unitdelta.options import MechanismOptions
 from unitdelta.snapshots.labels import label_of
+from unitdelta.snapshots.originals import Restorer, as_objects
 from unitdelta.solvers.additive import Sum
 from unitdelta.solvers.forest import Forest
 
@@ -46,7 +47,7 @@ class Trained:
     estimator: Estimator
     output: Output
     inputs: tuple[str, ...]  # one per entry of estimator.reads
-    numeric: frozenset[str] = frozenset()  # read as text only for another model's sake
+    originals: Mapping[str, Restorer] = field(default_factory=dict)
 
     @cached_property
     def columns(self) -> dict[int, str]:
@@ -98,30 +99,40 @@ class Trained:
         names, fed = self.estimator.names, frame[list(self.inputs)]
         fed = fed.copy(deep=self.estimator.may_edit_input)
         for number, (place, dtype) in enumerate(zip(self.columns, fed.dtypes, strict=True)):
-            if dtype.kind not in "ifb" or place in self.estimator.levels:
+            if (
+                dtype.kind not in "ifb"
+                or place in self.estimator.levels
+                or self.inputs[number] in self.originals
+            ):
                 fed.isetitem(number, self._as_trained(place, fed.iloc[:, number]))
         return fed.set_axis(
             [place if names is None else names[place] for place in self.columns], axis=1
         )
 
     def _as_trained(self, place: int, column: pd.Series) -> pd.Series:
-        if is_labels(column) and column.name in self.numeric:
-            numbers = pd.to_numeric(column.cat.categories, errors="coerce")
-            if numbers.notna().all():
-                column = as_objects(column, numbers.tolist()).infer_objects()
-        levels = self.estimator.levels.get(place)
-        if self.estimator.codes_levels:
+        estimator, levels = self.estimator, self.estimator.levels.get(place)
+        if estimator.codes_levels and (levels is not None or place in estimator.text):
             return column
-        if levels is not None and place in self.estimator.categories:
+        if levels is None:
+            return restored(column, self.originals)
+        if place in estimator.categories:
             codes = np.nan_to_num(level_codes(column, levels), nan=-1).astype(int)
             return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels)), column.index)
         if not is_labels(column):
-            return column
-        if levels is None or not are_text(levels):
-            return as_objects(column)
-        labels = column.cat.categories.to_series()
-        trained = [
-            label if code == -1 else np.nan if np.isnan(code) else levels[int(code)]
-            for label, code in zip(labels, level_codes(labels, levels), strict=True)
+            flags = column.dtype.kind == "f" and all(isinstance(level, bool) for level in levels)
+            return (
+                column.map({0: False, 1: True}).astype(object)
+                if flags
+                else restored(column, self.originals)
+            )
+        labels = column.cat.categories
+        every = pd.Series(pd.Categorical(labels, dtype=column.dtype), name=column.name)
+        missing = estimator.missing_as.get(place, "" if "" in levels else np.nan)
+        values = [
+            stored if code == -1 else missing if np.isnan(code) else levels[int(code)]
+            for stored, code in zip(
+                restored(every, self.originals), level_codes(every, levels), strict=True
+            )
         ]
-        return as_objects(column, trained)
+        objects = as_objects(column, values, missing)
+        return objects if are_text(levels) else objects.infer_objects()

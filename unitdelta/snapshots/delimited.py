@@ -38,6 +38,12 @@ def open_delimited(path: Path, name: str, options: DataOptions) -> Source:
     )
     header = sample[first] + [""] * len(columns)
     columns = _without_blank_rows([pc.utf8_trim_whitespace(column) for column in columns])
+    as_typed = csv.reader(
+        text[: _SAMPLE_CHARACTERS // 16].splitlines()[first + 1 :], delimiter=separator
+    )
+    padded = {
+        place for row in as_typed for place, cell in enumerate(row) if cell != cell.strip() != ""
+    }
     kept = [
         place
         for place, column in enumerate(columns)
@@ -58,6 +64,7 @@ def open_delimited(path: Path, name: str, options: DataOptions) -> Source:
         format="csv",
         path=str(path),
         size=path.stat().st_size,
+        trimmed=frozenset(position for position, place in enumerate(kept) if place in padded),
         decimal=decimal,
         decimal_given=decimal is not None and decimal == options.decimal,
     )

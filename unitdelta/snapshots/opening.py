@@ -63,11 +63,12 @@ def _open_frame(frame: pd.DataFrame, label: str) -> Source:
         rows=len(frame),
         read=lambda position: _to_arrow(columns[position][1]),
         format="frame",
-        categorical=tuple(
-            column
-            for column, (_, values) in zip(header, columns, strict=True)
+        types=tuple(_to_arrow(values.iloc[:1]).type for _, values in columns),
+        categorical={
+            position: values.dtype
+            for position, (_, values) in enumerate(columns)
             if isinstance(values.dtype, pd.CategoricalDtype)
-        ),
+        },
     )
 
 

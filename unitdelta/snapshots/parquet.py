@@ -85,6 +85,7 @@ def open_parquet(path: Path, name: str) -> Source:
         header=clean_header(name, schema.names),
         rows=sum(piece.rows for piece in dataset.pieces),
         read=dataset,
+        types=tuple(schema.types),
         path=str(path),
         size=sum(file.stat().st_size for file in files),
         untyped=frozenset(key for piece in dataset.pieces for key in piece.partition),

@@ -14,6 +14,7 @@ from unitdelta.notes import Notes
 from unitdelta.snapshots import roles
 from unitdelta.snapshots.cells import MISSING, bad_cell
 from unitdelta.snapshots.columns import settle
+from unitdelta.snapshots.labels import is_text
 from unitdelta.snapshots.names import fold
 from unitdelta.snapshots.source import Source
 
@@ -36,6 +37,7 @@ class Request:
     targets: tuple[str, ...]
     by: tuple[str, ...]
     as_text: Collection[str]
+    verbatim: bool = False  # what is stored as text stays text, as the user's model knows it
 
     @property
     def values(self) -> list[str]:
@@ -52,7 +54,14 @@ def settle_frames(request: Request, sources: Sequence[Source], notes: Notes) -> 
         # With a single row in each, every column is constant and none is the less an input.
         if optional and sources[0].rows > 1 and all(map(roles.is_constant, columns)):
             return "constant within each snapshot"
-        arrays = settle(name, columns, list(having.values()), name in request.as_text)
+        stored_text = all(
+            is_text(c) and s.stores_type(name)
+            for c, s in zip(columns, having.values(), strict=True)
+        )
+        as_text = name in request.as_text or (
+            request.verbatim and stored_text and name in request.inputs
+        )
+        arrays = settle(name, columns, list(having.values()), as_text)
         if optional and name not in request.as_text and _is_free_text(arrays[0], sources[0].rows):
             return "free text"
         return dict(zip(having, arrays, strict=True))

@@ -1,9 +1,10 @@
 """A table whose header is known and whose columns are read on demand."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 
@@ -25,7 +26,10 @@ class Source:
     decimal: str | None = "."  # None if the file leaves it open
     decimal_given: bool = False
     untyped: frozenset[str] = frozenset()  # columns that are text only because a folder name is
-    categorical: tuple[str, ...] = ()  # columns that a DataFrame declares to be categories
+    # These go by position in the header.
+    types: tuple[pa.DataType, ...] = ()  # as stored, where the format has types
+    categorical: Mapping[int, Any] = field(default_factory=dict)  # a DataFrame's CategoricalDtypes
+    trimmed: frozenset[int] = frozenset()  # a CSV's columns that had spaces around their cells
 
     def __post_init__(self) -> None:
         if not self.rows:
@@ -39,6 +43,9 @@ class Source:
     def stores_type(self, name: str) -> bool:
         """Whether text in this column is text by its author's choice."""
         return self.format != "csv" and fold(name) not in map(fold, self.untyped)
+
+    def type_of(self, name: str) -> pa.DataType:
+        return self.types[self.positions[name]] if self.types else pa.string()
 
     def column(self, name: str) -> pa.ChunkedArray:
         return self.read(self.positions[name])

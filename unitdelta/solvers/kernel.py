@@ -115,7 +115,7 @@ def _recode(recoding: Recoding, values: Floats, first: int, which: int, rows: Fl
         source, flag = values[features[column], first:], flags[column]
         listed, at = codes[spans[column] : spans[column + 1]], uint64(2 * column + which)
         for unit in range(uint64(len(rows))):
-            value = np.float64(source[unit])
+            value: Any = np.float64(source[unit])
             if flag & LEVELS:
                 place = np.searchsorted(listed, np.trunc(value))
                 known = place < len(listed) and listed[place] == np.trunc(value)

@@ -86,6 +86,7 @@ def cast_columns(
         targets=tuple(dict.fromkeys(filter(None, [target, *targets]))),
         by=by_columns(options, sources),
         as_text=declared | hinted,
+        verbatim=any(not model.is_expression for model in loaded),
     )
     return Cast(request, declared, target, formula, spelling, loaded, reads)
 
@@ -96,8 +97,8 @@ def time_column(options: Options, sources: Sequence[Source]) -> list[str]:
 
 def declared_labels(options: Options, sources: Sequence[Source]) -> frozenset[str]:
     named = [roles.require_any(name, sources, "--categorical") for name in options.data.categorical]
-    typed = [find(name, source.header) for source in sources for name in source.categorical]
-    return frozenset(filter(None, named + typed))
+    typed = [source.header[position] for source in sources for position in source.categorical]
+    return frozenset(named + typed)
 
 
 def by_columns(options: Options, sources: Sequence[Source]) -> tuple[str, ...]:

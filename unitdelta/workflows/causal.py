@@ -16,7 +16,7 @@ from unitdelta.mechanisms.base import Mechanism, as_numbers, is_labels
 from unitdelta.mechanisms.fitting.base import Fits, Fitter, Training
 from unitdelta.mechanisms.fitting.design import Design
 from unitdelta.mechanisms.fitting.linear import LinearFitter
-from unitdelta.mechanisms.function import Function
+from unitdelta.mechanisms.loading import load_models
 from unitdelta.mechanisms.scorer import examine
 from unitdelta.notes import Notes
 from unitdelta.options import Options
@@ -26,7 +26,9 @@ from unitdelta.snapshots.graph import parents_in_order, read_edges
 from unitdelta.snapshots.ids import choose_ids
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.snapshot import Request
+from unitdelta.snapshots.source import Source
 from unitdelta.workflows import solving
+from unitdelta.workflows.binding import bind
 from unitdelta.workflows.casting import by_columns, declared_labels, time_column
 from unitdelta.workflows.change import sample_of
 from unitdelta.workflows.reading import check_labels, read_snapshots, two_sources
@@ -63,7 +65,7 @@ def causal(
     pairing = solving.paired(snapshots[0], snapshots[1], session)
 
     session.caller.progress("Fitting", 0, 0)
-    given = _given_functions(functions or {}, graph)
+    given = _given_functions(functions or {}, parents, sources, frames, session)
     fitters = {
         node: _node_fit(node, causes, given.get(node), names, frames, options, notes)
         for node, causes in parents.items()
@@ -133,23 +135,44 @@ def _ancestry(graph: Parents, target: str) -> Parents:
     return {node: parents for node, parents in graph.items() if node in needed}
 
 
-def _given_functions(functions: Mapping[str, Any], graph: Parents) -> dict[str, Any]:
-    given = {}
+def _given_functions(
+    functions: Mapping[str, Any],
+    graph: Parents,
+    sources: Sequence[Source],
+    frames: Sequence[pd.DataFrame],
+    session: Session,
+) -> dict[str, list[Mechanism]]:
+    """A node's function is any model that `attribute` takes, or a pair of them."""
+    given, declared = {}, declared_labels(session.options, sources)
     for name, function in functions.items():
         node = find(name, [node for node in graph if graph[node]])
-        if node is None:
-            raise UnitdeltaError(f"functions names {name}, which is no node with parents.")
-        pair = list(function) if isinstance(function, list | tuple) else [function] * 2
-        given[node] = [getattr(call, "predict", call) for call in pair]
-        if len(pair) != 2 or not all(map(callable, given[node])):
-            raise UnitdeltaError(f"The function for {name} is a callable, or a pair of them.")
+        specs = list(function) if isinstance(function, list | tuple) else [function] * 2
+        if node is None or len(specs) != 2:
+            raise UnitdeltaError(
+                f"functions cannot be used for {name}.",
+                "It maps the target, or an ancestor with parents, to a function or a pair of them.",
+            )
+        models = load_models(specs, session.options.mechanism, session.notes)
+        bound = {}
+        for model in models:
+            reads = (
+                tuple(find(n, graph[node]) or "" for n in model.names)
+                if model.names is not None
+                else graph[node]
+            )
+            if "" in reads or model.width not in (None, len(reads)) and model.names is None:
+                raise UnitdeltaError(
+                    f"The model for {node} must read its parents: {listing(graph[node])}."
+                )
+            bound[id(model)] = bind(model, reads, sources, frames, declared, session.notes)
+        given[node] = [bound[id(model)] for model in models]
     return given
 
 
 def _node_fit(
     node: str,
     parents: tuple[str, ...],
-    given: Sequence[Any] | None,
+    given: list[Mechanism] | None,
     names: Sequence[str],
     frames: Sequence[pd.DataFrame],
     options: Options,
@@ -157,8 +180,7 @@ def _node_fit(
 ) -> NodeFit:
     _check_noise(node, frames, notes)
     if given is not None:
-        functions = {call: Function(f"for {node}", call, parents) for call in given}
-        return lambda *_: Fits([functions[call] for call in given], [])
+        return lambda *_: Fits(given, [])
     fitter: Fitter = LinearFitter(Design.main_effects(parents, frames, True))
     if options.mechanism.fit == "gbm":
         from unitdelta.mechanisms.fitting.boosted import BoostedFitter

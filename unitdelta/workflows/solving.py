@@ -20,6 +20,7 @@ from unitdelta.workflows.task import Piece, Task
 
 _CELLS = 2**20  # units × features in a chunk
 _WIDE = 64
+_REDRAWS = 20
 _REPLICATE_CELLS = 2**22  # units × causes × replicates
 _EVALUATIONS = 2**19  # of a black box
 _TREE_WALKS = 2**21  # pairs of rows × trees
@@ -122,12 +123,18 @@ def bootstrap(
     rows = np.split(numbers, np.cumsum(list(map(len, per_snapshot))[:-1]))
 
     def replicate(number: int) -> Sequence[Rules]:
-        drawn = np.random.default_rng([method.seed, number]).integers(
-            len(distinct), size=len(distinct)
-        )
-        counts = np.bincount(drawn, minlength=len(distinct)).astype(np.float64)
         session.caller.progress("Refitting", number, method.bootstrap)
-        return refit([counts[own] for own in rows])
+        rng = np.random.default_rng([method.seed, number])
+        for _ in range(_REDRAWS):
+            drawn = rng.integers(len(distinct), size=len(distinct))
+            counts = np.bincount(drawn, minlength=len(distinct)).astype(np.float64)
+            with contextlib.suppress(UnitdeltaError):
+                return refit([counts[own] for own in rows])
+            session.notes.warn(
+                "Some resamples had too few rows or one class only, and were drawn again. "
+                "With so little data the intervals are rough."
+            )
+        raise UnitdeltaError("The resamples cannot be fitted.", "Drop --bootstrap.")
 
     replicates = range(method.bootstrap)
     # Small linear fits hold the GIL most of the time, and are faster one after another.

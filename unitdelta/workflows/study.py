@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Floats
@@ -20,6 +19,7 @@ from unitdelta.notes import Notes
 from unitdelta.options import Options
 from unitdelta.snapshots.labels import label_of
 from unitdelta.snapshots.source import Source
+from unitdelta.workflows.binding import bind, check_outputs
 from unitdelta.workflows.casting import Cast
 from unitdelta.workflows.reading import check_labels
 from unitdelta.workflows.target import Target, choose_target
@@ -60,11 +60,17 @@ class Study:
             tuple(name for name in inputs if name in frame) if columns is None else columns
             for columns, frame in zip(cast.reads, frames, strict=True)
         ]
-        study = cls(options, cast, names, frames, notes, target, None, reads, _bind(cast, reads))
+        bound: dict[tuple[int, tuple[str, ...]], Mechanism] = {}
+        keys = [(id(model), columns) for model, columns in zip(cast.loaded, reads, strict=True)]
+        for model, key in zip(cast.loaded, keys, strict=True):
+            if key not in bound:
+                bound[key] = bind(model, key[1], sources, frames, cast.declared, notes)
         # Labels that a model knows are its own affair; it reports the ones that it does not.
         check_labels(frames, sources, cast.request.as_text, notes)
-        _check_outputs(cast, options, notes)
-        return study
+        check_outputs(cast.loaded, options, notes)
+        return cls(
+            options, cast, names, frames, notes, target, None, reads, [bound[k] for k in keys]
+        )
 
     def trainings(self, draws: Sequence[Floats] | None = None) -> list[Training]:
         assert self.target is not None
@@ -194,31 +200,3 @@ def _fitter(
     else:
         design = Design.main_effects(inputs, frames, intercept)
     return LinearFitter(design, mechanism.fit == "logit", margin), design.inputs
-
-
-def _bind(cast: Cast, reads: Sequence[tuple[str, ...]]) -> list[Mechanism]:
-    bound: dict[tuple[int, tuple[str, ...]], Mechanism] = {}
-    for model, columns in zip(cast.loaded, reads, strict=True):
-        if (id(model), columns) not in bound:
-            own = {columns[place] for place in model.text}
-            bound[id(model), columns] = model.bind(
-                columns, set(cast.request.as_text) - cast.declared - own
-            )
-    return [bound[id(model), columns] for model, columns in zip(cast.loaded, reads, strict=True)]
-
-
-def _check_outputs(cast: Cast, options: Options, notes: Notes) -> None:
-    outputs = [model.output for model in cast.loaded if model.output]
-    labels = {label_of(np.asarray(o.label).item()).lower() for o in outputs if o.label is not None}
-    if len(labels - {"true", "1"}) + bool(labels & {"true", "1"}) > 1:
-        notes.warn(f"The models name the explained class differently: {listing(sorted(labels))}.")
-    if options.mechanism.scale == "margin":
-        if len({output.link for output in outputs}) > 1:
-            notes.warn("The models have different link functions, so their margins' scales differ.")
-        for model in cast.loaded:
-            if model.output is None:
-                notes.warn(
-                    f"{model.name} has no link function, so --scale margin leaves it as it is."
-                )
-    if options.mechanism.target_class is not None and not outputs:
-        raise UnitdeltaError("A function or expression has no classes.", "Drop --target-class.")

@@ -14,6 +14,7 @@ from unitdelta.errors import UnitdeltaError, describe
 from unitdelta.mechanisms.base import as_numbers, is_labels
 from unitdelta.mechanisms.expression import parse_quoted, variables
 from unitdelta.mechanisms.fitting.design import Column, Design, Levels, Numeric, Term
+from unitdelta.mechanisms.levels import plain_values
 
 _EXAMPLE = (
     "Write it as in 'log(y) ~ a + I(a**2) + b', with `back quotes` around names that have spaces."
@@ -78,7 +79,10 @@ class Computed:
 def _formula_data(frame: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
     """Numbers as floats, since a whole number's power can overflow."""
     return pd.DataFrame(
-        {n: frame[c] if is_labels(frame[c]) else as_numbers(frame[c]) for n, c in columns.items()},
+        {
+            n: plain_values(frame[c]) if is_labels(frame[c]) else as_numbers(frame[c])
+            for n, c in columns.items()
+        },
         index=frame.index,
     )
 

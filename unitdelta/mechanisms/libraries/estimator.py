@@ -72,6 +72,7 @@ class Estimator:
     classes: Sequence[Any] | None = None
     link: str | None = "identity"  # None if there is no margin to read
     levels: Mapping[int, tuple[Any, ...]] = {}  # the training levels, where they are known
+    missing_as: Mapping[int, Any] = {}  # what stood for missing in training, if not NaN
     categories: frozenset[int] = frozenset()  # inputs that were pandas Categoricals in training
     codes_levels = False  # it takes a Categorical with any levels, and recodes that itself
     may_edit_input = False

@@ -62,7 +62,7 @@ class _Plain(Estimator):
         if link is not None:
             return _LINKS.get(type(link).__name__, "other")
         if self.classes is None:
-            return "identity"
+            return "log" if getattr(model, "out_activation_", None) == "exp" else "identity"
         if not hasattr(model, "decision_function"):
             return None
         if self.kind in ("LogisticRegression", "LogisticRegressionCV"):
@@ -96,6 +96,9 @@ class _Plain(Estimator):
         weights = np.reshape(weights, (-1, self.width or 0))
         group, sign = output.group(len(weights))
         intercept = float(np.broadcast_to(model.intercept_, len(weights))[group])
+        intercept -= float(
+            np.sum(weights[group] * getattr(model, "_x_mean", 0))
+        )  # PLS centres first
         precision = SINGLE_PRECISION if weights.dtype == np.float32 else 1e-9
         return Linear(sign * weights[group], sign * intercept, output.linked, precision)
 
@@ -120,7 +123,7 @@ class _Pipeline(Estimator):
             if feature.raw is not None and place in final.levels:
                 tracer.levels[feature.raw] = final.levels[place]
                 self.categories |= {feature.raw} if place in final.categories else set()
-        self.levels = tracer.levels
+        self.levels, self.missing_as = tracer.levels, tracer.missing_as
 
     @property
     def reads(self) -> Sequence[int]:

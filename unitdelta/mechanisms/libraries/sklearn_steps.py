@@ -53,6 +53,7 @@ def _blend(features: Sequence[Feature]) -> Feature:
 @dataclass
 class Tracer:
     levels: dict[int, tuple[Any, ...]] = field(default_factory=dict)  # those that encoders hold
+    missing_as: dict[int, Any] = field(default_factory=dict)
 
     def start(self, width: int | None) -> list[Feature]:
         return [Feature(frozenset([place]), place) for place in range(width or 0)]
@@ -96,6 +97,8 @@ class Tracer:
             for feature, levels in zip(features, step.categories_, strict=True):
                 if feature.raw is not None:
                     self.levels[feature.raw] = tuple(levels[~pd.isna(levels)].tolist())
+                    if any(level is None for level in levels):
+                        self.missing_as[feature.raw] = None
         widths = _outputs_per_input(kind, step, len(features))
         if widths is None:
             return [_blend(features)]
