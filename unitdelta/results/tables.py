@@ -12,8 +12,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from unitdelta.execution.local import on_threads
 from unitdelta.snapshots.labels import is_text
 
+_CSV_ROWS = 4096  # formatted at a time; that is the slow part of writing, so the cores share it
 _FORMULA = r"^[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
@@ -63,7 +65,8 @@ class TableWriter:
 
     def append(self, table: pa.Table) -> None:
         if self._parquet is None:
-            self._file.write(csv_rows(table))
+            slices = [table.slice(first, _CSV_ROWS) for first in range(0, len(table), _CSV_ROWS)]
+            self._file.writelines(on_threads(csv_rows, slices))
         elif table.num_rows:
             self._parquet.write_table(table)
         if hasattr(os, "posix_fadvise"):  # write to disk now, not all at the commit

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from unitdelta.errors import UnitdeltaError, describe, shorten
+from unitdelta.execution.local import on_threads
 from unitdelta.options import DataOptions
 from unitdelta.snapshots.source import Source, check_width, clean_header
 
@@ -37,7 +38,9 @@ def open_delimited(path: Path, name: str, options: DataOptions) -> Source:
         text, separator, first, name
     )
     header = sample[first] + [""] * len(columns)
-    columns = _without_blank_rows([pc.utf8_trim_whitespace(column) for column in columns])
+    if not text.isascii() or any(space in text for space in " \t".replace(separator, "")):
+        columns = on_threads(pc.utf8_trim_whitespace, columns)
+    columns = _without_blank_rows(columns)
     as_typed = csv.reader(
         text[: _SAMPLE_CHARACTERS // 16].splitlines()[first + 1 :], delimiter=separator
     )
@@ -151,7 +154,7 @@ def _parse_regular(
     text: str, separator: str, sample: list[list[str]], first: int
 ) -> list[pa.ChunkedArray] | None:
     """With pyarrow, which is fast but needs rows of one length and no space before a quote."""
-    if '"' in text and (text.count('"') % 2 or f'{separator} "' in text):
+    if '"' in text and (text.count('"') % 2 or (" " in text and f'{separator} "' in text)):
         return None
     names = [str(place) for place in range(len(sample[first]))]
     reader = _reader(text[:_SAMPLE_CHARACTERS], separator)

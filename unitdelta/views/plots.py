@@ -22,7 +22,7 @@ from unitdelta.views.unit_story import look_up
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 _BLUE, _ORANGE, _INK, _GREY = "#0072B2", "#D55E00", "#1f2933", "#9aa5b1"
 _SERIES = (_BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", _ORANGE)
-_WIDTH = 5.4  # inches; narrow enough for its text to stay legible on a phone
+_WIDTH = 5.0  # inches; narrow enough for its text to stay legible on a phone
 _MOST_ROWS = 12
 _LABEL = 22
 
@@ -175,7 +175,7 @@ def plot(run: Run, unit: Any) -> Figure:
             raise UnitdeltaError(" ".join(found.exclusions()))
         fall = found.whole()
         figure = waterfall(fall)
-    title = textwrap.wrap(fall.sentence, 68)
+    title = textwrap.wrap(fall.sentence, 62)
     figure.set_figheight(figure.get_figheight() + 0.2 * len(title))
     figure.supxlabel("\n".join(title).replace("$", r"\$"), fontsize=10, color=_INK)
     return figure

@@ -62,7 +62,7 @@ def report(run: Run) -> str:
     options = {
         k: json.dumps(v, ensure_ascii=False)
         for k, v in record["options"].items()
-        if v not in (None, [], False)
+        if v not in (None, []) and v is not False
     }
     return _TEMPLATES.get_template("report.html").render(
         mark=Markup(REPORT_MARK),
