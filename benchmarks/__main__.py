@@ -1,0 +1,26 @@
+import importlib
+import os
+import platform
+import sys
+from importlib.metadata import version
+
+SUITES = ("startup", "throughput", "sampling", "trees", "explain", "simulations", "cluster")
+
+if unknown := set(sys.argv[1:]) - set(SUITES):
+    sys.exit(f"No suite {', '.join(unknown)}. Choose from: {', '.join(SUITES)}.")
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+print(
+    ", ".join(
+        f"{name} {version(name)}"
+        for name in (
+            "pandas",
+            "pyarrow",
+            "xgboost-cpu" if sys.platform != "darwin" else "xgboost",
+            "dowhy",
+            "shap",
+        )
+    )
+)
+for suite in sys.argv[1:] or SUITES:
+    print(f"\n## {suite}", flush=True)
+    importlib.import_module(f"benchmarks.{suite}").main()
