@@ -1,0 +1,187 @@
+"""The layout, the public surface, the wheel and the docs."""
+
+import ast
+import inspect
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import typer.main
+from helpers import PSID, ROOT, cli, environment
+
+import unitdelta
+from unitdelta import limits
+from unitdelta.cli.commands import app
+from unitdelta.mechanisms.expression import FUNCTIONS
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BASE = {"errors", "arrays", "limits", "notes", "options"}
+MAY_IMPORT = {
+    "solvers": set(),
+    "execution": set(),
+    "snapshots": {"execution"},
+    "mechanisms": {"snapshots", "solvers", "execution"},
+    "games": {"mechanisms", "snapshots", "solvers"},
+    "results": {"snapshots", "execution"},
+    "views": {"results"},
+    "workflows": {"games", "mechanisms", "snapshots", "solvers", "results", "execution"},
+    "cli": {"workflows", "views", "results"},
+}
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_imports_point_one_way(package):
+    modules = set()
+    for path in (ROOT / "unitdelta" / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                modules |= {prefix + alias.name for alias in node.names}
+    own = {name.split(".")[1] for name in modules if name.startswith("unitdelta.")}
+    assert own <= BASE | MAY_IMPORT[package] | {package}
+    assert package != "solvers" or not any(name.startswith("pandas") for name in modules)
+
+
+def test_only_deliberate_names_are_public():
+    assert dir(unitdelta) == [
+        "Result",
+        "UnitdeltaError",
+        "__version__",
+        "attribute",
+        "causal",
+        "explain",
+        "series",
+    ]
+    public = {name for name in vars(unitdelta.Result) if not name.startswith("_")}
+    assert public == {
+        "units",
+        "summary",
+        "excluded",
+        "segments",
+        "direct",
+        "run",
+        "warnings",
+        "passed",
+        "plot",
+    }
+    assert (
+        inspect.signature(unitdelta.attribute).parameters["bg_model"].kind
+        is inspect.Parameter.KEYWORD_ONLY
+    )
+
+
+def test_the_library_is_silent_and_leaves_no_trace(capfd):
+    np.random.seed(0)
+    unitdelta.attribute(*PSID, fit="gbm", bootstrap=2)
+    unitdelta.explain(
+        *PSID, model="expr:weeks * experience", reference="conditional", reference_size=9
+    )
+    assert np.random.random() == np.random.RandomState(0).random()
+    assert capfd.readouterr() == ("", "") and not list(Path().iterdir())
+    with pytest.raises(unitdelta.UnitdeltaError, match="Did you mean budget"):
+        unitdelta.attribute(*PSID, budgett=5)
+
+
+def test_the_wheel_works_outside_the_checkout(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert all(
+            name.startswith("unitdelta") and not name.endswith(".csv") for name in wheel.namelist()
+        )
+        wheel.extractall("site")
+    done = cli(
+        "attribute",
+        *PSID,
+        "--report",
+        cwd=tmp_path,
+        env={"PYTHONPATH": "site", "PYTHONVERBOSE": "1"},
+    )
+    assert done.returncode == 0 and str(ROOT / "unitdelta") not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "folder", sorted((ROOT / "tests" / "released").iterdir()), ids=lambda path: path.name
+)
+def test_released_formats_still_open(folder):
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
+    assert "rose by 28.0" in cli("show", "run", "007", cwd=".").stdout
+    assert cli("report", "run", cwd=".").returncode == 0
+    assert cli("attribute", "--config", "job.toml", cwd=".").returncode == 0
+
+
+def flags():
+    program = typer.main.get_command(app)
+    commands = [program, *program.commands.values()]
+    return {
+        flag
+        for command in commands
+        for option in command.params
+        for flag in option.opts
+        if flag[0] == "-"
+    }
+
+
+def test_every_option_limit_and_function_is_documented():
+    def page(name):
+        return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+    assert flags() - set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", page("options.md"))) == set()
+    assert all(
+        f"| {value:,} |" in page("limits.md")
+        for name, value in vars(limits).items()
+        if name.isupper()
+    )
+    assert set(FUNCTIONS) - set(re.findall(r"\w+", page("models.md"))) == {"minimum", "maximum"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_the_docs_examples_run_and_print_what_they_show(page):
+    text, names = page.read_text(encoding="utf-8"), {}
+    Path("sample_data").symlink_to(ROOT / "sample_data")
+    for kind, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if kind == "python":
+            exec(block, names)
+        elif kind == "toml":
+            Path("job.toml").write_text(block)
+            assert cli("attribute", "--config", "job.toml", cwd=".").returncode == 0
+        elif kind == "console":
+            for example in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+                check_example(*example.splitlines())
+        for command in re.findall(
+            r"unitdelta (?:attribute|series|causal|explain)(?:.|\n +--)*", block
+        ):
+            assert set(re.findall(r" (--[a-z-]+)", command)) <= flags()
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        headings = (
+            re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            if anchor
+            else []
+        )
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings
+        ]
+
+
+def check_example(command, *shown):
+    program, *arguments = shlex.split(command)
+    start = [sys.executable] + ["-m", "unitdelta"] * (program == "unitdelta")
+    done = subprocess.run(
+        [*start, *arguments],
+        capture_output=True,
+        encoding="utf-8",
+        env=environment(PYTHONIOENCODING="utf-8"),
+    )
+    assert done.returncode == any(line.startswith("gate failed") for line in shown), done.stderr
+    assert [line for line in shown if line not in (done.stdout + done.stderr).splitlines()] == []
