@@ -30,9 +30,8 @@ from unitdelta.snapshots.source import Source
 from unitdelta.workflows import solving
 from unitdelta.workflows.binding import bind
 from unitdelta.workflows.casting import by_columns, declared_labels, time_column
-from unitdelta.workflows.change import sample_of
 from unitdelta.workflows.reading import check_labels, read_snapshots, two_sources
-from unitdelta.workflows.route import black_box_route
+from unitdelta.workflows.route import black_box_route, sample_of
 from unitdelta.workflows.session import Session
 from unitdelta.workflows.task import Task, value_types
 

@@ -4,25 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
-
 from unitdelta.execution.local import importing_meanwhile
 from unitdelta.games.change import ChangeRules
 from unitdelta.games.players import Players
 from unitdelta.games.rules import BG, FG
 from unitdelta.mechanisms.fitting.least_squares import OLS_MODULE
-from unitdelta.mechanisms.fitting.linear import LinearFitter
-from unitdelta.mechanisms.fitting.stability import mechanism_p_value
 from unitdelta.results.layout import TIMES, Layout
 from unitdelta.results.run import Record, Run
 from unitdelta.snapshots.ids import choose_ids
-from unitdelta.snapshots.pairing import Pair, Pairing, take
+from unitdelta.snapshots.pairing import Pair, Pairing
 from unitdelta.snapshots.snapshot import Snapshot
 from unitdelta.snapshots.source import Source
 from unitdelta.workflows import solving
 from unitdelta.workflows.casting import cast_columns
 from unitdelta.workflows.reading import read_snapshots, two_sources
-from unitdelta.workflows.route import check_rows, choose_route
+from unitdelta.workflows.route import choose_route, sample_of
 from unitdelta.workflows.session import Session
 from unitdelta.workflows.study import Study
 from unitdelta.workflows.task import Task, value_types
@@ -76,15 +72,6 @@ def plan_step(study: Study, step: Step, sample: Pair, players: Players, layout: 
     )
 
 
-def sample_of(pairing: Pairing) -> Pair:
-    """Rows of each snapshot to check the models on. They need not be the same units."""
-    bg, fg = (check_rows(snapshot.frame) for snapshot in (pairing.bg, pairing.fg))
-    size = max(len(bg), len(fg))
-    bg, fg = (rows[pd.RangeIndex(size) % len(rows)] for rows in (bg, fg))
-    nothing = pd.DataFrame(index=pd.RangeIndex(size))
-    return Pair(nothing, take(pairing.bg.frame, bg), take(pairing.fg.frame, fg), nothing)
-
-
 def solve_steps(
     session: Session,
     study: Study,
@@ -122,16 +109,6 @@ def solve_steps(
         p_value = None
         if session.needs_p_value and write:
             hashes = solving.unit_hashes([snapshots[n] for n in step], True)
-            p_value = p_value_of(study, step, hashes)
+            p_value = study.p_value(*step, hashes)
         records.append(session.summarise(task, tally, p_value, write=write))
     return task, records
-
-
-def p_value_of(study: Study, step: Step, hashes: Sequence[Any]) -> float:
-    assert isinstance(study.fitter, LinearFitter)
-    if study.mechanisms[step[BG]] is study.mechanisms[step[FG]]:
-        return 1.0
-    trainings = study.trainings()
-    return mechanism_p_value(
-        study.fitter, [trainings[n] for n in step], hashes, study.options.method.seed
-    )

@@ -25,7 +25,6 @@ from unitdelta.snapshots.pairing import Pair, Pairing, duplicates_error, pair_up
 from unitdelta.snapshots.partitions import Packing
 from unitdelta.snapshots.snapshot import Snapshot
 from unitdelta.workflows import route, solving
-from unitdelta.workflows.change import sample_of
 from unitdelta.workflows.target import Target
 from unitdelta.workflows.task import Task
 
@@ -80,7 +79,7 @@ class Parts:
         return Survey(list(map(len, repeated)), examples, moments, paired, (paired, part))
 
     def sample(self, part: int) -> Pair:
-        return sample_of(self._pairing(part))
+        return route.sample_of(self._pairing(part))
 
     def histogram(self, rules: Rules, part: int) -> Ints:
         return np.bincount(

@@ -109,7 +109,16 @@ def _verify(reader: Reader, scorer: Scorer, samples: Sequence[pd.DataFrame], pla
                 raise ValueError(f"its structure and its predictions differ by {gap:.3g}")
 
 
-def check_rows(frame: pd.DataFrame) -> Ints:
+def sample_of(pairing: Pairing) -> Pair:
+    """Rows of each snapshot to check the models on. They need not be the same units."""
+    bg, fg = (_check_rows(snapshot.frame) for snapshot in (pairing.bg, pairing.fg))
+    size = max(len(bg), len(fg))
+    bg, fg = (rows[pd.RangeIndex(size) % len(rows)] for rows in (bg, fg))
+    nothing = pd.DataFrame(index=pd.RangeIndex(size))
+    return Pair(nothing, take(pairing.bg.frame, bg), take(pairing.fg.frame, fg), nothing)
+
+
+def _check_rows(frame: pd.DataFrame) -> Ints:
     """Rows to check a model on: evenly spaced ones, and the first with each gap and each level."""
     if len(frame) <= SAMPLE_ROWS:
         return np.arange(len(frame))

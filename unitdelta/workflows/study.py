@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from unitdelta.arrays import Floats
+from unitdelta.arrays import Floats, Ints
 from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.games.players import Players
 from unitdelta.games.rules import BG, FG, Models
@@ -14,6 +14,7 @@ from unitdelta.mechanisms.base import Mechanism
 from unitdelta.mechanisms.fitting.base import Fits, Fitter, Training
 from unitdelta.mechanisms.fitting.design import Design
 from unitdelta.mechanisms.fitting.linear import LinearFitter
+from unitdelta.mechanisms.fitting.stability import mechanism_p_value
 from unitdelta.mechanisms.scorer import Scorer, examine
 from unitdelta.notes import Notes
 from unitdelta.options import Options
@@ -138,6 +139,16 @@ class Study:
             if id(mechanism) not in scorers:
                 scorers[id(mechanism)] = examine(mechanism, sample, gappy, self.notes)
         return Models((scorers[id(self.mechanisms[bg])], scorers[id(self.mechanisms[fg])]), held)
+
+    def p_value(self, bg: int, fg: int, hashes: Sequence[Ints]) -> float:
+        """Of two fits being one. `hashes` tell which of their rows are the same unit."""
+        assert isinstance(self.fitter, LinearFitter)
+        if self.mechanisms[bg] is self.mechanisms[fg]:
+            return 1.0
+        trainings = self.trainings()
+        return mechanism_p_value(
+            self.fitter, [trainings[bg], trainings[fg]], hashes, self.options.method.seed
+        )
 
     @property
     def observed(self) -> Target | None:
