@@ -79,6 +79,7 @@ class Elements(HTMLParser):
 
 
 @pytest.mark.parametrize("kind", RUNS)
+@pytest.mark.filterwarnings("ignore:Glyph .* missing", "ignore:DataFrame is highly fragmented")
 def test_every_view_of_every_kind_of_run(kind):
     result = RUNS[kind](out="run", report=True)
     run = Run.open(Path("run"))
@@ -101,6 +102,13 @@ def test_every_view_of_every_kind_of_run(kind):
     assert "script" not in Elements(result._repr_html_()).tags
     for figure in (result.plot(), result.plot(1)):
         assert isinstance(figure, Figure) and figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_report_is_quiet_about_letters_that_matplotlib_lacks():
+    extreme(1, name="年収{}", out="run")
+    done = cli("report", "run", "-q", cwd=".")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "年収0" in Path("run/report.html").read_text(encoding="utf-8")
 
 
 def test_a_waterfalls_bars_are_the_contributions():

@@ -67,7 +67,10 @@ class MechanismOptions:
         None, "Fit one model per snapshot; ols without a model.", choices=("ols", "logit", "gbm")
     )
     formula: str | None = _option(
-        None, "The fit's terms, as in 'log(y) ~ a + I(a**2)'.", commands=_WITH_MODELS
+        None,
+        "The fit's terms, as in 'log(y) ~ a + I(a**2)'.",
+        metavar="TEXT",
+        commands=_WITH_MODELS,
     )
     no_intercept: bool = _option(False, "Fit through the origin.", bool, commands=_WITH_MODELS)
     model: tuple[Any, ...] = _option(

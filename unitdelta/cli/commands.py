@@ -59,12 +59,13 @@ def _parameter(name: str, kind: Any, info: Any) -> inspect.Parameter:
 
 def _option(group: str, name: str, default: Any, spec: Spec) -> inspect.Parameter:
     kind: Any = str if spec.kind is object else spec.kind
-    choices = f" One of: {' '.join(spec.choices)}" if spec.choices else ""
+    choices = f" One of: {' | '.join(spec.choices)}" if spec.choices else ""
+    shown = f" (default: {default})" if default not in (None, (), False) else ""
     info = typer.Option(
         *filter(None, (flag(name), spec.short)),
-        help=spec.help + (" Repeatable." if spec.many else "") + choices,
+        help=spec.help + (" Repeatable." if spec.many else "") + choices + shown,
         metavar=spec.metavar or ("NAME" if spec.choices else {int: "N", float: "X"}.get(kind)),
-        show_default=str(default) if default not in (None, (), False) else False,
+        show_default=False,
         rich_help_panel=group.capitalize(),
         autocompletion=(lambda: list(spec.choices)) if spec.choices else None,
     )

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -89,7 +90,9 @@ def notebook_view(run: Run) -> str:
 def _svg(figure: Figure) -> Markup:
     """matplotlib escapes the text that it writes."""
     image = io.StringIO()
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "unitdelta"}):
+    as_text = matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "unitdelta"})
+    with as_text, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser brings its own fonts
         figure.savefig(
             image, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
