@@ -94,6 +94,8 @@ def test_thirty_nodes():
     [
         'digraph "my graph" {\n  rankdir=LR; node [shape=box]\n'
         '  "A" -> b [label="x -> z"]; // note\n  {a b} -> y;\n}',
+        "digraph { {a -> b} -> y }",
+        'digraph { a:e -> "b":w:n; {subgraph s {a b}} -> y }',
         "strict digraph { subgraph cluster_0 { a -> b } a -> y; b -> y }",
         "\ufeff# a comment\r\na->b->y\r\n\r\n  a  ->  y ;\r\n",
     ],
@@ -131,6 +133,11 @@ def test_order_groups_and_intervals():
         ("a -> b\na -> region", "ends in b, region"),
         ("a -> y\nb y", "line 2"),
         ("digraph { a -> }", "not valid DOT"),
+        ("digraph { a -> y [dir=back] }", "a -> y is not drawn as it is written"),
+        ('digraph { edge [style="invis"]; a -> y }', "not drawn as it is written"),
+        (["a->y"], "cannot be read"),
+        ({"y": None}, "cannot be read"),
+        (5, "cannot be read"),
         ("missing.dot", "cannot be read"),
     ],
 )

@@ -4,6 +4,7 @@ import csv
 import datetime
 import gzip
 import unicodedata
+import uuid
 from decimal import Decimal
 from pathlib import Path
 
@@ -232,11 +233,15 @@ def test_without_an_id_rows_pair_by_position_with_a_warning():
         (["\u22121.5", "2e-3"], ",", {}, [-1.5, 0.002]),
         (["1,234", "5"], ",", {}, "1,234"),
         (["1.234", "5"], ";", {}, "1.234"),
+        (["1.200", "950"], "\t", {}, "1.200"),
+        (["1.200", "950"], "\t", {"decimal": ","}, [1200, 950]),
         (["1.5", "1,5"], ";", {}, "1,5"),
         (["1.5", "2.25"], ";", {"decimal": ","}, [1.5, 2.25]),
         (["12%", "15%"], ",", {}, "12%"),
         (["$12", "$1,500"], ",", {}, r"\$12"),
         (["(12)", "3"], ",", {}, r"\(12\)"),
+        (["Jan 14, 2021", "March 3, 2021"], ",", {}, "Jan 14, 2021"),
+        (["14JAN2021", "3MAR2021"], ",", {}, "14JAN2021"),
         (["01/02/2024", "03/04/2024"], ",", {}, "01/02/2024"),
     ],
 )
@@ -256,8 +261,9 @@ def with_cell(column, value, row=3):
     return text(frame)
 
 
-def totals_row(label):
-    return text(FG) + f"{label},{FG['a'].sum():.2f},{FG['année'].sum()},,,{FG['y'].sum():.3f}\n"
+def totals_row(label, top=False):
+    line = f"{label},{FG['a'].sum():.2f},{FG['année'].sum()},,,{FG['y'].sum():.3f}\n"
+    return text(FG).replace("\n", f"\n{line}", 1) if top else text(FG) + line
 
 
 @pytest.mark.parametrize(
@@ -277,7 +283,9 @@ def totals_row(label):
         (with_cell("id", 2), "1 id appears more than once in fg.csv \\(column id\\): 2"),
         (text(FG.assign(a="high")), "fg.csv, column a: 'high' does not match the numbers"),
         (totals_row("Total"), "fg.csv, column id: 'Total' looks like a row of totals"),
-        (totals_row("999"), "in the last row is the sum of the rows above"),
+        (totals_row("999"), "in the last row is the sum of the other rows"),
+        (totals_row("999", top=True), "in the first row is the sum"),
+        (text(FG.assign(a=None)), "fg.csv has no value at all in a"),
         (text(FG).replace("\n", "\nno.,kg,years,,,EUR\n", 1), "fg.csv, column a: 'kg'"),
         (text(FG) + "41,1\n", "fg.csv, line 42: 2 cells under a header of 6"),
         (text(FG) + "41,1,2,x,True,3,4\n", "fg.csv, line 42: 7 cells"),
@@ -297,6 +305,137 @@ def totals_row(label):
 def test_faults_are_named(content, message):
     with pytest.raises(UnitdeltaError, match=message):
         attribute(write("bg.csv", text(BG)), write("fg.csv", content))
+
+
+def test_a_column_that_is_not_read_does_not_settle_the_decimal_mark():
+    write("bg.csv", "id;version;price\n1;2.1;1.200\n2;2.1;950\n")
+    write("fg.csv", "id;version;price\n1;2.1;1.500\n2;2.1;1.050\n")
+    files = ("bg.csv", "fg.csv")
+    assert attribute(*files, model="expr:price", decimal=",").units["delta"].tolist() == [300, 100]
+    with pytest.raises(UnitdeltaError, match="'1.200' could have"):
+        attribute(*files, model="expr:price")
+    with pytest.raises(UnitdeltaError, match="contradict --decimal"):
+        attribute(*files, model="expr:price + version", decimal=",")
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_two_stray_quotes_swallow_no_rows(end):
+    write("a.csv", 'id,note,x\n1,"call,1\n2,"urgent,2\n3,ok,3' + end)
+    with pytest.raises(UnitdeltaError, match="a.csv, line 2"):
+        attribute("a.csv", "a.csv", model="expr:x")
+
+
+@pytest.mark.parametrize(("label", "x"), [("Total 2024", 21), ("All", 3.5), ("Total Energies", 9)])
+@pytest.mark.parametrize("place", [0, 6])
+def test_totals_among_coded_ids(label, x, place):
+    rows = [(f"C{number}", number) for number in range(1, 7)]
+    rows.insert(place, (label, x))
+    write("a.csv", text(pd.DataFrame(rows, columns=["id", "x"])))
+    with pytest.raises(UnitdeltaError, match="row of totals"):
+        attribute("a.csv", "a.csv", model="expr:x")
+    if x == 9:
+        assert len(attribute("a.csv", "a.csv", model="expr:x", categorical="id").units) == 7
+
+
+def test_numbers_with_a_unit_never_pass_silently_for_text():
+    with pytest.raises(UnitdeltaError, match=r"column a: '.* kr' is a number with a unit"):
+        attribute(*save(".", *(f.assign(a=f["a"].map("{} kr".format)) for f in (BG, FG))))
+    result = attribute(*(f.assign(année=f["année"].map("{} kg".format)) for f in (BG, FG)))
+    assert any("kg' have a unit" in warning for warning in result.warnings)
+
+
+def test_codes_that_are_fitted_as_numbers_warn():
+    files = save(".", *(f.assign(année=f["année"].map("{:05}".format)) for f in (BG, FG)))
+    assert "looks like a code" in attribute(*files).warnings[0]
+
+
+def test_gbm_warns_of_an_empty_column():
+    assert "no value at all in a" in attribute(BG, FG.assign(a=np.nan), fit="gbm").warnings[0]
+
+
+def test_database_timestamps():
+    write("bg.csv", "id,t\n1,2021-01-14 12:00:00+00\n2,2021-01-14 02:00:00+02\n")
+    write("fg.csv", "id,t\n1,2021-01-16 00:00:00 UTC\n2,2021-01-16 00:00:00 UTC\n")
+    assert attribute("bg.csv", "fg.csv", model="expr:t").units["delta"].tolist() == [1.5, 2]
+
+
+def test_durations_do_not_compare_with_numbers():
+    with pytest.raises(UnitdeltaError, match="durations in DataFrame bg, but not in DataFrame fg"):
+        attribute(BG.assign(année=pd.to_timedelta(BG["année"], "h")), FG)
+
+
+def test_ids_of_other_parquet_types():
+    keys = [uuid.UUID(int=2**127 + number) for number in range(2)]
+    stored = {
+        pa.binary(16): ([key.bytes for key in keys], list(map(str, keys))),
+        pa.binary(): ([b"a", b"b"], ["a", "b"]),
+        pa.decimal128(38, 10): ([Decimal(0), Decimal(1)], [0, 1]),
+    }
+    for kind, (raw, ids) in stored.items():
+        pq.write_table(pa.table({"id": pa.array(raw, kind), "x": [1, 2]}), "fg.parquet")
+        units = attribute(pd.DataFrame({"id": ids, "x": 0}), "fg.parquet", model="expr:x").units
+        assert units["id"].tolist() == ids
+    for options in ({"id": "tags"}, {"by": "tags"}, {}):
+        with pytest.raises(UnitdeltaError, match="column tags holds list"):
+            attribute(*(f.assign(tags=[[1]] * 40) for f in (BG, FG)), target="y", **options)
+
+
+@pytest.mark.parametrize("spelling", ["100,000", "1e+05", "0100000"])
+def test_ids_that_differ_in_how_they_are_written_warn(spelling):
+    bg, fg = (pd.DataFrame({"id": ["1", own], "x": 0}) for own in ("100000", spelling))
+    assert spelling in attribute(bg, fg, model="expr:x").warnings[0]
+
+
+def test_no_part_of_a_folder_is_passed_over():
+    for folder, rows in (("fg", FG[:20]), ("elsewhere", FG[20:])):
+        Path(folder).mkdir()
+        rows.to_parquet(f"{folder}/0.parquet", index=False)
+    Path("fg/more").symlink_to(Path("elsewhere").absolute())
+    Path("fg/README.md").touch()
+    assert_clean(attribute(BG, "fg"))
+    for name, make, message in [
+        ("part-2", Path.touch, "part-2 cannot be read"),
+        ("part-1", lambda path: path.symlink_to("gone"), "part-1 cannot be read"),
+        ("_delta_log", Path.mkdir, "Delta Lake"),
+    ]:
+        make(Path("fg", name))
+        with pytest.raises(UnitdeltaError, match=message):
+            attribute(BG, "fg")
+
+
+@pytest.mark.parametrize(
+    ("times", "clear"),
+    [
+        (["9", "10"], True),
+        (["0.25", "0.5"], True),
+        (["201912", "202001"], True),
+        (["20191231", "20200131"], True),
+        (["2024.01", "2024.10"], True),
+        (["wave-2", "wave-10"], True),
+        (["2023Q4", "2024Q1"], True),
+        (["2024-01-01T10:00+02:00", "2024-01-01T09:00+00:00"], True),
+        (["2024-01-01 10:00:00.25", "2024-01-01 10:00:00.5"], True),
+        (["2024.9", "2024.10"], False),
+        (["12.2023", "01.2024"], False),
+        (["122023", "012024"], False),
+        (["31122023", "31012024"], False),
+        (["t-2", "t-1"], False),
+        (["2024-01-01 11:00 AM", "2024-01-01 01:00 PM"], False),
+        (["2024/1/1 12:00 PM", "2024/1/1 1:00 PM"], False),
+        (["May", "April"], False),
+        (["1", "nan"], False),
+    ],
+    ids=str,
+)
+def test_times_run_forwards_or_are_refused(times, clear):
+    write("long.csv", f"id,t,x\n1,{times[1]},5\n1,{times[0]},2\n")
+    if clear:
+        result = attribute("long.csv", time="t", model="expr:x")
+        assert result.units["delta"].tolist() == [3]
+        assert result.run["defaults"][0]["flags"] == f"--bg-time {times[0]}"
+    else:
+        with pytest.raises(UnitdeltaError, match="long.csv, column t"):
+            attribute("long.csv", time="t", model="expr:x")
 
 
 def test_missing_markers_among_numbers_but_not_among_labels():

@@ -1,6 +1,8 @@
 """Text as numbers, flags or dates, and a clear error where that would be a guess."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 
 import pandas as pd
 import pyarrow as pa
@@ -20,14 +22,21 @@ _NUMBERLIKE = (
     r"([.,]?\d[\d.,'\x{2019}\p{Zs}]*(e[-+]?\d+)?|inf|infinity|\x{221e})"
     r"\s*(%|\p{Sc}|usd|eur|gbp|chf)?[-)]?$"
 )
+_QUANTITY = (
+    r"[-+]?\d[\d.,\s]*?\s?(?P<after>[^\W\d_]{1,4}([./][^\W\d_]{0,3})?)"
+    r"|(?P<before>[^\W\d_]{1,3}\.?)\s[-+]?\d[\d\s]*[.,][\d.,]+"
+)
 _SPREADSHEET_ERROR = r"^(#[A-Z/0]+[!?]|#{3,}|Err:\d+)$"
-_ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?$"
-_OTHER_DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4})([ T].*)?$"
+_ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z| UTC|[-+]\d\d(:?\d\d)?)?)?$"
+_OTHER_DATE = (
+    r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4}"
+    r"|(?i:MONTH)\pL*\.? \d{1,2},? \d{4}|\d{1,2}(?i:MONTH)\d{2,4})([ T].*)?$"
+).replace("MONTH", "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
 
 
 def plain_numbers(text: pa.ChunkedArray, source: Source) -> pa.ChunkedArray | None:
     """The common case, in one cast."""
-    if source.decimal != ".":
+    if source.notation.mark != "." or "." in source.notation.doubtful:
         return None
     text = blank_as_null(text)
     try:
@@ -63,6 +72,14 @@ def interpret(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArr
     return text
 
 
+def with_unit(labels: Sequence[str]) -> str | None:
+    """An example, if most of these labels are numbers in one unit, as in 5 kg."""
+    matches = [match for label in labels[:1000] if (match := re.fullmatch(_QUANTITY, label))]
+    units = Counter(match["after"] or match["before"] for match in matches)
+    most = max(units.values(), default=0)
+    return matches[0][0] if most > max(2, len(labels[:1000]) / 2) else None
+
+
 def bad_cell(source: Source, name: str, value: object, fault: str, fix: str) -> UnitdeltaError:
     return UnitdeltaError(
         f"{source.name}, column {name}: '{shorten(str(value), 60)}' {fault}.", fix
@@ -76,7 +93,7 @@ def _first_mismatch(text: pa.ChunkedArray, pattern: str) -> str | None:
 
 def _numbers(written: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArray:
     text = pc.replace_substring(written, "\u2212", "-")
-    mark = source.decimal or "."
+    mark = source.notation.mark
     thousands = _SPACES + ("," if mark == "." else ".")
     wrong = _first_mismatch(text, _NUMBER.replace("T", thousands).replace("M", re.escape(mark)))
     wrong = wrong or _first_mismatch(text, r"^[^eE]*\d")
@@ -89,8 +106,7 @@ def _numbers(written: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedA
             "Correct it or leave it blank. For a decimal comma, use --decimal ','; "
             f"if these are labels, use --categorical '{name}'.",
         )
-    if not source.decimal_given:
-        _refuse_if_ambiguous(text, source, name)
+    _refuse_if_ambiguous(text, source, name)
     text = pc.replace_substring_regex(text, f"[{thousands}+]", "")
     text = pc.replace_substring(text, ",", ".")
     return _whole_if_written_so(text, text.cast(pa.float64()))
@@ -98,15 +114,20 @@ def _numbers(written: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedA
 
 def _refuse_if_ambiguous(text: pa.ChunkedArray, source: Source, name: str) -> None:
     """1,234 and 1.234 each have two readings, unless another cell of the column rules one out."""
-    doubtful = {".": ",", ",": r"\.", None: "[.,]"}[source.decimal]
+    notation = source.notation
+    if not notation.doubtful:
+        return
     marked = text.filter(pc.match_substring_regex(text, "[.,]"))
-    if len(marked) and all_match(marked, rf"^[-+]?[1-9]\d{{0,2}}{doubtful}\d{{3}}$"):
+    if len(marked) and all_match(marked, rf"^[-+]?[1-9]\d{{0,2}}[{notation.doubtful}]\d{{3}}$"):
         raise bad_cell(
             source,
             name,
             marked[0].as_py(),
             "could have a decimal mark or a thousands separator",
-            "Name the decimal mark: --decimal . or --decimal ,",
+            f"The file's other numbers contradict --decimal '{notation.given}'. "
+            "Write them all one way, or --ignore the odd column."
+            if notation.given
+            else "Name the decimal mark: --decimal . or --decimal ,",
         )
 
 
@@ -119,7 +140,7 @@ def _whole_if_written_so(text: pa.ChunkedArray, numbers: pa.ChunkedArray) -> pa.
 def _dates(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArray:
     wrong = _first_mismatch(text, _ISO_DATE)
     if wrong is None:
-        cells = text.to_pandas()
+        cells = pc.replace_substring(text, " UTC", "Z").to_pandas()
         times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
         impossible = cells[times.isna() & cells.notna()]
         if impossible.empty:

@@ -33,17 +33,19 @@ def settle(
         # Among labels, a file with nothing but NA holds the label NA.
         typed = [as_labels(c) if _is_empty(t) else t for t, c in zip(typed, columns, strict=True)]
     dtype = _common_dtype(name, typed, sources)
+    stored = zip(columns, typed, sources, strict=True)
+    spans = {pa.types.is_duration(c.type): s.name for c, t, s in stored if not _is_empty(t)}
+    if len(spans) > 1:
+        raise UnitdeltaError(
+            f"Column {name} holds durations in {spans[True]}, but not in {spans[False]}.",
+            "Store both as durations, or both as numbers of the same unit.",
+        )
     return [convert(name, t, source, dtype) for t, source in zip(typed, sources, strict=True)]
 
 
 def parse(name: str, column: pa.ChunkedArray, source: Source, as_text: bool) -> pa.ChunkedArray:
     """The column in the type that it has on its own."""
     kind = column.type
-    if pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-        raise UnitdeltaError(
-            f"{source.name}, column {name} holds {kind}, not numbers, text or dates.",
-            f"Use --ignore '{name}'.",
-        )
     if as_text or pa.types.is_time(kind) or isinstance(kind, pa.BaseExtensionType):
         return as_labels(column)
     if is_text(column):

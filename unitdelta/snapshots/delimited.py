@@ -16,14 +16,14 @@ import pyarrow.csv
 from unitdelta.errors import UnitdeltaError, describe, shorten
 from unitdelta.execution.local import on_threads
 from unitdelta.options import DataOptions
+from unitdelta.snapshots.notation import Notation
 from unitdelta.snapshots.source import Source, check_width, clean_header
 
 _SEPARATORS = ("\t", ";", "|", ",")  # on a tie, the comma is the likeliest to be part of a value
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _SAMPLE_CHARACTERS = 2**20
 _SAMPLE_ROWS = 1000
-# Numbers that settle the decimal mark M. One like 1M234 does not: M could separate thousands.
-_PROOF = r"[-+]?(0?M\d+|\d{4,}M\d+|[\dT]*\dM(\d{1,2}|\d{4,})|\d+(T\d{3})+M\d+)([eE][-+]?\d+)?"
 
 
 def open_delimited(path: Path, name: str, options: DataOptions) -> Source:
@@ -57,10 +57,10 @@ def open_delimited(path: Path, name: str, options: DataOptions) -> Source:
             f"{name} has values in column {kept[-1] + 1}, past the end of its header.",
             "Name that column, or quote the values that hold the separator.",
         )
-    decimal = _decimal_mark(sample[first + 1 :], separator, options.decimal)
+    cells = [columns[place][:_SAMPLE_ROWS].to_pylist() for place in kept]
     return Source(
         name=name,
-        label=path.name.removesuffix("".join(path.suffixes[-1 - (path.suffix == ".gz") :])),
+        label=path.name.removesuffix("".join(path.suffixes[-1 - (path.suffix in _COMPRESSIONS) :])),
         header=clean_header(name, [header[place] for place in kept]),
         rows=len(columns[0]),
         read=lambda position: columns[kept[position]],
@@ -68,14 +68,13 @@ def open_delimited(path: Path, name: str, options: DataOptions) -> Source:
         path=str(path),
         size=path.stat().st_size,
         trimmed=frozenset(position for position, place in enumerate(kept) if place in padded),
-        decimal=decimal,
-        decimal_given=decimal is not None and decimal == options.decimal,
+        notation=Notation.of(cells, separator, options.decimal),
     )
 
 
 def decode(path: Path, name: str, encoding: str | None) -> str:
     with path.open("rb") as file:
-        compression = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
+        compression = _COMPRESSIONS.get(path.suffix.lower())
         data = pa.input_stream(file, compression=compression).read() if compression else file.read()
     if encoding:
         try:
@@ -160,7 +159,7 @@ def _parse_regular(
     reader = _reader(text[:_SAMPLE_CHARACTERS], separator)
     list(islice(reader, first + 1))
     try:
-        return pyarrow.csv.read_csv(
+        columns = pyarrow.csv.read_csv(
             pa.BufferReader(text.encode()),
             pyarrow.csv.ReadOptions(
                 column_names=names, skip_rows=reader.line_num, block_size=2**23
@@ -170,6 +169,11 @@ def _parse_regular(
         ).columns
     except pa.ArrowInvalid:
         return None
+    # pyarrow lets two stray quotes swallow the rows between them. The strict parser does not.
+    rows = len(columns[0]) + reader.line_num
+    spare_lines = '"' in text and rows < max(map(text.count, "\r\n")) + (text[-1] not in "\r\n")
+    spanning = (pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py() for column in columns)
+    return None if spare_lines and any(spanning) else columns
 
 
 def _parse_irregular(text: str, separator: str, first: int, name: str) -> list[pa.ChunkedArray]:
@@ -204,15 +208,3 @@ def _without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]
             return columns
         filled = pc.or_(filled, pc.not_equal(column, ""))
     return [column.filter(filled) for column in columns]
-
-
-def _decimal_mark(rows: list[list[str]], separator: str, given: str | None) -> str | None:
-    """The file's own numbers come first, since --decimal may be meant for the other file."""
-    cells = {cell.strip() for row in rows for cell in row}
-    proved = []
-    for mark, thousands in (".,", ",."):
-        proof = re.compile(_PROOF.replace("M", re.escape(mark)).replace("T", re.escape(thousands)))
-        proved += [mark] if any(map(proof.fullmatch, cells)) else []
-    if proved:
-        return given if given in proved else proved[0]
-    return given or (None if separator == ";" else ".")  # semicolons often go with a decimal comma

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +23,8 @@ def read_edges(graph: Any) -> list[Edge]:
         edges: list[Edge] = (
             _parse(graph, "The graph") if "->" in graph else _parse(_read(graph), graph)
         )
-    elif isinstance(graph, Mapping):
-        edges = [(str(cause), str(node)) for node, causes in graph.items() for cause in causes]
     else:
-        edges = [(str(cause), str(effect)) for cause, effect in getattr(graph, "edges", graph)]
+        edges = _from_python(graph)
     if all(len(edge) < 2 for edge in edges):
         raise UnitdeltaError("The graph has no edges.", _ARROWS)
     return edges
@@ -42,6 +40,25 @@ def parents_in_order(edges: list[Edge]) -> dict[str, tuple[str, ...]]:
     except CycleError as error:
         raise UnitdeltaError(
             f"The graph has a cycle: {' -> '.join(error.args[1])}.", "Remove one of those edges."
+        ) from error
+
+
+def _from_python(graph: Any) -> list[Edge]:
+    try:
+        if isinstance(graph, Mapping):
+            return [
+                (str(cause), str(node))
+                for node, causes in graph.items()
+                for cause in ([causes] if isinstance(causes, str) else causes)
+            ]
+        pairs = [
+            [edge] if isinstance(edge, str) else edge for edge in getattr(graph, "edges", graph)
+        ]
+        return [(str(cause), str(effect)) for cause, effect in pairs]
+    except (TypeError, ValueError) as error:
+        raise UnitdeltaError(
+            f"The graph cannot be read ({describe(error)}).",
+            "Give a path, a graph's text, (cause, effect) pairs, {effect: causes} or a DiGraph.",
         ) from error
 
 
@@ -81,16 +98,37 @@ def _parse_dot(text: str, name: str) -> Iterator[Edge]:
         raise UnitdeltaError(f"{name} is not valid DOT: {detail}", _ARROWS)
     if graphs[0].get_type() != "digraph":
         raise UnitdeltaError(f"{name} is undirected, so it does not say what causes what.", _ARROWS)
-    pending: list[Any] = list(graphs)
-    while pending:
-        graph = pending.pop()
-        pending += graph.get_subgraphs()
-        declared = (node.get_name() for node in graph.get_nodes())
-        yield from ((_name(n),) for n in declared if n not in ("node", "edge", "graph"))
-        for edge in graph.get_edges():
-            yield from product(_ends(edge.get_source()), _ends(edge.get_destination()))
+    for graph in graphs:
+        yield from _statements(graph.obj_dict, name)
 
 
-def _ends(end: Any) -> list[str]:
-    """An edge's end is a name, or a set of them as in `{a b} -> y`."""
-    return [_name(end)] if isinstance(end, str) else [_name(node) for node in end["nodes"]]
+def _statements(graph: Mapping[str, Any], name: str) -> Iterator[Edge]:
+    """The nodes and edges of a pydot graph. An edge's end may be a graph too: `{a b} -> y`."""
+    for default in graph["nodes"].get("edge", ()):
+        _check_drawing(default["attributes"], "the default edge", name)
+    yield from ((_node(n),) for n in graph["nodes"] if n not in ("node", "edge", "graph"))
+    for subgraph in chain.from_iterable(graph["subgraphs"].values()):
+        yield from _statements(subgraph, name)
+    for edge in chain.from_iterable(graph["edges"].values()):
+        ends = [
+            [(_node(end),)] if isinstance(end, str) else list(_statements(end, name))
+            for end in edge["points"]
+        ]
+        yield from chain.from_iterable(ends)
+        for pair in product(*(dict.fromkeys(chain.from_iterable(end)) for end in ends)):
+            _check_drawing(edge["attributes"], " -> ".join(pair), name)
+            yield pair
+
+
+def _node(text: str) -> str:
+    """Without the port of `a:n`."""
+    return _name(re.sub(r'^(".*?"|[^":]*):.*', r"\1", text))
+
+
+def _check_drawing(attributes: Mapping[str, Any], edge: str, name: str) -> None:
+    direction, style = (_name(str(attributes.get(key) or "")) for key in ("dir", "style"))
+    if direction not in ("", "forward") or "invis" in style:
+        raise UnitdeltaError(
+            f"{name}: {edge} is not drawn as it is written, so its meaning is unclear.",
+            "Write each edge as cause -> effect, without dir or style=invis.",
+        )

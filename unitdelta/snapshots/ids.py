@@ -1,6 +1,5 @@
 """Find the id columns, and read them so that the same unit has the same id in every file."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,7 +17,6 @@ from unitdelta.snapshots.roles import require, shared_columns
 from unitdelta.snapshots.source import Source
 
 ROW = "row"
-_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|average|mean)\b.*", re.I)
 
 
 def named_ids(given: Sequence[str], sources: Sequence[Source]) -> tuple[str, ...] | None:
@@ -93,6 +91,11 @@ def _guess(sources: Sequence[Source], taken: Sequence[str], notes: Notes) -> tup
                 notes.warn(
                     f"Rows are paired by the saved row index {name}. Check that, or use --id."
                 )
+            elif not is_row_index(name) and len(sources) == 1 and all_match(columns[0], INTEGER):
+                notes.warn(  # with nothing to pair, being unique is weak evidence
+                    f"The first column, {name}, is taken as the id, and so is no input. "
+                    f"Confirm that with --id '{name}', or use --id {ROW}."
+                )
             return (name,)
         if not is_row_index(name):
             raise UnitdeltaError(
@@ -140,23 +143,9 @@ def read_ids(names: Sequence[str], sources: Sequence[Source]) -> list[pd.DataFra
     for name in names:
         columns = [parse_id(name, source.column(name), source) for source in sources]
         as_text = any(map(is_text, columns))
-        for frame, column, source in zip(frames, columns, sources, strict=True):
-            if is_text(column):
-                _refuse_totals(name, column, source)
+        for frame, column in zip(frames, columns, strict=True):
             frame[name] = id_values(column, as_text)
     return [pd.DataFrame(frame, copy=False) for frame in frames]
-
-
-def _refuse_totals(name: str, column: pa.ChunkedArray, source: Source) -> None:
-    """Both files may have one, and it would then pair up and pass for a unit."""
-    if source.format != "csv":
-        return
-    words = column.filter(pc.invert(pc.match_substring_regex(column, r"\d")))
-    suspects = words.to_pylist() if len(words) < min(100, len(column) / 2) else []
-    last = column[len(column) - 1].as_py()
-    for value in suspects + ([last] if len(last.split()) < 2 or fold(last)[:6] == "grand " else []):
-        if _TOTAL.fullmatch(value):
-            raise bad_cell(source, name, value, "looks like a row of totals", "Remove that row.")
 
 
 def hash_ids(ids: pd.DataFrame) -> Ints:

@@ -39,6 +39,8 @@ def as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return pc.replace_substring_regex(text, r" 00:00:00Z?$", "")
     if isinstance(column.type, pa.BaseExtensionType):  # such as UUIDs
         return pa.chunked_array([[v and str(v) for v in column.to_pylist()]], pa.string())
+    if pa.types.is_decimal(column.type):
+        column = pc.replace_substring_regex(column.cast(pa.string()), r"^0\.?E-\d+$", "0")
     text = blank_as_null(pc.utf8_trim_whitespace(column.cast(pa.string())))
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         distinct = pc.unique(text).drop_null()

@@ -1,7 +1,9 @@
 """Match the rows of two snapshots by id."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -123,7 +125,7 @@ def near_misses(pairing: Pairing) -> str | None:
     if not (len(pairing.left) and len(pairing.entered)):
         return None
     left, entered = (
-        {text.casefold().lstrip("0"): text for text in id_text(take(snapshot.ids, rows[:100_000]))}
+        {_loosely(text): text for text in id_text(take(snapshot.ids, rows[:100_000]))}
         for snapshot, rows in ((pairing.bg, pairing.left), (pairing.fg, pairing.entered))
     )
     key = next((key for key in left if key in entered), None)
@@ -131,8 +133,14 @@ def near_misses(pairing: Pairing) -> str | None:
         return None
     return (
         f"Ids such as {left[key]} in {pairing.bg.name} and {entered[key]} in {pairing.fg.name} "
-        "differ only in case or leading zeros, and count as different units."
+        "differ only in case or in how a number is written, and count as different units."
     )
+
+
+def _loosely(text: str) -> Any:
+    """The same for 0100000, 100,000 and R's 1e+05."""
+    number = re.fullmatch(r"\d[\d,]*|\d(\.\d+)?[eE]\+\d\d", text)
+    return Decimal(text.replace(",", "")) if number else text.casefold().lstrip("0")
 
 
 def repeated_ids(ids: pd.DataFrame) -> pd.DataFrame:

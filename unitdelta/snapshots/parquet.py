@@ -1,5 +1,6 @@
 """Parquet files, and folders of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,6 +13,8 @@ from unitdelta.errors import UnitdeltaError, describe
 from unitdelta.snapshots.source import Source, clean_header
 
 _PIECE_ROWS = 100_000
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+_NOTES = (".md", ".txt", ".json", ".crc")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -92,16 +95,23 @@ def open_parquet(path: Path, name: str) -> Source:
     )
 
 
-def _data_files(folder: Path) -> list[Path]:
-    """Writers mark their bookkeeping, such as _SUCCESS, with a leading dot or underscore."""
-    files = [
-        file
-        for file in folder.rglob("*")
-        if not any(part[0] in "._" and "=" not in part for part in file.relative_to(folder).parts)
-        and file.is_file()
-        and is_parquet(file)
-    ]
-    return sorted(files, key=lambda file: (file.parent, len(file.name), file.name))
+def _data_files(root: Path) -> list[Path]:
+    """Writers mark their bookkeeping, such as _SUCCESS, with a leading dot or underscore.
+
+    Any other file counts as a part, since one that was passed over would lose its units.
+    """
+
+    def listed(folder: Path) -> Iterator[Path]:
+        for path in folder.iterdir():
+            if path.name in _TABLE_LOGS:
+                raise UnitdeltaError(
+                    f"{folder} is a {_TABLE_LOGS[path.name]} table, whose files hold old rows too.",
+                    "Export the version that you want as plain Parquet.",
+                )
+            if (path.name[0] not in "._" or "=" in path.name) and path.suffix not in _NOTES:
+                yield from listed(path) if path.is_dir() else [path]
+
+    return sorted(listed(root), key=lambda file: (file.parent, len(file.name), file.name))
 
 
 def _survey(file: Path, root: Path) -> tuple[pa.Schema, list[Piece]]:
@@ -148,5 +158,6 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 def _unreadable(path: Path, error: Exception) -> UnitdeltaError:
     return UnitdeltaError(
-        f"{path} cannot be read as Parquet ({describe(error)}).", "Check that it is complete."
+        f"{path} cannot be read as Parquet ({describe(error)}).",
+        "Check that it is whole, and belongs there.",
     )

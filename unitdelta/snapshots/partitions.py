@@ -53,7 +53,6 @@ def witnesses(
         )
     for name in names:
         column = source.column(name)
-        parse(name, column.slice(0, 1), source, True)  # refuses the types that no run can use
         if name in labels or not (
             pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type)
         ):

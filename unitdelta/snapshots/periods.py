@@ -9,7 +9,10 @@ import pyarrow.compute as pc
 
 from unitdelta import limits
 from unitdelta.errors import UnitdeltaError, listing
+from unitdelta.notes import Notes
 from unitdelta.options import DataOptions
+from unitdelta.snapshots.cells import MISSING
+from unitdelta.snapshots.chronology import chronological
 from unitdelta.snapshots.labels import as_labels, label_of
 from unitdelta.snapshots.names import find, tidy
 from unitdelta.snapshots.roles import require
@@ -21,10 +24,11 @@ class _LongFile:
 
     def __init__(self, source: Source, time: str) -> None:
         self.source, self.time = source, require(time, [source], "--time")
-        self.times = as_labels(source.column(self.time))
+        times = as_labels(source.column(self.time))
+        self.times = pc.if_else(pc.is_in(pc.utf8_lower(times), pa.array(MISSING)), None, times)
         if self.times.null_count:
             raise UnitdeltaError(
-                f"{source.name}, column {self.time} is blank in {self.times.null_count:,} rows.",
+                f"{source.name}, column {self.time} is missing in {self.times.null_count:,} rows.",
                 "Fill in their time, or remove them.",
             )
         self.values: list[str] = pc.unique(self.times).to_pylist()
@@ -48,21 +52,12 @@ class _LongFile:
         return replace(self.source, name=name, label=value, rows=len(rows), read=read)
 
     def ordered(self) -> list[str]:
-        """By number, or by the numbers within, where those alone decide: 2024-03, 2024Q1, wave2."""
-        try:
-            return sorted(self.values, key=float)
-        except ValueError:
-            pass
-        dated = all(re.match(r"\D*\d{4}(?!\d)", value) for value in self.values)
-        frames = {re.sub(r"\d+", "0", value) for value in self.values}
-        if all(re.match(r"\d{4}-\d\d-\d\d", value) for value in self.values) or (
-            len(frames) == 1 and (dated or frames.pop().count("0") == 1)
-        ):
-            return sorted(self.values, key=lambda value: list(map(int, re.findall(r"\d+", value))))
+        if ordered := chronological(self.values):
+            return ordered
         raise UnitdeltaError(
             f"{self.source.name}, column {self.time}: "
             f"the order of {listing(self.values)} is unclear.",
-            "Use numbers, or dates that start with the year, such as 2024-03-31 or 2024Q1.",
+            "Use whole numbers, or dates that start with the year, such as 2024-03-31 or 2024Q1.",
         )
 
 
@@ -73,18 +68,23 @@ def _respelled(value: str) -> str:
         return re.sub(r"[ T]00:00:00$", "", tidy(value))
 
 
-def two_periods(sources: Sequence[Source], options: DataOptions) -> list[Source]:
+def two_periods(sources: Sequence[Source], options: DataOptions, notes: Notes) -> list[Source]:
     assert options.time is not None
     files = [_LongFile(source, options.time) for source in sources]
     times = [options.bg_time, options.fg_time]
     if times == [None, None] and len(files) == 1 and len(files[0].values) == 2:
         times = list(files[0].ordered())
+        for side, time in zip(("bg", "fg"), times, strict=True):
+            notes.assume(f"{side} time: {time}", f"--{side}-time {time}")
     if times[0] is None or times[1] is None:
         raise UnitdeltaError(
             "--time needs --bg-time and --fg-time.",
             f"Choose from: {listing(sorted(files[0].values), 12)}.",
         )
-    return [files[0].at(times[0]), files[-1].at(times[1])]
+    bg, fg = files[0].at(times[0]), files[-1].at(times[1])
+    if bg.name == fg.name:
+        notes.warn(f"--bg-time and --fg-time are both {bg.label}, so no input can have changed.")
+    return [bg, fg]
 
 
 def all_periods(source: Source, time: str) -> list[Source]:

@@ -74,8 +74,6 @@ def leave_out(name: str, why: str, notes: Notes) -> None:
 def is_constant(column: pa.ChunkedArray) -> bool:
     if pa.types.is_null(column.type):
         return True
-    if pa.types.is_nested(column.type):
-        return False
     return len(pc.unique(column.slice(0, 256))) < 2 and len(pc.unique(column)) < 2
 
 

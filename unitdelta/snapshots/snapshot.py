@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from unitdelta import limits
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.execution.local import on_threads
 from unitdelta.notes import Notes
 from unitdelta.snapshots import roles
-from unitdelta.snapshots.cells import MISSING, bad_cell
+from unitdelta.snapshots.cells import MISSING, bad_cell, with_unit
 from unitdelta.snapshots.columns import settle
 from unitdelta.snapshots.labels import is_text
 from unitdelta.snapshots.names import fold
@@ -46,6 +47,8 @@ class Request:
 
 def settle_frames(request: Request, sources: Sequence[Source], notes: Notes) -> list[pd.DataFrame]:
     """Column by column, so that no snapshot is ever held twice."""
+    sources = [source.reading(request.values) for source in sources]
+    coded: dict[str, str] = {}
 
     def settled(name: str) -> dict[int, Any] | str:
         having = {n: source for n, source in enumerate(sources) if name in source.positions}
@@ -63,7 +66,14 @@ def settle_frames(request: Request, sources: Sequence[Source], notes: Notes) -> 
         )
         arrays = settle(name, columns, list(having.values()), as_text)
         if optional and name not in request.as_text and _is_free_text(arrays[0], sources[0].rows):
+            if example := with_unit(arrays[0].categories.tolist()):
+                fix = f"Remove the unit, or use --ignore '{name}'."
+                raise bad_cell(sources[0], name, example, "is a number with a unit", fix)
             return "free text"
+        if optional and is_text(columns[0]) and not isinstance(arrays[0], pd.Categorical):
+            head = columns[0][:1000]
+            if len(padded := head.filter(pc.match_substring_regex(head, r"^0\d+$"))):
+                coded[name] = padded[0].as_py()
         return dict(zip(having, arrays, strict=True))
 
     frames: list[dict[str, Any]] = [{} for _ in sources]
@@ -73,6 +83,11 @@ def settle_frames(request: Request, sources: Sequence[Source], notes: Notes) -> 
         else:
             for number, array in arrays.items():
                 frames[number][name] = array
+        if name in coded:
+            notes.warn(
+                f"Column {name} is read as numbers, though {coded[name]} looks like a code. "
+                f"For labels, use --categorical '{name}'."
+            )
     return [pd.DataFrame(frame, copy=False) for frame in frames]
 
 
@@ -103,6 +118,11 @@ def check_levels(
         notes.warn(
             f"Column {name} is stored as text, so its digits are read as labels, not numbers."
         )
+    if example := with_unit(list(spelling.values())):
+        notes.warn(
+            f"Column {name} is read as labels, since cells such as '{example}' have a unit. "
+            f"Remove the unit for numbers, or confirm with --categorical '{name}'."
+        )
     if markers := [spelling[key] for key in MISSING if key in spelling and key != "none"]:
         notes.warn(
             f"In column {name}, {listing(markers)} is read as a label. "
@@ -116,19 +136,3 @@ def check_level_count(name: str, levels: int) -> None:
             f"Column {name} has {levels:,} levels; a fit takes up to {limits.LEVELS:,}.",
             f"Merge the rare ones, or use --ignore '{name}'.",
         )
-
-
-def refuse_totals_row(frame: pd.DataFrame, source: Source) -> None:
-    """A last row that sums the others, whatever its id says."""
-    if source.format != "csv" or len(frame) < 6:
-        return
-    sums = []
-    for name, values in frame.select_dtypes("number").items():
-        last = values.iloc[-1]
-        if last == last and last != 0:
-            if not np.isclose(last, values.iloc[:-1].sum(), rtol=1e-4, atol=0):
-                return
-            sums += [(str(name), last)] * int(values.iloc[:-1].fillna(0).astype(bool).sum() > 4)
-    if len(sums) > 1:
-        fault = "in the last row is the sum of the rows above"
-        raise bad_cell(source, *sums[0], fault, "Remove the row of totals.")

@@ -1,5 +1,6 @@
 """A table whose header is known and whose columns are read on demand."""
 
+import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,14 @@ import pyarrow as pa
 from unitdelta import limits
 from unitdelta.errors import UnitdeltaError
 from unitdelta.snapshots.names import fold, tidy
+from unitdelta.snapshots.notation import Notation
+
+_NOT_PLAIN = (
+    pa.types.is_nested,
+    pa.types.is_binary,
+    pa.types.is_large_binary,
+    pa.types.is_fixed_size_binary,
+)
 
 
 @dataclass(frozen=True)
@@ -23,8 +32,7 @@ class Source:
     format: str = "parquet"
     path: str | None = None
     size: int | None = None
-    decimal: str | None = "."  # None if the file leaves it open
-    decimal_given: bool = False
+    notation: Notation = Notation()
     untyped: frozenset[str] = frozenset()  # columns that are text only because a folder name is
     # These go by position in the header.
     types: tuple[pa.DataType, ...] = ()  # as stored, where the format has types
@@ -48,7 +56,25 @@ class Source:
         return self.types[self.positions[name]] if self.types else pa.string()
 
     def column(self, name: str) -> pa.ChunkedArray:
-        return self.read(self.positions[name])
+        column = self.read(self.positions[name])
+        kind = column.type
+        if kind == pa.binary(16):
+            uuids = [raw and str(uuid.UUID(bytes=raw)) for raw in column.to_pylist()]
+            return pa.chunked_array([uuids], pa.string())
+        if not any(test(kind) for test in _NOT_PLAIN):
+            return column
+        try:
+            return column.cast(pa.string())  # some writers store text as bytes
+        except pa.ArrowException as error:
+            raise UnitdeltaError(
+                f"{self.name}, column {name} holds {kind}, not numbers, text or dates.",
+                f"Store it as text, or use --ignore '{name}'.",
+            ) from error
+
+    def reading(self, names: Sequence[str]) -> "Source":
+        """This source, with its decimal mark judged on these columns alone."""
+        positions = (self.positions[name] for name in names if name in self.positions)
+        return replace(self, notation=self.notation.within(positions))
 
     def spelled_like(self, names: Sequence[str]) -> "Source":
         """This source, with each column that `names` has in another case renamed to match."""

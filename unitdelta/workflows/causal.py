@@ -30,7 +30,7 @@ from unitdelta.snapshots.source import Source
 from unitdelta.workflows import solving
 from unitdelta.workflows.binding import bind
 from unitdelta.workflows.casting import by_columns, declared_labels, time_column
-from unitdelta.workflows.reading import check_labels, read_snapshots, two_sources
+from unitdelta.workflows.reading import check_filled, check_labels, read_snapshots, two_sources
 from unitdelta.workflows.route import black_box_route, sample_of
 from unitdelta.workflows.session import Session
 from unitdelta.workflows.task import Task, value_types
@@ -43,9 +43,11 @@ def causal(
     session: Session, bg: Any, fg: Any = None, functions: Mapping[str, Any] | None = None
 ) -> Run:
     options, notes = session.options, session.notes
+    if not isinstance(functions, Mapping | None):
+        raise UnitdeltaError("functions is a mapping from each node to its function.")
     edges = read_edges(options.mechanism.graph)
     route = black_box_route(options.method, "each node is computed from its parents")
-    sources = two_sources(bg, fg, options)
+    sources = two_sources(bg, fg, options, notes)
     graph = parents_in_order(
         [tuple(roles.require(n, sources, "the graph") for n in e) for e in edges]
     )
@@ -61,6 +63,7 @@ def causal(
     snapshots = read_snapshots(request, sources, notes)
     frames, names = [snapshot.frame for snapshot in snapshots], [source.name for source in sources]
     check_labels(frames, sources, as_text, notes)
+    check_filled(frames, sources, parents, notes)
     pairing = solving.paired(snapshots[0], snapshots[1], session)
 
     session.caller.progress("Fitting", 0, 0)

@@ -28,7 +28,7 @@ Step = tuple[int, int]  # the background's and the foreground's place among the 
 
 def attribute(session: Session, bg: Any, fg: Any = None) -> Run:
     study, snapshots, players, layout = read_study(
-        session, two_sources(bg, fg, session.options), [(BG, FG)]
+        session, two_sources(bg, fg, session.options, session.notes), [(BG, FG)]
     )
     pairings = {(BG, FG): solving.paired(snapshots[BG], snapshots[FG], session)}
     task, (findings,) = solve_steps(session, study, snapshots, pairings, players, layout, None)
@@ -106,6 +106,8 @@ def solve_steps(
         task, movers = solving.prepared(task, pairings[step], method.seed)
         write = step[FG] == step[BG] + 1
         tally = solving.solve(session, task, pairings[step], movers, write)
+        if not write and not tally.counts["attributed"]:
+            continue
         p_value = None
         if session.needs_p_value and write:
             hashes = solving.unit_hashes([snapshots[n] for n in step], True)

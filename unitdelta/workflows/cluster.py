@@ -52,7 +52,7 @@ _FEWEST_PARTS = 4
 def attribute(session: Session, bg: Any, fg: Any = None) -> Run:
     options, notes = session.options, session.notes
     _refuse_unsupported(options, (bg, fg))
-    sources = two_sources(bg, fg, options)
+    sources = two_sources(bg, fg, options, notes)
     session.open(sources)
     cast = cast_columns(options, sources, lambda taken: _ids(options, sources, taken, notes), notes)
     assert session.store.staging is not None and options.execution.cluster is not None

@@ -25,7 +25,7 @@ from unitdelta.workflows.task import Task, value_types
 
 def explain(session: Session, bg: Any, fg: Any = None) -> Run:
     options, notes, method = session.options, session.notes, session.options.method
-    sources = two_sources(bg, fg, options)
+    sources = two_sources(bg, fg, options, notes)
     same_file = fg is None and not options.data.time
     session.open(sources)
     cast = cast_columns(

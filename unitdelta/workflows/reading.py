@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from unitdelta.errors import UnitdeltaError
+from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.mechanisms.base import is_labels
 from unitdelta.notes import Notes
 from unitdelta.options import Options
@@ -19,13 +19,13 @@ from unitdelta.snapshots.snapshot import (
     Request,
     Snapshot,
     check_levels,
-    refuse_totals_row,
     settle_frames,
 )
 from unitdelta.snapshots.source import Source
+from unitdelta.snapshots.totals import refuse_totals
 
 
-def two_sources(bg: Any, fg: Any, options: Options) -> list[Source]:
+def two_sources(bg: Any, fg: Any, options: Options, notes: Notes) -> list[Source]:
     if fg is None and not options.data.time and options.command != "explain":
         raise UnitdeltaError(
             f"{options.command} needs two snapshots.",
@@ -33,7 +33,7 @@ def two_sources(bg: Any, fg: Any, options: Options) -> list[Source]:
         )
     sources = open_sources([bg] if fg is None else [bg, fg], ["bg", "fg"], options.data)
     if options.data.time:
-        return two_periods(sources, options.data)
+        return two_periods(sources, options.data, notes)
     return sources if fg is not None else [sources[0], replace(sources[0], label="fg")]
 
 
@@ -46,8 +46,8 @@ def read_snapshots(
     )
     frames = settle_frames(request, sources, notes)
     segments = [pd.DataFrame(index=ids[0].index), *read_segments(request.by, sources[1:])]
-    for frame, labels, source in zip(frames, segments, sources, strict=True):
-        refuse_totals_row(frame, source)
+    for own, frame, labels, source in zip(ids, frames, segments, sources, strict=True):
+        refuse_totals(own, frame, source, request.as_text)
         check_segment_count(len(labels.drop_duplicates()) if labels.shape[1] else 0)
     return list(map(Snapshot, [source.name for source in sources], ids, frames, segments))
 
@@ -62,3 +62,23 @@ def check_labels(
     for name, column in columns.items():
         if is_labels(column) and name not in trusted:
             check_levels(str(name), frames, sources, notes)
+
+
+def check_filled(
+    frames: Sequence[pd.DataFrame],
+    sources: Sequence[Source],
+    names: Collection[str],
+    notes: Notes,
+    dispensable: Collection[str] = (),
+) -> None:
+    """A fit learns nothing from an empty column, and the loss would pass for a new mechanism."""
+    for frame, source in zip(frames, sources, strict=True):
+        gappy = (name for name in names if pd.isna(frame[name].iloc[0]))
+        if empty := [name for name in gappy if frame[name].isna().all()]:
+            fault = f"{source.name} has no value at all in {listing(empty)}"
+            if not set(empty) <= set(dispensable):
+                raise UnitdeltaError(
+                    f"{fault}, which the fit needs.",
+                    "Check the export, or choose other columns with --ignore or --target.",
+                )
+            notes.warn(f"{fault}. Its fit does without, and the mechanism takes up the difference.")

@@ -22,7 +22,7 @@ from unitdelta.snapshots.labels import label_of
 from unitdelta.snapshots.source import Source
 from unitdelta.workflows.binding import bind, check_outputs
 from unitdelta.workflows.casting import Cast
-from unitdelta.workflows.reading import check_labels
+from unitdelta.workflows.reading import check_filled, check_labels
 from unitdelta.workflows.target import Target, choose_target
 
 
@@ -55,6 +55,8 @@ class Study:
         names = [source.name for source in sources]
         if not cast.loaded:
             check_labels(frames, sources, cast.declared, notes)
+            dispensable = inputs if options.mechanism.fit == "gbm" else []
+            check_filled(frames, sources, [*inputs, *cast.request.targets], notes, dispensable)
             fitter, columns = _fitter(options, cast, inputs, frames, target)
             return cls(options, cast, names, frames, notes, target, fitter, [columns] * len(frames))
         reads = [

@@ -1,0 +1,46 @@
+"""Put times in order, where their spelling leaves no doubt."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_YEAR = r"(19|20)\d\d"
+
+
+def chronological(times: Sequence[str]) -> list[str] | None:
+    """None if the times have no reading, or two readings that disagree."""
+    orders = [sorted(times, key=reading) for reading in _readings(times)]
+    return orders[0] if orders and all(order == orders[0] for order in orders) else None
+
+
+def _readings(times: Sequence[str]) -> Iterator[Callable[[str], Any]]:
+    def each(pattern: str) -> bool:
+        return all(re.fullmatch(pattern, time, re.IGNORECASE) for time in times)
+
+    if each(r"\d{4}-\d\d-\d\d.*"):
+        moments = pd.to_datetime(
+            [time.removesuffix(" UTC") for time in times],
+            format="ISO8601",
+            utc=True,
+            errors="coerce",
+        )
+        if not moments.hasnans:
+            yield dict(zip(times, moments, strict=True)).__getitem__
+    elif each(_NUMBER):
+        yield float
+        if each(rf"{_YEAR}\.([0-4]?\d|5[0-3])"):  # 2024.9 and 2024.10: months, or weeks
+            yield _numbers_within
+        if each(rf"\d{{1,4}}\.?{_YEAR}") and not each(rf"{_YEAR}(0[1-9]|1[0-2])(\d\d)?"):
+            yield lambda time: (time[-4:], int(time[:-4].rstrip(".")) % 100, float(time))
+    elif len({re.sub(r"\d+", "0", time) for time in times}) == 1:
+        if each(r"\D*\d+\D*") or each(r"\D*\d{4}(?!\d)(?!.*[ap]m).*"):
+            yield _numbers_within
+        if each(r"[a-z] ?-\d+"):  # t-1 is the period before t
+            yield lambda time: -_numbers_within(time)[0]
+
+
+def _numbers_within(time: str) -> list[int]:
+    return list(map(int, re.findall(r"\d+", time)))

@@ -1,0 +1,52 @@
+"""Which of . and , a file uses as its decimal mark."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+# Numbers that settle the decimal mark M. One like 1M234 does not: M could separate thousands.
+_PROOF = r"[-+]?(0?M\d+|\d{4,}M\d+|[\dT]*\dM(\d{1,2}|\d{4,})|\d+(T\d{3})+M\d+)([eE][-+]?\d+)?"
+_PROOFS = {
+    mark: re.compile(_PROOF.replace("M", re.escape(mark)).replace("T", re.escape(thousands)))
+    for mark, thousands in (".,", ",.")
+}
+
+
+@dataclass(frozen=True)
+class Notation:
+    given: str | None = None  # --decimal
+    usual: str | None = "."  # what the format suggests
+    proofs: Mapping[int, str] = field(default_factory=dict)  # per column, the marks that it shows
+
+    @classmethod
+    def of(cls, columns: Sequence[Iterable[str]], separator: str, given: str | None) -> "Notation":
+        """`columns` hold some of the file's cells."""
+        proofs = {
+            position: "".join(m for m, proof in _PROOFS.items() if any(map(proof.fullmatch, cells)))
+            for position, cells in enumerate(map(set, columns))
+        }
+        # Where the comma is the decimal mark, people choose another separator.
+        return cls(given, "." if separator == "," else None, proofs)
+
+    def within(self, positions: Iterable[int]) -> "Notation":
+        """A column that the run does not read, such as a version number, proves nothing."""
+        return replace(self, proofs={place: self.proofs.get(place, "") for place in positions})
+
+    @property
+    def mark(self) -> str:
+        """The file's own numbers come first, since --decimal may be meant for the other file."""
+        proved = sorted(self._proved, reverse=True)
+        return proved[0] if proved and self.given not in proved else self.given or "."
+
+    @property
+    def doubtful(self) -> str:
+        """The marks M for which a column of numbers like 1M234 has two readings."""
+        if self.given is not None:
+            return "" if self.given == self.mark else ".,"
+        if len(self._proved) == 1 or (self.usual and not self._proved):
+            return ".,".replace(self.mark, "")
+        return ".,"
+
+    @property
+    def _proved(self) -> set[str]:
+        return set("".join(self.proofs.values()))
