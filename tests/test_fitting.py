@@ -219,3 +219,17 @@ def test_nlswork_with_entry_exit_and_new_levels():
     assert sum(
         bridge[key] for key in ("mean_bg", "left", "attributed", "entered")
     ) == pytest.approx(means[1])
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ I(b - b.min())",
+        "I(y + 1e9) ~ I(a - a.mean())",
+        "I(y / y.max()) ~ a",
+        "y ~ I(a / a.std())",
+    ],
+)
+def test_a_term_that_uses_other_rows_is_refused(formula):
+    with pytest.raises(UnitdeltaError, match="depends on other rows"):
+        attribute(*panel(), formula=formula)

@@ -1,5 +1,7 @@
 """Every model family equals brute force through its own predict."""
 
+import json
+
 import catboost
 import lightgbm
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 import xgboost
-from helpers import assert_matches, brute_force
+from helpers import assert_matches, brute_force, save
 from sklearn import ensemble, linear_model, preprocessing, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -625,6 +627,25 @@ def test_levels_as_trained_from_a_csv(make, levels):
         return
     units = attribute("bg.csv", "fg.csv", model=model).units
     np.testing.assert_allclose(units["prediction_bg"], model.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("levels", [[0, 1, 2], [10, 20, 30], ["c", "a", "b"]])
+def test_xgboost_that_kept_no_levels(levels):
+    """As every version before 3.1 saves it."""
+    X = pd.DataFrame({"k": pd.Categorical(levels * 20, levels)})
+    trained = xgboost.XGBRegressor(enable_categorical=True).fit(X, X["k"].cat.codes ** 2)
+    saved = json.loads(trained.get_booster().save_raw("json"))
+    saved["learner"]["gradient_booster"]["model"].pop("cats", None)
+    model = xgboost.Booster(model_file=bytearray(json.dumps(saved).encode()))
+    bg, fg = X.assign(id=range(60)), X.assign(id=range(60)[::-1])
+    result = attribute(bg, fg, model=model)
+    assert "kept no levels" in result.warnings[0]
+    np.testing.assert_allclose(result.units["prediction_bg"], trained.predict(X), atol=1e-5)
+    if levels[0] == 0:
+        assert attribute(*save(".", bg, fg), model=model).units.equals(result.units)
+    else:
+        with pytest.raises(UnitdeltaError, match="kept no levels"):
+            attribute(*save(".", bg, fg), model=model)
 
 
 def test_a_structure_that_disagrees_with_predict_is_not_used():

@@ -167,6 +167,8 @@ def test_a_classifiers_target_is_its_class():
         (lambda d: 1 / 0, {}, "failed: ZeroDivisionError"),
         (lambda d: sys.exit(1), {}, "failed: SystemExit"),
         (lambda d: d["a"] - d["a"].mean(), {}, "different values from one call to the next"),
+        (lambda d: 1e4 + d["a"] - d["a"].mean(), {}, "use other rows"),
+        (lambda d: d["b"] - d["b"].clip(5).min(), {}, "use other rows"),
         (lambda d: np.random.default_rng().random(len(d)), {}, "must not be random"),
         (lambda d: d["region"], {}, "not numbers"),
     ],

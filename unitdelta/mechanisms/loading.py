@@ -34,6 +34,7 @@ class Loaded:
     text: frozenset[int] = frozenset()  # the inputs that it was trained on as text
     output: Output | None = None  # None for a function or expression, which has no link or classes
     response: str | None = None
+    unlisted: frozenset[int] = frozenset()  # categories whose levels it has not kept
 
     @property
     def is_expression(self) -> bool:
@@ -143,6 +144,7 @@ def _wrap(name: str, model: Any, options: MechanismOptions) -> Loaded:
             frozenset(n for n, place in enumerate(reads) if place in estimator.text),
             output,
             estimator.response,
+            frozenset(n for n, place in enumerate(reads) if place in estimator.unlisted),
         )
     call = getattr(model, "predict", model)
     if not callable(call) or isinstance(model, type):

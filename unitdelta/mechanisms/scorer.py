@@ -163,10 +163,16 @@ def _require_independent_rows(scorer: Scorer, sample: pd.DataFrame) -> None:
     """Counterfactual rows are scored in arbitrary batches, so a row's batch must not matter."""
     rows = np.arange(min(len(sample), 64))
     together = scorer.score(take(sample, rows))
-    some = rows[: (len(rows) + 1) // 2][::-1]
-    gaps = abs(scorer.score(take(sample, some)) - together[some])
-    if (gaps > 1e-4 * np.nanmax(abs(together), initial=0)).any():
-        raise unsteady(scorer.mechanism.name)
+    scored = rows[~np.isnan(together)]
+    if not len(scored):
+        return
+    # float32 output varies a little with the batch.
+    allowed = 1e-4 * np.ptp(together[scored]) + 1e-5 * abs(together[scored]).max()
+    extremes = scored[together[scored].argsort()[[0, len(scored) // 2, -1]]]
+    # A row with only its own copy for company shows up a minimum that half of the rows share.
+    for some in (rows[: (len(rows) + 1) // 2][::-1], *np.repeat(extremes[:, None], 2, axis=1)):
+        if (abs(scorer.score(take(sample, some)) - together[some]) > allowed).any():
+            raise unsteady(scorer.mechanism.name)
 
 
 def unsteady(name: str) -> UnitdeltaError:

@@ -25,6 +25,8 @@ def bind(
 ) -> Mechanism:
     dtypes = {name: dtype for frame in frames for name, dtype in frame.dtypes.items()}
     having = {name: [source for source in sources if name in source.positions] for name in columns}
+    for name in (columns[place] for place in sorted(model.unlisted)):
+        _check_codes(model, name, having[name], frames, notes)
     text = {*declared, *(columns[place] for place in model.text)}
     found = {name: restorer(name, dtypes[name], having[name], name in text) for name in columns}
     mechanism = model.bind(columns, {name: restore for name, restore in found.items() if restore})
@@ -39,6 +41,32 @@ def bind(
                 "Check that it was not trained on them."
             )
     return mechanism
+
+
+def _check_codes(
+    model: Loaded,
+    name: str,
+    sources: Sequence[Source],
+    frames: Sequence[pd.DataFrame],
+    notes: Notes,
+) -> None:
+    """XGBoost before 3.1 knows a category only by its position among the training levels."""
+    fault = f"The model {model.name} was trained on {name} as a category, but kept no levels"
+    first, *others = (source.categorical.get(source.positions[name]) for source in sources)
+    if first is not None and all(
+        other is not None and first.categories.equals(other.categories) for other in others
+    ):
+        notes.warn(f"{fault}. Check that the DataFrames list them as training did.")
+        return
+    values = pd.concat([frame[name].drop_duplicates() for frame in frames if name in frame])
+    if values.dtype.kind not in "ifb" or values.min() != 0:
+        raise UnitdeltaError(
+            f"{fault}.",
+            "Retrain it with XGBoost 3.1 or later, or wrap it in a file.py:name that sets the "
+            "training categories.",
+        )
+    if values.max() >= values.nunique():
+        notes.warn(f"{fault}. Check that they were 0, 1, 2 and so on, without gaps.")
 
 
 def check_outputs(models: Sequence[Loaded], options: Options, notes: Notes) -> None:

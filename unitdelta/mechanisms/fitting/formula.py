@@ -158,7 +158,23 @@ class Formula:
             raise UnitdeltaError(
                 f"{factor.expr} in --formula cannot be computed: {describe(error)}", _EXAMPLE
             ) from error
-        return Computed(matrix.model_spec, columns)
+        computed = Computed(matrix.model_spec, columns)
+        _require_row_by_row(factor.expr, computed, frames[0])
+        return computed
+
+
+def _require_row_by_row(code: str, factor: Computed, frame: pd.DataFrame) -> None:
+    """Rows are scored in arbitrary batches, so x - x.mean() would differ from one to the next."""
+    some = frame.iloc[:: max(1, len(frame) // 64)]
+    together = factor.values(some)
+    usable = np.flatnonzero(np.isfinite(together).all(axis=0))
+    for row in usable[:: max(1, len(usable) // 4)]:
+        tolerance = 1e-9 * abs(together[:, usable]).max()
+        if not np.allclose(factor.values(some.iloc[[row]])[:, 0], together[:, row], 0, tolerance):
+            raise UnitdeltaError(
+                f"{code} in --formula depends on other rows than its own.",
+                "Use center() or scale(), or compute that column beforehand.",
+            )
 
 
 def _names(factor: Any) -> list[str]:

@@ -74,6 +74,7 @@ class Estimator:
     levels: Mapping[int, tuple[Any, ...]] = {}  # the training levels, where they are known
     missing_as: Mapping[int, Any] = {}  # what stood for missing in training, if not NaN
     categories: frozenset[int] = frozenset()  # inputs that were pandas Categoricals in training
+    unlisted: frozenset[int] = frozenset()  # the same, where it has kept only their codes
     codes_levels = False  # it takes a Categorical with any levels, and recodes that itself
     may_edit_input = False
     response: str | None = None  # the left-hand side of its formula, if it has one

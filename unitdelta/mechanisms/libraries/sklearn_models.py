@@ -53,6 +53,7 @@ class _Plain(Estimator):
             if (inner.names, inner.width) == (self.names, self.width):
                 self.levels = {**inner.levels, **self.levels}
                 self.categories |= inner.categories
+                self.unlisted |= inner.unlisted
 
     def _link(self) -> str | None:
         model = self.model
@@ -123,6 +124,8 @@ class _Pipeline(Estimator):
             if feature.raw is not None and place in final.levels:
                 tracer.levels[feature.raw] = final.levels[place]
                 self.categories |= {feature.raw} if place in final.categories else set()
+            if feature.raw is not None and place in final.unlisted:
+                self.unlisted |= {feature.raw}
         self.levels, self.missing_as = tracer.levels, tracer.missing_as
 
     @property

@@ -75,6 +75,9 @@ class XGBoost(Estimator):
             if not isinstance(levels[-1], _CutShort)
         }
         self.categories = frozenset(self.levels)
+        if self.names:  # trained on an array, it takes the codes themselves
+            kinds = enumerate(self.booster.feature_types or ())
+            self.unlisted = frozenset(n for n, kind in kinds if kind == "c") - set(self.stored)
 
     @property
     def text(self) -> frozenset[int]:
@@ -95,7 +98,7 @@ class XGBoost(Estimator):
         return output.pick(scores)
 
     def features(self, X: Any) -> Any:
-        matrix = numeric_matrix(X, self._code if self.stored else None, np.float32)
+        matrix = numeric_matrix(X, self._code if self.stored or self.unlisted else None, np.float32)
         values = matrix.data if is_sparse(matrix) else matrix
         if not np.isnan(self.missing):
             values[values == np.float32(self.missing)] = np.nan
@@ -143,6 +146,8 @@ class XGBoost(Estimator):
         )
 
     def _code(self, place: int, column: pd.Series) -> Floats | None:
+        if place in self.unlisted and isinstance(column.dtype, pd.CategoricalDtype):
+            return column.cat.codes.where(column.notna()).to_numpy(np.float64)
         if place not in self.stored:
             return None
         codes = level_codes(column, self.levels.get(place) or _restore(self.stored[place], column))
