@@ -94,6 +94,39 @@ def test_conditional_on_mixed_data():
     assert unit.loc[0, ["input_g", "input_x"]].tolist() == pytest.approx([1.5, 1.9], abs=0.06)
 
 
+@pytest.mark.parametrize(
+    ("draw", "formula"),
+    [
+        (lambda rng: rng.integers(1, 13, 500), "10 * (v == 12)"),
+        (lambda rng: rng.random(500) * (rng.random(500) < 0.2), "1 * (v == 0)"),
+        (lambda rng: rng.lognormal(size=500), "1 * (v > 5)"),
+        (lambda rng: rng.random(500), "log(v)"),
+    ],
+    ids=["months", "zeros", "skewed", "positive"],
+)
+def test_normal_draws_stand_in_only_for_normal_data(draw, formula):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=500), "v": draw(rng)})
+    units = explain(rows, rows[:3], model=f"expr:x + {formula}", reference="conditional").units
+    assert units["prediction_bg"].tolist() == pytest.approx(
+        [rows.eval(f"x + {formula}").mean()] * 3
+    )
+
+
+def test_a_level_too_rare_for_the_sampled_reference_warns():
+    rows = normal_pair(2000, 1)[0].assign(rare=np.arange(2000) < 4)
+    result = explain(
+        rows, rows[:9], model="expr:x0 + rare", reference="conditional", reference_size=256
+    )
+    assert "too few rows with rare = True" in result.warnings[0]
+
+
+def test_a_number_that_is_taken_for_the_id_warns():
+    bg, fg = (frame.rename(columns={"id": "income"}) for frame in panel())
+    assert "income, is taken as the id" in explain(bg, fg).warnings[0]
+    assert "input_income" in explain(bg, fg, id="row").units
+
+
 MODELS = {
     "additive": (Ridge(), Ridge(9)),
     "tree": (RandomForestRegressor(3), xgboost.XGBRegressor(n_estimators=5)),

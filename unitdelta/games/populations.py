@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from unitdelta.mechanisms.base import as_numbers, is_labels
 Drawer = Callable[[Ints, Mapping[str, Bools]], tuple[Floats, dict[str, Floats]]]
 
 _MOST_DISCRETE_VALUES = 10
+_MOST_CODES = 60  # whole numbers with no more values than this may be months or weeks
+_NEAR_NORMAL = 0.07  # Kolmogorov distance; a uniform distribution has 0.057
 _MISMATCH = 2.0  # the mean squared distance between two draws of a standardised input
 _NARROW = 0.1  # the conditional kernel's width per input, in standard deviations
 _NEIGHBOURS = 10  # it widens until it reaches this many rows
@@ -23,6 +26,19 @@ _NEGLIGIBLE = 1e-12
 def is_discrete(column: pd.Series) -> bool:
     few = column.head(1000).nunique() <= _MOST_DISCRETE_VALUES
     return is_labels(column) or (few and column.nunique() <= _MOST_DISCRETE_VALUES)
+
+
+def looks_normal(column: pd.Series) -> bool:
+    """Whether normal draws can stand in for this column: not for codes, skew or a spike at 0."""
+    if column.dtype.kind not in "if" or column.hasnans:
+        return False
+    values = np.sort(column.to_numpy(np.float64))
+    if np.count_nonzero(np.diff(values)) < _MOST_CODES and (values == values.round()).all():
+        return False
+    levels = np.linspace(0.01, 0.99, 99)
+    fitted = list(map(NormalDist(values.mean(), values.std()).inv_cdf, levels))
+    distance = abs(np.searchsorted(values, fitted) / len(values) - levels).max()
+    return bool(distance < _NEAR_NORMAL + 1 / np.sqrt(len(values)))
 
 
 def coordinates(column: pd.Series) -> Floats:
@@ -139,7 +155,7 @@ class Gaussian(Population):
             half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / len(half))).T
         strengths, axes = np.linalg.eigh(correlation)
         draws = np.vstack([half, -half]) @ (axes * np.sqrt(strengths.clip(0))).T
-        rows = background.iloc[np.zeros(len(draws), dtype=int)].reset_index(drop=True)
+        rows = pd.DataFrame(draws * spread + mean, columns=list(names))
         weights = np.full(len(draws), 1 / len(draws))
         return cls(rows, weights, tuple(names), mean, spread, correlation, draws)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Bools, Floats
-from unitdelta.errors import UnitdeltaError, counted
+from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.games import populations
 from unitdelta.games.players import Players
 from unitdelta.games.populations import Gaussian, Matched, Neighbourhood, Population
@@ -17,6 +17,7 @@ from unitdelta.mechanisms.base import is_labels
 from unitdelta.mechanisms.scorer import unobstructed
 from unitdelta.notes import Notes
 from unitdelta.options import MethodOptions, Options
+from unitdelta.snapshots.labels import label_of
 from unitdelta.snapshots.pairing import take
 from unitdelta.solvers.game import MECHANISM
 from unitdelta.workflows.route import Route
@@ -47,7 +48,7 @@ class Reference:
             n for n in players.owner if n in models.inputs or method.reference == "conditional"
         ]
         population, whole = _population(
-            background, outputs[usable], study.frames[FG], names, size, route, method
+            background, outputs[usable], study.frames[FG], names, size, models, route, method
         )
         rows = len(background) if whole else len(population.weights)
         return cls(background, usable, outputs, population, rows, whole)
@@ -104,6 +105,7 @@ def _population(
     explained: pd.DataFrame,
     names: Sequence[str],
     size: int,
+    models: Models,
     route: Route,
     method: MethodOptions,
 ) -> tuple[Population, bool]:
@@ -116,11 +118,11 @@ def _population(
         if method.reference == "conditional" and populations.is_discrete(background[n])
     }
     if method.reference == "conditional" and not discrete and len(names) == background.shape[1]:
-        plain = all(background[name].dtype.kind in "if" for name in names)
-        if plain and not any(
-            frame[name].hasnans for frame in (background, explained) for name in names
-        ):
-            return Gaussian.of(background, names, size, method.seed), False
+        complete = not any(explained[name].hasnans for name in names)
+        if complete and all(populations.looks_normal(background[name]) for name in names):
+            gaussian = Gaussian.of(background, names, size, method.seed)
+            if _scorable(gaussian.rows, models):
+                return gaussian, False
     rows, weights, whole = _draw(background, outputs, size, method.seed)
     if method.reference == "marginal":
         return Population(rows, weights), whole
@@ -136,6 +138,14 @@ def _population(
     return Neighbourhood(
         rows, weights, spreads, method.bandwidth or (4 * max(1, len(names))) ** 0.25
     ), whole
+
+
+def _scorable(draws: pd.DataFrame, models: Models) -> bool:
+    """Normal draws can leave a model's domain, as negative ones do a logarithm's."""
+    try:
+        return not any(np.isnan(scorer.score(draws)).any() for scorer in models.distinct)
+    except UnitdeltaError:
+        return False
 
 
 def _draw(
@@ -166,6 +176,8 @@ def warn_if_thin(
     population, rows = reference.population, reference.rows
     if not isinstance(population, Matched | Neighbourhood) or len(players.owner) < 1:
         return
+    if isinstance(population, Matched) and not reference.whole:
+        _warn_of_rare_levels(reference.background, population, notes)
     units = np.unique(np.linspace(0, len(sample) - 1, min(200, 2**22 // rows + 1)).astype(int))
     near = isinstance(population, Neighbourhood)
     present = {
@@ -179,6 +191,21 @@ def warn_if_thin(
             f"For {max(share, 0.01):.0%} of the rows, "
             f"fewer than {_THIN} reference rows carry the weight, so their "
             f"values are noisy. Raise --reference-size{' or --bandwidth' if near else ''}."
+        )
+
+
+def _warn_of_rare_levels(background: pd.DataFrame, population: Matched, notes: Notes) -> None:
+    rare = [
+        f"{name} = {label_of(level)}"
+        for name, spread in population.spreads.items()
+        if not spread
+        for level, share in background[name].value_counts(normalize=True).items()
+        if 0 < share * len(population.weights) < _THIN
+    ]
+    if rare:
+        notes.warn(
+            f"The sampled reference has too few rows with {listing(rare)}, so the values of rows "
+            "like that are unreliable. Raise --reference-size."
         )
 
 
