@@ -57,6 +57,7 @@ def assert_same(address, files, **options):
         [g["value"] for g in here.run["gates"]], rel=1e-6, abs=0
     )
     assert len(there.units) == len(here.units)
+    assert there.excluded.dtypes.equals(here.excluded.dtypes)
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_the_bare_command(tmp_path):
         "units.csv",
         "values.parquet",
     ]
-    written = pd.read_csv(folder / "units.csv", float_precision="round_trip")
+    written = pd.read_csv(folder / "units.csv", engine="pyarrow")
     np.testing.assert_array_equal(written, unitdelta.attribute(*PSID).units)
     assert (folder / "excluded.csv").read_text() == "id,reason\n"
     assert cli("show", folder.name, cwd=tmp_path).stdout == done.stdout
@@ -95,6 +95,7 @@ def test_a_failed_gate_exits_1_with_the_results_written(tmp_path):
         (["attribute", *PSID, "--no-such-flag"], "No such option"),
         (["attribute", *PSID, "--bg-model", "expr:weeks"], "go together"),
         (["attribute", *PSID, "--formula", "log_wage ~ ("], "cannot be read"),
+        (["attribute", *PSID, "-o", ""], "--out is empty"),
         (["show", "."], "no run folder"),
     ],
 )
@@ -148,6 +149,8 @@ def test_config_paths_are_relative_to_the_file_and_flags_win(tmp_path):
         cwd=tmp_path,
     )
     assert (done.returncode, done.stdout) == (0, "")
+    assert "replaces the rules in job/job.toml" in done.stderr
+    assert "both" in cli("attribute", "job/fg.csv", "--config", "job/job.toml", cwd=tmp_path).stderr
     options = record_of(job / "run")["options"]
     assert (options["top"], options["by"], options["no_values"]) == (3, ["flag"], True)
     for line, message in (

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import PANEL, PSID, panel, save
+from helpers import PANEL, PSID, panel, row, save
 
 from unitdelta import UnitdeltaError, attribute, series
 from unitdelta.workflows import solving
@@ -37,7 +37,7 @@ def expected_summary(units, causes):
         }
     )
     table["share"] = table["total"] / units["delta"].sum()
-    gross = units.filter(regex="^(mechanism|input_)").abs().sum(axis=None)
+    gross = units.filter(regex="^(mechanism|input_)").abs().to_numpy().sum()
     table["gross_share"] = (units[causes].abs().sum() / gross).drop(["delta", "unexplained"])
     return table
 
@@ -166,3 +166,24 @@ def test_times_are_ordered(times):
 def test_an_unclear_order_is_refused(times):
     with pytest.raises(UnitdeltaError, match="the order of .* is unclear"):
         series(pd.DataFrame({"id": 1, "t": times, "x": [1, 2, 4]}), time="t", model="expr:x")
+
+
+def test_snapshots_out_of_order_and_equal_times_warn():
+    frames = {name: row(x=x) for x, name in enumerate(["s10", "s11", "s9"])}
+    assert "not that of their names" in series(frames, model="expr:x").warnings[0]
+    assert "both 1976" in attribute(PANEL, time="year", bg_time=1976, fg_time=1976).warnings[0]
+
+
+def test_a_series_with_changing_units_claims_no_end_value():
+    snapshots = [{1: 10, 2: 100}, {1: 11, 3: 500}, {1: 12, 3: 520}]
+    frames = [pd.DataFrame(own.items(), columns=["id", "x"]) for own in snapshots]
+    shown = repr(series(frames, model="expr:x"))
+    assert "rose by 11.5 on average, for each step's own units" in shown and "21.5" not in shown
+
+
+def test_the_steps_stand_if_no_unit_can_be_scored_from_first_to_last():
+    snapshots = [{1: None, 2: 1, 3: 1}, {1: 1, 2: 2, 3: 2, 4: 2}, {1: 5, 4: 6}]
+    frames = [pd.DataFrame(own.items(), columns=["id", "x"]) for own in snapshots]
+    result = series(frames, model="expr:x")
+    direct = result.direct.set_index("cause").loc["delta"]
+    assert direct["steps_mean"] == 5 and np.isnan(direct["mean"])

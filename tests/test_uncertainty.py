@@ -45,7 +45,7 @@ def test_rules(rule, failed, value):
         ("p_value(mechanism) < 0.05", {"model": "expr:weeks"}, "--fit ols or --fit logit"),
         ("mean(unexplained) > 0", {"model": "expr:weeks"}, "has no mean"),
         *(
-            (rule, {}, "cannot be read")
+            (rule, {}, "cannot be read|is empty")
             for rule in (
                 "",
                 "mean(delta) == 1",
@@ -126,3 +126,12 @@ def test_a_resample_with_one_class_is_drawn_again():
     result = attribute(bg, fg, formula="y ~ a", fit="logit", bootstrap=40)
     assert any("drawn again" in warning for warning in result.warnings)
     assert result.units["low_mechanism"].notna().all()
+
+
+def test_gates_that_cannot_mean_what_they_say():
+    bg, fg = panel()
+    with pytest.raises(UnitdeltaError, match="cannot be judged"):
+        attribute(
+            bg, fg.assign(y=np.nan), model="expr:a", target="y", fail_if="mean_abs(unexplained) > 1"
+        )
+    assert "% missing" in attribute(bg, fg, fail_if="share(mechanism) > 50").warnings[0]

@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import PANEL, PSID, cli, normal_pair, panel, save
 from matplotlib.figure import Figure
@@ -122,6 +123,27 @@ def test_a_waterfalls_bars_are_the_contributions():
     assert bars[-1].get_x() + bars[-1].get_width() == pytest.approx(person["prediction_fg"])
     with pytest.raises(UnitdeltaError, match="no unit with id 9999"):
         result.plot(9999)
+
+
+def test_odd_ids_are_found_again():
+    ids = ["=1+1", "'=1+1", "'-x", "-5"]
+    frames = (pd.DataFrame({"id": ids, "x": np.arange(1, 5) * n}) for n in (1, 2))
+    attribute(*frames, model="expr:x", out="run", report=True)
+    units = json.loads(cli("show", "run", *ids, "--json", cwd=".").stdout)["units"]
+    assert [[row["delta"] for row in unit["rows"]] for unit in units] == [[1], [2], [3], [4]]
+
+
+def test_a_re_sorted_table_shows_the_same_steps():
+    series(PANEL, time="year", out="run")
+    before = cli("show", "run", 168, cwd=".").stdout
+    header, *rows = Path("run/units.csv").read_text().splitlines(keepends=True)
+    Path("run/units.csv").write_text("".join([header, *rows[::-1]]))
+    assert "1976 to 1977" in before and cli("show", "run", 168, cwd=".").stdout == before
+
+
+def test_no_number_is_cut_short():
+    attribute(*(f.assign(a=f["a"] / 7e3) for f in panel()), out="run", bootstrap=9)
+    assert ".." not in cli("show", "run", *range(1, 9), cwd=".").stdout
 
 
 def test_show_works_from_the_run_folder_alone(tmp_path):

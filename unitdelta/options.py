@@ -264,6 +264,8 @@ def _parse_one(name: str, spec: Spec, value: Any) -> Any:
         if isinstance(value, list | tuple | dict | set):
             raise UnitdeltaError(f"{flag(name)} takes one value, not {value!r}.")
         value = "neighbourhood" if (name, value) == ("reference", "neighborhood") else str(value)
+        if not value:  # as a shell variable that was never set gives
+            raise UnitdeltaError(f"{flag(name)} is empty.", "Give it a value, or drop it.")
         if spec.choices and value not in spec.choices:
             choices = " or ".join(f"'{choice}'" for choice in spec.choices)
             raise UnitdeltaError(f"{flag(name)} cannot be '{value}'.", f"Choose {choices}.")

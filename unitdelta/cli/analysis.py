@@ -19,7 +19,12 @@ def analyse(command: str, given: dict[str, Any]) -> int:
     """Returns the exit code."""
     config: Path | None = given.pop("config")
     flags = {name: value for name, value in given.items() if value is not None and value != []}
-    settings = {"out": _DEFAULT_FOLDER, **(read_config(config, given) if config else {}), **flags}
+    configured, notes = read_config(config, given) if config else {}, Notes()
+    settings = {"out": _DEFAULT_FOLDER, **configured, **flags}
+    if "bg" in flags and "fg" not in flags and {"bg", "fg"} <= set(configured):
+        raise UnitdeltaError(f"{config} names both snapshots.", "Give both again, or neither.")
+    if "fail_if" in flags and configured.get("fail_if"):
+        notes.warn(f"--fail-if replaces the rules in {config}, which are not checked.")
     json, quiet, debug = (_switch(settings, name) for name in ("json", "quiet", "debug"))
     if command == "series":
         arguments = settings.pop("snapshots", [])
@@ -35,7 +40,6 @@ def analyse(command: str, given: dict[str, Any]) -> int:
     from unitdelta.views.story import gate_line
     from unitdelta.workflows import Caller, execute
 
-    notes = Notes()
     with reporting_errors(debug), stdout_reserved(), _progress(quiet) as progress:
         try:
             record = execute(

@@ -113,7 +113,7 @@ for _command in _QUESTIONS:
     _add_analysis(_command)
 
 
-@app.command()
+@app.command(context_settings={"ignore_unknown_options": True})  # an id may be -5
 def show(
     run: Folder,
     ids: Annotated[

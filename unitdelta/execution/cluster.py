@@ -90,6 +90,23 @@ class Cluster:
                 return outcome
 
 
+def _local_cluster(workers: int) -> Any:
+    try:
+        return distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+            silence_logs=logging.CRITICAL,
+        )
+    except RuntimeError as error:
+        raise UnitdeltaError(
+            f"The local cluster did not start ({describe(error)}).",
+            'Each worker imports your script, so put the call under `if __name__ == "__main__":`.',
+        ) from error
+
+
 @contextlib.contextmanager
 def connect(address: str, jobs: int | None) -> Iterator[Cluster]:
     with contextlib.ExitStack() as stack:
@@ -100,15 +117,7 @@ def connect(address: str, jobs: int | None) -> Iterator[Cluster]:
                 tempfile.TemporaryDirectory(prefix="unitdelta-", ignore_cleanup_errors=True)
             )
             stack.enter_context(dask.config.set(temporary_directory=scratch))
-            target = distributed.LocalCluster(
-                n_workers=jobs or joblib.cpu_count(),
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-                silence_logs=logging.CRITICAL,
-            )
-            stack.enter_context(target)
+            target = stack.enter_context(_local_cluster(jobs or joblib.cpu_count()))
         try:
             client = distributed.Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:

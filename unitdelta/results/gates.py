@@ -82,11 +82,20 @@ class Gate:
                 notes.warn(
                     f"The rule '{self.rule}' can never hold: {statistic} lies between 0 and 1."
                 )
+            if statistic == "share" and abs(comparison.threshold) >= 10:
+                notes.warn(f"In the rule '{self.rule}', a share of 1 is 100%. Is a % missing?")
 
     def judge(
         self, layout: Layout, values: Mapping[tuple[str, str], float | None]
     ) -> dict[str, Any]:
         """The verdict, with the values of the reading that holds or else comes closest."""
+
+        reads_target = any(fold(c.subject) == "unexplained" for c in self.comparisons)
+        if reads_target and values["mean", "unexplained"] is None:
+            raise UnitdeltaError(
+                f"--fail-if '{self.rule}' cannot be judged: no unit has both targets.",
+                "Fill in the target, or drop the rule.",
+            )
 
         def closeness(reading: list[dict[str, Any]]) -> tuple[int, float]:
             first, comparison = reading[0]["value"], self.comparisons[0]

@@ -117,6 +117,8 @@ def _read_record(folder: Path) -> Record:
             f"{folder} has format version {version}, and this unitdelta reads {SCHEMA_VERSION}.",
             "Upgrade unitdelta.",
         )
+    if not {"command", "options", "summary", "files"} <= set(record):
+        raise not_a_run(folder)
     return record
 
 

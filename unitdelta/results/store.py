@@ -3,6 +3,7 @@
 import contextlib
 from collections import defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -21,7 +22,7 @@ def file_name(table: str, format: str) -> str:
 class Store:
     staging: Staging | None
     format: str
-    keep: bool
+    keep: bool  # hold what is appended in memory; a cluster's workers write their tables directly
     _kept: dict[str, list[pa.Table]] = field(default_factory=lambda: defaultdict(list))
     _writers: dict[str, TableWriter] = field(default_factory=dict)
 
@@ -51,9 +52,7 @@ class Store:
                 while self._writers:
                     self._writers.popitem()[1].close()
             record["files"] = self.staging.sizes()
-            if not self.keep:
-                return Run.open(self.staging.path, record)
-        return Run(record, lambda name: self._kept.get(name, []))
+        return self._run(record, self.staging.path if self.staging else Path())
 
     def commit(self, run: Run, report: str | None) -> Run:
         if self.staging is None:
@@ -63,4 +62,8 @@ class Store:
                 (self.staging.path / REPORT).write_text(report, encoding="utf-8")
             (self.staging.path / RECORD).write_text(as_json(run.record), encoding="utf-8")
         self.staging.commit()
-        return run if self.keep else Run.open(self.staging.folder, run.record)
+        return self._run(run.record, self.staging.folder)
+
+    def _run(self, record: Record, folder: Path) -> Run:
+        stored = Run.open(folder.absolute(), record)
+        return Run(record, lambda name: self._kept.get(name) or stored.batches(name))

@@ -16,7 +16,7 @@ from unitdelta.execution.local import on_threads
 from unitdelta.snapshots.labels import is_text
 
 _CSV_ROWS = 4096  # formatted at a time; that is the slow part of writing, so the cores share it
-_FORMULA = r"^[=+\-@\t\r]"
+_FORMULA = r"^'*[=+\-@\t\r]"  # text that already has the quote gets another, so that it reads back
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
@@ -96,6 +96,7 @@ def read_batches(path: Path, text: Collection[str]) -> Iterator[pa.Table]:
         pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
     )
     with reader:
+        yield reader.schema.empty_table()  # a table without rows still has its columns
         for batch in reader:
             yield pa.table([_restored(c) if is_text(c) else c for c in batch.columns], names)
 

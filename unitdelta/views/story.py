@@ -94,12 +94,17 @@ def overall(record: Record) -> Waterfall:
     net = 0.0 if all(by_cause(step)["delta"]["share"] is None for step in parts) else change
     units = counted(record["counts"]["attributed"], "unit")
     moved = movement(record, start, start + net, " on average")
+    labels = end_labels(record, parts[0])[0], end_labels(record, parts[-1])[1]
+    if parts[1:] and any(count for kind, count in record["counts"].items() if kind != "attributed"):
+        # Each step has other units, so no mean ever went from one end to the other.
+        start, labels = 0.0, ("start", "sum of steps")
+        moved = f"{'rose' if net > 0 else 'fell'} by {number(abs(net))}" if net else "did not move"
+        moved += " on average, for each step's own units"
     sentence = (
         f"{_sentence_case(record['output'])} {moved}, "
         f"over {counted(len(parts), 'step') if parts[1:] else units}. {_verdict(means, sizes, net)}"
     )
     bars = [Bar(cause_name(cause), mean) for cause, mean in means.items() if sizes[cause]]
-    labels = end_labels(record, parts[0])[0], end_labels(record, parts[-1])[1]
     return Waterfall("Mean contribution per unit", sentence, labels, start, start + change, bars)
 
 

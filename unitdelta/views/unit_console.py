@@ -1,5 +1,6 @@
 """One unit's waterfall on the console."""
 
+import re
 from itertools import accumulate
 
 from rich.console import Group, RenderableType
@@ -38,7 +39,7 @@ def _waterfall(waterfall: Waterfall, against_population: bool) -> Group:
     def add(label: str, before: str, after: str, figure: str, margin: str, span: Span) -> None:
         cells = [
             Name(label, 0.2 if margins else 0.28),
-            *[Name(before, room), Name(after, room)] * values,
+            *[_value(before, room), _value(after, room)] * values,
         ]
         table.add_row(
             *cells, figure, *[margin] * margins, span, style="bold" if span.mark else None
@@ -57,3 +58,12 @@ def _waterfall(waterfall: Waterfall, against_population: bool) -> Group:
         )
     add(waterfall.labels[1], "", "", end, "", Span(places[-1], places[-1], "", mark=True))
     return Group(table, *map(Text, waterfall.notes))
+
+
+def _value(text: str, room: float) -> RenderableType:
+    """A label may be cut short, but not a number."""
+    return (
+        Text(text, no_wrap=True)
+        if re.fullmatch(r"-?[\d.,]{1,19}(e[-+]\d+)?", text)
+        else Name(text, room)
+    )

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from unitdelta.errors import UnitdeltaError
-from unitdelta.results.run import Record, Run
+from unitdelta.results.run import Record, Run, steps
 from unitdelta.views.story import Bar, Waterfall, end_labels, movement, noun, period
 from unitdelta.views.text import cause_name, cell, endpoints, number, safe, signed, span
 
@@ -26,8 +26,8 @@ class Unit:
         return safe(f"{' / '.join(self.record['options']['id'])} {self.id}")
 
     def waterfalls(self) -> list[Waterfall]:
-        values = self.values or [{}] * len(self.rows)
-        return [self._waterfall(row, own) for row, own in zip(self.rows, values, strict=True)]
+        values = {period(own): own for own in self.values}
+        return [self._waterfall(row, values.get(period(row), {})) for row in self.rows]
 
     def whole(self) -> Waterfall:
         """A series' steps added up. Steps that the unit missed show as a bar of their own."""
@@ -118,12 +118,14 @@ def _margin(row: Record, cause: str) -> str:
 def look_up(run: Run, ids: Sequence[Any]) -> list[Unit]:
     spelled = [run.spell(unit) for unit in ids]
     rows, values, excluded = (run.rows(table, spelled) for table in ("units", "values", "excluded"))
+    places = {period(step): place for place, step in enumerate(steps(run.record))}
     for unit in spelled:
+        rows[unit].sort(key=lambda row: places.get(period(row), 0))  # the file may be re-sorted
         if not rows[unit] and not excluded[unit]:
             columns = run.record["options"]["id"]
             raise UnitdeltaError(
                 f"This run has no unit with {' / '.join(columns)} {unit}.",
                 "Give the id as the unit table has it"
-                + (", its columns joined by commas." if columns[1:] else "."),
+                + (", its columns joined by ' / '." if columns[1:] else "."),
             )
     return [Unit(unit, run.record, rows[unit], values[unit], excluded[unit]) for unit in spelled]

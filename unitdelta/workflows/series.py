@@ -9,9 +9,10 @@ from typing import Any
 import pandas as pd
 
 from unitdelta import limits
-from unitdelta.errors import UnitdeltaError
+from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.results.layout import TIMES
 from unitdelta.results.run import Record, Run
+from unitdelta.snapshots.chronology import chronological
 from unitdelta.snapshots.opening import open_sources
 from unitdelta.snapshots.pairing import pair_up
 from unitdelta.snapshots.periods import all_periods
@@ -32,7 +33,8 @@ def series(session: Session, *given: Any) -> Run:
         pairings[whole] = direct
     task, records = solve_steps(session, study, snapshots, pairings, players, layout, labels)
     findings = _findings(records[: len(steps)], records)
-    findings["direct"] = _direct(session, findings, records[-1] if whole in pairings else None)
+    spanning = len(steps) == 1 or len(records) > len(steps)
+    findings["direct"] = _direct(session, findings, records[-1] if spanning else None)
     return session.finish(task, study.description() | findings, study.resolved())
 
 
@@ -60,6 +62,12 @@ def _sources(session: Session, given: Sequence[Any]) -> list[Source]:
     if len(sources) < 2:
         raise UnitdeltaError(
             "A series needs at least two snapshots.", "Give several files, or one with --time."
+        )
+    labels = [source.label for source in sources]
+    if chronological(labels) not in (None, labels):
+        session.notes.warn(
+            f"The snapshots are taken in the order given, {listing(labels)}, "
+            "which is not that of their names."
         )
     return sources
 
@@ -99,7 +107,8 @@ def _direct(session: Session, findings: Record, direct: Record | None) -> Record
     )
     if direct is None:
         session.notes.warn(
-            "The first and last snapshots share no units, so only the steps are attributed."
+            "The first and last snapshots share no units that can be scored, "
+            "so only the steps are attributed."
         )
         times = (findings["steps"][0]["time_bg"], findings["steps"][-1]["time_fg"])
         rows = [{**dict(zip(TIMES, times, strict=True)), "cause": cause} for cause in sums.index]

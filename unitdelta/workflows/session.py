@@ -83,8 +83,7 @@ class Session:
                 Path(output.out).expanduser(), names + [REPORT] * output.report, inputs
             )
             self._cleanup.enter_context(staging)
-        keep = self.caller.keep and not self.options.execution.cluster
-        self.store = self._cleanup.enter_context(Store(staging, format, keep))
+        self.store = self._cleanup.enter_context(Store(staging, format, self.caller.keep))
 
     def layout(self, players: Sequence[str], request: Request, observed: bool) -> Layout:
         """The output's columns, against which the gates are checked."""
@@ -127,7 +126,7 @@ class Session:
         write: bool = True,
     ) -> Record:
         """One step's share of run.json. Its summary tables are written on the way."""
-        self._check_skipped(tally, task.times)
+        self._check_skipped(tally, task.times, write)
         layout, route = task.layout, task.route
         summary = tally.overall.summary(layout)
         segments = tally.segments.summary(layout) if layout.by else None
@@ -193,7 +192,7 @@ class Session:
             run, self.caller.render_report(run) if self.options.output.report else None
         )
 
-    def _check_skipped(self, tally: Tally, times: Mapping[str, str]) -> None:
+    def _check_skipped(self, tally: Tally, times: Mapping[str, str], written: bool) -> None:
         skipped, attributed = tally.counts["skipped"], tally.counts["attributed"]
         if not skipped:
             return
@@ -202,6 +201,9 @@ class Session:
         message = (
             f"{skipped:,} of {skipped + attributed:,} units cannot be scored{when}: {reasons}."
         )
+        if not written:  # a series' steps stand, however few units last from first to last
+            self.notes.warn(message)
+            return
         if not attributed or skipped > self.options.data.max_skipped * (skipped + attributed):
             raise UnitdeltaError(
                 message, "Fill the gaps, --ignore that column, or raise --max-skipped."
