@@ -65,11 +65,14 @@ class PooledFit:
         return Moments.of(design, snapshot.frame, snapshot.target, chance * (1 - chance))
 
     def p_value(self, information: Sequence[Moments], scores: Sequence[Floats], seed: int) -> float:
-        roots = [System.of(m, self.scale, self.fitter.design.intercept).root() for m in information]
+        systems = [System.of(m, self.scale, self.fitter.design.intercept) for m in information]
+        roots, pooled = [system.root() for system in systems], Moments.merge(information)
         bg, fg = (own @ root @ root.T for own, root in zip(scores, roots, strict=True))
         steps = (fg - bg)[(bg != 0).any(axis=1) | (fg != 0).any(axis=1)]
-        gaps = steps @ Moments.merge(information).factor[:, :-1].T
-        observed = (gaps.sum(axis=0) ** 2).sum()
+        gaps = steps @ pooled.factor[:, :-1].T
+        # Fitting leaves the residuals, and so the flips, too small by this much.
+        shrinkage = 1 - max(system.rank for system in systems) / pooled.rows
+        observed = shrinkage * (gaps.sum(axis=0) ** 2).sum()
         rng, exceeded = np.random.default_rng(seed), 0
         for first in range(0, _REPLICATES, 1000):
             signs = rng.integers(0, 2, (min(1000, _REPLICATES - first), len(gaps)), dtype=np.int8)
