@@ -59,6 +59,11 @@ def fastest(call, repeats=3):
     return min(times), result
 
 
+def taking_turns(*calls, rounds=5):
+    """Each call's least time. They alternate, so that a slow spell hits them alike."""
+    return np.min([[fastest(call, 1)[0] for call in calls] for _ in range(rounds)], axis=0)
+
+
 def relative_error(estimate, truth):
     return abs(np.asarray(estimate) - np.asarray(truth)).mean() / abs(np.asarray(truth)).mean()
 

@@ -6,7 +6,14 @@ from sklearn.ensemble import RandomForestRegressor
 from threadpoolctl import threadpool_limits
 
 import unitdelta
-from benchmarks.measure import contributions, drifting, fastest, outcome, relative_error
+from benchmarks.measure import (
+    contributions,
+    drifting,
+    fastest,
+    outcome,
+    relative_error,
+    taking_turns,
+)
 from benchmarks.peers import dowhy_default
 
 
@@ -19,7 +26,7 @@ CASES = {
     "XGBoost, 30 inputs": (boosted, 30, 0.5, 500_000),
     "XGBoost, 30 inputs redrawn": (boosted, 30, None, 500_000),
     "XGBoost, 200 inputs": (boosted, 200, 0.5, 200_000),
-    "LightGBM, 30 inputs": (lambda: lightgbm.LGBMRegressor(n_jobs=1, verbose=-1), 30, 0.5, 100_000),
+    "LightGBM, 30 inputs": (lambda: lightgbm.LGBMRegressor(n_jobs=1, verbose=-1), 30, 0.5, 300_000),
     "Random forest, 100 full-depth trees": (
         lambda: RandomForestRegressor(max_features=0.3),
         30,
@@ -48,14 +55,17 @@ def measure(name, make, inputs, drift, units):
         "id": "row",
         "no_values": True,
     }
-    one, result = fastest(lambda: unitdelta.attribute(*frames, jobs=1, **options))
-    two, _ = fastest(lambda: unitdelta.attribute(*frames, jobs=2, **options))
+    result = unitdelta.attribute(*frames, **options)
     assert result.run["solver"] == "tree"
     arrays = [frame.to_numpy().copy(order="C") for frame in frames]
-    plain, _ = fastest(lambda: [model.predict(x) for model in models for x in arrays])
+    one, two, plain = taking_turns(
+        lambda: unitdelta.attribute(*frames, jobs=1, **options),
+        lambda: unitdelta.attribute(*frames, jobs=2, **options),
+        lambda: [model.predict(x) for model in models for x in arrays],
+    )
     print(
         f"{name}: {one / units * 1e6:.1f} µs a unit, {one / plain:.2f} times four predictions "
-        f"(target for XGBoost: at most 3); a second core gains {one / two:.2f} times (target: 1.7)"
+        f"(target for XGBoost: 3); a second core gains {one / two:.2f} times (target: 1.7)"
     )
     if name.startswith("XGBoost, 30"):
         some = [frame[:5000] for frame in frames]

@@ -96,7 +96,8 @@ class Trained:
         return Structure(forest, columns, encode, head.precision, head.linked)
 
     def _feed(self, frame: pd.DataFrame) -> pd.DataFrame:
-        names, fed = self.estimator.names, frame[list(self.inputs)]
+        names = self.estimator.names
+        fed = frame if tuple(frame.columns) == self.inputs else frame[list(self.inputs)]
         fed = fed.copy(deep=self.estimator.may_edit_input)
         for number, (place, dtype) in enumerate(zip(self.columns, fed.dtypes, strict=True)):
             if (
@@ -105,9 +106,8 @@ class Trained:
                 or self.inputs[number] in self.originals
             ):
                 fed.isetitem(number, self._as_trained(place, fed.iloc[:, number]))
-        return fed.set_axis(
-            [place if names is None else names[place] for place in self.columns], axis=1
-        )
+        fed.columns = [place if names is None else names[place] for place in self.columns]
+        return fed
 
     def _as_trained(self, place: int, column: pd.Series) -> pd.Series:
         estimator, levels = self.estimator, self.estimator.levels.get(place)
