@@ -318,9 +318,16 @@ def test_a_column_that_is_not_read_does_not_settle_the_decimal_mark():
         attribute(*files, model="expr:price + version", decimal=",")
 
 
-@pytest.mark.parametrize("end", ["", "\n"])
-def test_two_stray_quotes_swallow_no_rows(end):
-    write("a.csv", 'id,note,x\n1,"call,1\n2,"urgent,2\n3,ok,3' + end)
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '1,"call,1\n2,"urgent,2\n3,ok,3',
+        '1,"call,1\n2,"urgent,2\n3,ok,3\n',
+        '1,"call,1\n2,ok,2\n3,ok,3\n4,12",4\n',
+    ],
+)
+def test_two_stray_quotes_swallow_no_rows(rows):
+    write("a.csv", f"id,note,x\n{rows}")
     with pytest.raises(UnitdeltaError, match="a.csv, line 2"):
         attribute("a.csv", "a.csv", model="expr:x")
 
@@ -357,6 +364,13 @@ def test_database_timestamps():
     write("bg.csv", "id,t\n1,2021-01-14 12:00:00+00\n2,2021-01-14 02:00:00+02\n")
     write("fg.csv", "id,t\n1,2021-01-16 00:00:00 UTC\n2,2021-01-16 00:00:00 UTC\n")
     assert attribute("bg.csv", "fg.csv", model="expr:t").units["delta"].tolist() == [1.5, 2]
+
+
+def test_midnight_in_a_time_zone_is_its_date():
+    days = pd.to_datetime(["2024-01-01", "2024-02-01"]).tz_localize("Europe/Zurich")
+    long = pd.DataFrame({"id": 1, "t": days, "x": [2, 5]})
+    result = attribute(long, time="t", bg_time="2024-01-01", fg_time="2024-02-01", model="expr:x")
+    assert result.units["delta"].tolist() == [3]
 
 
 def test_durations_do_not_compare_with_numbers():

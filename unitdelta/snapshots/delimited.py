@@ -191,6 +191,8 @@ def _parse_irregular(text: str, separator: str, first: int, name: str) -> list[p
                     "Complete or remove that row, quote values that hold the separator, "
                     "or set --sep.",
                 )
+            if reader.line_num > line + 2 and any(_holds_rows(c, separator, width) for c in row):
+                raise csv.Error(f"a quoted value holds the rows up to line {reader.line_num}")
             if _filled(row):
                 rows.append(row[:width])
             line = reader.line_num
@@ -199,6 +201,13 @@ def _parse_irregular(text: str, separator: str, first: int, name: str) -> list[p
             f"{name}, line {line + 1}: {error}.", "Close the quote, and double any quote inside it."
         ) from error
     return [pa.chunked_array([[row[at] for row in rows]], pa.string()) for at in range(width)]
+
+
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    """Two stray quotes can make valid CSV, in which whole rows become part of one value."""
+    counts = [line.count(separator) for line in cell.splitlines()]
+    inner = counts[1:-1]
+    return sum(inner) > 3 and {*inner, counts[0] + counts[-1]} == {width - 1}
 
 
 def _without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:

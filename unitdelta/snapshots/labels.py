@@ -35,8 +35,8 @@ def as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_boolean(column.type):
         return pc.if_else(column, "True", "False")
     if pa.types.is_timestamp(column.type):
-        text = pc.replace_substring_regex(column.cast(pa.string()), r"\.0+(Z?)$", r"\1")
-        return pc.replace_substring_regex(text, r" 00:00:00Z?$", "")
+        text = pc.replace_substring_regex(column.cast(pa.string()), r"\.0+(Z|[-+]\d{4})?$", r"\1")
+        return pc.replace_substring_regex(text, r" 00:00:00(Z|[-+]\d{4})?$", "")
     if isinstance(column.type, pa.BaseExtensionType):  # such as UUIDs
         return pa.chunked_array([[v and str(v) for v in column.to_pylist()]], pa.string())
     if pa.types.is_decimal(column.type):
