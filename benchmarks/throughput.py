@@ -63,6 +63,11 @@ def main():
         }
         report("1M units, CSV", processes(commands, 3))
 
+        some = write_snapshots(folder, 50_000)
+        commands = {n: ours(some, "--no-values", "--bootstrap", n) for n in (50, 400)}
+        for replicates, cost in processes(commands, 1).items():
+            print(f"50,000 units, --bootstrap {replicates}: {cost}")
+
         large = processes({"ours": ours(write_snapshots(folder, 10**7), "--no-values")}, 3)["ours"]
         arrays = 2 * 10**7 * 20 * 8 / 1e9
         print(

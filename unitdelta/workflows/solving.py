@@ -21,7 +21,7 @@ from unitdelta.workflows.task import Piece, Task
 _CELLS = 2**20  # units × features in a chunk
 _WIDE = 64
 _REDRAWS = 20
-_REPLICATE_CELLS = 2**22  # units × causes × replicates
+_REPLICATE_CELLS = 2**23  # units × causes × replicates
 _EVALUATIONS = 2**19  # of a black box
 _TREE_WALKS = 2**21  # pairs of rows × trees
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from unitdelta.arrays import Floats, Objects
 from unitdelta.games.rules import BG, FG, Rules
+from unitdelta.mechanisms.fitting.design import evaluating_once
 from unitdelta.mechanisms.scorer import unobstructed, unsteady
 from unitdelta.results.layout import Layout
 from unitdelta.results.sums import Sums, interval
@@ -118,8 +119,9 @@ class Task:
         replicates = None
         if layout.confidence is not None:
             replicates = np.empty((len(self.replicates), len(causes), len(pair)))
-            for rules, row in zip(self.replicates, replicates, strict=True):
-                row[:] = self._causes(self.route.solve(rules, pair), change)
+            with evaluating_once(pair.bg, pair.fg):
+                for rules, row in zip(self.replicates, replicates, strict=True):
+                    row[:] = self._causes(self.route.solve(rules, pair), change)
             for name, low, high in zip(
                 causes, *interval(replicates, layout.confidence), strict=True
             ):

@@ -1,6 +1,8 @@
 """The design matrix that all snapshots share. Every level has a column, so none is the base."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -18,6 +20,21 @@ from unitdelta.snapshots.labels import label_of
 from unitdelta.snapshots.snapshot import check_level_count
 
 _WIDE = 128  # columns past which a design with levels is kept sparse
+
+Parts = tuple[Ints | None, Floats]  # see Term.parts
+
+# By the identity of a frame and then of a design.
+_evaluated: ContextVar[dict[int, dict[int, list[Parts]]] | None] = ContextVar("parts", default=None)
+
+
+@contextlib.contextmanager
+def evaluating_once(*frames: pd.DataFrame) -> Iterator[None]:
+    """For bootstrap replicates, which share a design and differ only in their coefficients."""
+    token = _evaluated.set({id(frame): {} for frame in frames})
+    try:
+        yield
+    finally:
+        _evaluated.reset(token)
 
 
 class Numeric(Protocol):
@@ -86,7 +103,7 @@ class Term:
         parts = [[f"{f.name}[{label_of(level)}]" for level in f.levels] for f in self.levels]
         return [":".join(names) for names in product(*parts, *(f.labels for f in self.numeric))]
 
-    def parts(self, frame: pd.DataFrame) -> tuple[Ints | None, Floats]:
+    def parts(self, frame: pd.DataFrame) -> Parts:
         """Each row's block, and its (block width, rows) values, NaN if anything is missing."""
         factors = [factor.values(frame) for factor in self.numeric]
         values = factors[0] if factors else np.ones((1, len(frame)))
@@ -97,14 +114,6 @@ class Term:
         codes = np.array([factor.codes(frame) for factor in self.levels])
         blocks = np.ravel_multi_index(tuple(codes), self.shape[:-1], mode="clip")
         return np.asarray(blocks), np.where((codes < 0).any(axis=0), np.nan, values)
-
-    def effect(self, frame: pd.DataFrame, coefficients: Floats, out: Floats) -> None:
-        blocks, values = self.parts(frame)
-        table = coefficients.reshape(-1, len(values)).T
-        table = table if blocks is None else table[:, blocks]
-        np.multiply(table[0], values[0], out=out)
-        for weights, row in zip(table[1:], values[1:], strict=True):
-            out += weights * row
 
 
 @dataclass(frozen=True)
@@ -152,6 +161,20 @@ class Design:
     @property
     def sparse(self) -> bool:
         return self.width > _WIDE and bool(self.factors)
+
+    def effects(self, frame: pd.DataFrame, coefficients: Floats) -> Floats:
+        """(terms, rows). `coefficients` are without the intercept."""
+        parts: Iterable[Parts] = (term.parts(frame) for term in self.terms)
+        if (known := (_evaluated.get() or {}).get(id(frame))) is not None:
+            parts = known.get(id(self)) or known.setdefault(id(self), list(parts))
+        effects = np.empty((len(self.terms), len(frame)))
+        for (blocks, values), span, out in zip(parts, self.spans, effects, strict=True):
+            table = coefficients[span].reshape(-1, len(values)).T
+            table = table if blocks is None else table[:, blocks]
+            np.multiply(table[0], values[0], out=out)
+            for place in range(1, len(values)):
+                out += table[place] * values[place]
+        return effects
 
     def matrix(self, frame: pd.DataFrame, target: Floats) -> tuple[Any, Ints]:
         """[1 | X | y] for the usable rows, and which rows those are."""

@@ -45,10 +45,7 @@ class LinearMechanism:
         return self.design.inputs
 
     def terms(self, frame: pd.DataFrame) -> Floats:
-        effects = np.empty((len(self.design.terms), len(frame)))
-        for term, span, out in zip(self.design.terms, self.design.spans, effects, strict=True):
-            term.effect(frame, self.coefficients[1:][span], out)
-        return effects
+        return self.design.effects(frame, self.coefficients[1:])
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         starts = range(0, len(frame), 2**16)
