@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Bools, Floats, Ints
-from unitdelta.mechanisms.base import as_numbers, is_labels
+from unitdelta.mechanisms.base import coordinates, is_labels
 
 # From units and each column's presence, to a weight per (game, reference row) and, for the
 # columns whose values are not those of the reference rows, a value per (game, reference row).
@@ -39,12 +39,6 @@ def looks_normal(column: pd.Series) -> bool:
     fitted = list(map(NormalDist(values.mean(), values.std()).inv_cdf, levels))
     distance = abs(np.searchsorted(values, fitted) / len(values) - levels).max()
     return bool(distance < _NEAR_NORMAL + 1 / np.sqrt(len(values)))
-
-
-def coordinates(column: pd.Series) -> Floats:
-    if is_labels(column):
-        return column.cat.codes.where(column.notna()).to_numpy(np.float64)
-    return as_numbers(column)
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,13 @@ def is_labels(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
+def coordinates(column: pd.Series) -> Floats:
+    """As `as_numbers`, with labels as their codes."""
+    if is_labels(column):
+        return column.cat.codes.where(column.notna()).to_numpy(np.float64)
+    return as_numbers(column)
+
+
 def restored(column: pd.Series, originals: Mapping[str, Restorer]) -> pd.Series:
     """The column as it was stored, or else with plain values for labels."""
     restore = originals.get(str(column.name), as_objects if is_labels(column) else None)

@@ -13,17 +13,16 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from unitdelta.execution.local import on_threads
-from unitdelta.snapshots.labels import is_text
+from unitdelta.snapshots.labels import PLAIN_NUMBER, is_text
 
 _CSV_ROWS = 4096  # formatted at a time; that is the slow part of writing, so the cores share it
 _FORMULA = r"^'*[=+\-@\t\r]"  # text that already has the quote gets another, so that it reads back
-_PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
 def _defused(text: Any) -> Any:
     """A leading quote stops a spreadsheet from running a cell as a formula."""
     risky = pc.and_not(
-        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _PLAIN_NUMBER)
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, PLAIN_NUMBER)
     )
     if not pc.any(risky).as_py():
         return text

@@ -34,6 +34,16 @@ _OTHER_DATE = (
 ).replace("MONTH", "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
 
 
+def markers_as_null(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MISSING)), None, text)
+
+
+def iso_times(cells: pd.Series) -> pd.Series:
+    """In UTC, and NaT where a cell is no ISO date."""
+    zoned = cells.str.replace(" UTC", "Z")
+    return pd.to_datetime(zoned, format="ISO8601", utc=True, errors="coerce")
+
+
 def plain_numbers(text: pa.ChunkedArray, source: Source) -> pa.ChunkedArray | None:
     """The common case, in one cast."""
     if source.notation.mark != "." or "." in source.notation.doubtful:
@@ -49,7 +59,7 @@ def plain_numbers(text: pa.ChunkedArray, source: Source) -> pa.ChunkedArray | No
 
 def interpret(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArray:
     """`text` as the type that its cells have, or unchanged if they are labels."""
-    values = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MISSING)), None, text)
+    values = markers_as_null(text)
     counts = pc.value_counts(values.drop_null())
     distinct, counts = counts.field("values"), counts.field("counts")
     if not len(distinct):
@@ -140,8 +150,8 @@ def _whole_if_written_so(text: pa.ChunkedArray, numbers: pa.ChunkedArray) -> pa.
 def _dates(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArray:
     wrong = _first_mismatch(text, _ISO_DATE)
     if wrong is None:
-        cells = pc.replace_substring(text, " UTC", "Z").to_pandas()
-        times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+        cells = text.to_pandas()
+        times = iso_times(cells)
         impossible = cells[times.isna() & cells.notna()]
         if impossible.empty:
             return pa.chunked_array([pa.array(times.dt.tz_localize(None))])

@@ -6,7 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+from unitdelta.snapshots.cells import iso_times
+from unitdelta.snapshots.labels import PLAIN_NUMBER
+
 _YEAR = r"(19|20)\d\d"
 
 
@@ -21,15 +23,10 @@ def _readings(times: Sequence[str]) -> Iterator[Callable[[str], Any]]:
         return all(re.fullmatch(pattern, time, re.IGNORECASE) for time in times)
 
     if each(r"\d{4}-\d\d-\d\d.*"):
-        moments = pd.to_datetime(
-            [time.removesuffix(" UTC") for time in times],
-            format="ISO8601",
-            utc=True,
-            errors="coerce",
-        )
+        moments = iso_times(pd.Series(times))
         if not moments.hasnans:
             yield dict(zip(times, moments, strict=True)).__getitem__
-    elif each(_NUMBER):
+    elif each(PLAIN_NUMBER):
         yield float
         if each(rf"{_YEAR}\.([0-4]?\d|5[0-3])"):  # 2024.9 and 2024.10: months, or weeks
             yield _numbers_within

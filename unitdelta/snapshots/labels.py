@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from unitdelta.snapshots.names import tidy
 
 INTEGER = r"^(0|-?[1-9]\d{0,17})$"  # text that comes back unchanged from an int64
+PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _WHOLE = r"^-?\d+(\.0+)?$"
 
 

@@ -11,7 +11,7 @@ from unitdelta import limits
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.notes import Notes
 from unitdelta.options import DataOptions
-from unitdelta.snapshots.cells import MISSING
+from unitdelta.snapshots.cells import markers_as_null
 from unitdelta.snapshots.chronology import chronological
 from unitdelta.snapshots.labels import as_labels, label_of
 from unitdelta.snapshots.names import find, tidy
@@ -24,8 +24,7 @@ class _LongFile:
 
     def __init__(self, source: Source, time: str) -> None:
         self.source, self.time = source, require(time, [source], "--time")
-        times = as_labels(source.column(self.time))
-        self.times = pc.if_else(pc.is_in(pc.utf8_lower(times), pa.array(MISSING)), None, times)
+        self.times = markers_as_null(as_labels(source.column(self.time)))
         if self.times.null_count:
             raise UnitdeltaError(
                 f"{source.name}, column {self.time} is missing in {self.times.null_count:,} rows.",

@@ -13,7 +13,7 @@ from unitdelta.games import populations
 from unitdelta.games.players import Players
 from unitdelta.games.populations import Gaussian, Matched, Neighbourhood, Population
 from unitdelta.games.rules import BG, FG, Models
-from unitdelta.mechanisms.base import is_labels
+from unitdelta.mechanisms.base import coordinates, is_labels
 from unitdelta.mechanisms.scorer import unobstructed
 from unitdelta.notes import Notes
 from unitdelta.options import MethodOptions, Options
@@ -129,7 +129,7 @@ def _population(
     spreads = {
         name: 0.0
         if name in discrete or is_labels(background[name])
-        else float(np.nan_to_num(np.nanstd(populations.coordinates(background[name]))))
+        else float(np.nan_to_num(np.nanstd(coordinates(background[name]))))
         for name in names
     }
     if method.reference == "conditional":

@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from unitdelta.errors import UnitdeltaError
 from unitdelta.execution.local import on_threads
-from unitdelta.mechanisms.base import Mechanism, as_numbers, is_labels
+from unitdelta.mechanisms.base import Mechanism, coordinates, is_labels
 from unitdelta.mechanisms.fitting.base import Fits, Training, no_usable_rows
 from unitdelta.mechanisms.libraries import adapt
 from unitdelta.mechanisms.libraries.estimator import Output
@@ -22,13 +22,7 @@ _MOST_LEVELS = 255
 
 class _Boosted(Trained):
     def _as_trained(self, place: int, column: pd.Series) -> pd.Series:
-        return _coded(column)
-
-
-def _coded(column: pd.Series) -> pd.Series:
-    if is_labels(column):
-        return column.cat.codes.where(column.notna()).astype(np.float64)
-    return pd.Series(as_numbers(column), index=column.index)
+        return pd.Series(coordinates(column), index=column.index)
 
 
 @dataclass(frozen=True)
@@ -54,7 +48,7 @@ class BoostedFitter:
     def _table(self, snapshot: Training) -> pd.DataFrame:
         """Inputs, target and weight, in an order that does not depend on the file's."""
         draws = np.ones(len(snapshot.frame)) if snapshot.draws is None else snapshot.draws
-        columns = [_coded(snapshot.frame[name]).to_numpy() for name in self.inputs]
+        columns = [coordinates(snapshot.frame[name]) for name in self.inputs]
         table = pd.DataFrame(np.column_stack([*columns, snapshot.target, draws]))
         table = table[np.isfinite(snapshot.target) & (draws > 0)]
         if table.empty:

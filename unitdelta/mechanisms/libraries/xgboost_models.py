@@ -12,7 +12,7 @@ import xgboost
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError, listing
-from unitdelta.mechanisms.base import Opaque
+from unitdelta.mechanisms.base import Opaque, coordinates, is_labels
 from unitdelta.mechanisms.levels import level_codes
 from unitdelta.mechanisms.libraries.estimator import (
     SINGLE_PRECISION,
@@ -146,8 +146,8 @@ class XGBoost(Estimator):
         )
 
     def _code(self, place: int, column: pd.Series) -> Floats | None:
-        if place in self.unlisted and isinstance(column.dtype, pd.CategoricalDtype):
-            return column.cat.codes.where(column.notna()).to_numpy(np.float64)
+        if place in self.unlisted and is_labels(column):
+            return coordinates(column)
         if place not in self.stored:
             return None
         codes = level_codes(column, self.levels.get(place) or _restore(self.stored[place], column))
