@@ -400,6 +400,11 @@ def test_ids_that_differ_in_how_they_are_written_warn(spelling):
     assert spelling in attribute(bg, fg, model="expr:x").warnings[0]
 
 
+def test_a_partition_may_be_named_like_a_note():
+    FG.assign(site=["shop.md", "shop.com"] * 20).to_parquet("fg", partition_cols=["site"])
+    assert_clean(attribute(BG, "fg"))
+
+
 def test_no_part_of_a_folder_is_passed_over():
     for folder, rows in (("fg", FG[:20]), ("elsewhere", FG[20:])):
         Path(folder).mkdir()

@@ -108,8 +108,12 @@ def _data_files(root: Path) -> list[Path]:
                     f"{folder} is a {_TABLE_LOGS[path.name]} table, whose files hold old rows too.",
                     "Export the version that you want as plain Parquet.",
                 )
-            if (path.name[0] not in "._" or "=" in path.name) and path.suffix not in _NOTES:
-                yield from listed(path) if path.is_dir() else [path]
+            if path.name[0] in "._" and "=" not in path.name:
+                continue
+            if path.is_dir():
+                yield from listed(path)
+            elif path.suffix not in _NOTES:
+                yield path
 
     return sorted(listed(root), key=lambda file: (file.parent, len(file.name), file.name))
 
