@@ -122,7 +122,8 @@ def id_text(ids: pd.DataFrame) -> list[str]:
 
 def near_misses(pairing: Pairing) -> str | None:
     """A warning if units that left and entered look like the same units, spelled differently."""
-    if not (len(pairing.left) and len(pairing.entered)):
+    one_spelling = all(dtype.kind == "i" for dtype in pairing.bg.ids.dtypes)
+    if one_spelling or not (len(pairing.left) and len(pairing.entered)):
         return None
     left, entered = (
         {_loosely(text): text for text in id_text(take(snapshot.ids, rows[:100_000]))}

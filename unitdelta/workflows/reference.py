@@ -35,7 +35,6 @@ class Reference:
     usable: Bools  # which of the snapshot's rows those are
     outputs: Floats  # of the background's model, on all of the snapshot's rows
     population: Population
-    rows: int  # how many stand behind the population, before equal ones are joined
     whole: bool
 
     @classmethod
@@ -50,8 +49,12 @@ class Reference:
         population, whole = _population(
             background, outputs[usable], study.frames[FG], names, size, models, route, method
         )
-        rows = len(background) if whole else len(population.weights)
-        return cls(background, usable, outputs, population, rows, whole)
+        return cls(background, usable, outputs, population, whole)
+
+    @property
+    def rows(self) -> int:
+        """How many stand behind the population, before equal ones are joined."""
+        return len(self.background) if self.whole else len(self.population.weights)
 
     def description(self, options: Options, players: Players) -> dict[str, Any]:
         """What run.json says about it."""

@@ -168,8 +168,8 @@ def _require_row_by_row(code: str, factor: Computed, frame: pd.DataFrame) -> Non
     some = frame.iloc[:: max(1, len(frame) // 64)]
     together = factor.values(some)
     usable = np.flatnonzero(np.isfinite(together).all(axis=0))
+    tolerance = 1e-9 * abs(together[:, usable]).max(initial=0)
     for row in usable[:: max(1, len(usable) // 4)]:
-        tolerance = 1e-9 * abs(together[:, usable]).max()
         if not np.allclose(factor.values(some.iloc[[row]])[:, 0], together[:, row], 0, tolerance):
             raise UnitdeltaError(
                 f"{code} in --formula depends on other rows than its own.",
