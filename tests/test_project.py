@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 import re
 import shlex
 import shutil
@@ -11,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import typer.main
 from helpers import PSID, ROOT, cli, environment
@@ -115,8 +117,13 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
 def test_released_formats_still_open(folder):
     shutil.copytree(folder, ".", dirs_exist_ok=True)
     assert "rose by 28.0" in cli("show", "run", "007", cwd=".").stdout
+    (shown,) = json.loads(cli("show", "run", "007", "--json", cwd=".").stdout)["units"]
+    causes = [shown["rows"][0][cause] for cause in ("mechanism", "input_a", "input_b")]
+    assert causes == pytest.approx([7.5, 11, 9.5])
     assert cli("report", "run", cwd=".").returncode == 0
     assert cli("attribute", "--config", "job.toml", cwd=".").returncode == 0
+    for table in (folder / "run").glob("*.csv"):
+        pd.testing.assert_frame_equal(pd.read_csv(f"run/{table.name}"), pd.read_csv(table))
 
 
 def flags():

@@ -1,0 +1,111 @@
+"""Every command and route against its recorded numbers.
+
+When a result is meant to change, record it again: python tests/test_golden.py NAME...
+"""
+
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import PANEL, PSID, ROOT, normal_pair, panel
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.tree import DecisionTreeRegressor
+
+from unitdelta import attribute, causal, explain, series
+
+FOLDER = ROOT / "tests" / "golden"
+SHOPS = [ROOT / "sample_data" / f"shops_{week}.csv" for week in ("before", "after")]
+GRAPH = ROOT / "sample_data" / "shops.dot"
+KEYS = ("method", "solver", "exact", "counts", "bridge", "output", "scale", "causes", "defaults")
+GATES = ["p_value(mechanism) < 0.01", "gross_share(input_*) > 0.3", "fraction(left) > 0"]
+BG, FG = panel(120)
+BG, FG = BG[:110].assign(a=BG["a"].mask(BG["id"] == 20)), FG[6:][::-1]
+WIDE = normal_pair(30, 12)[:2]
+
+
+def trained(kind, target, **settings):
+    models = [
+        kind(max_depth=3, random_state=0, **settings).fit(f[["a", "b"]], target(f))
+        for f in (BG.dropna(), FG)
+    ]
+    return {"bg_model": models[0], "fg_model": models[1]}
+
+
+def trees():
+    return trained(DecisionTreeRegressor, lambda f: f["y"])
+
+
+def boosters():
+    return trained(GradientBoostingClassifier, lambda f: f["y"] > 2, n_estimators=5)
+
+
+def classes():
+    return [frame.assign(y=frame["y"] > 2) for frame in (BG, FG)]
+
+
+CASES = {
+    "ols": lambda: attribute(*PSID, by="south"),
+    "ols-gaps": lambda: attribute(BG, FG, by=["region", "flag"], fail_if=GATES),
+    "formula": lambda: attribute(BG, FG, formula="y ~ bs(b, df=4) + a * region"),
+    "coarse": lambda: attribute(BG, FG, method="coarse"),
+    "order": lambda: attribute(BG, FG, order="a,mechanism", group="g=b,flag"),
+    "logit": lambda: attribute(*classes(), fit="logit", fail_if=GATES),
+    "logit-margin": lambda: attribute(*classes(), fit="logit", scale="margin"),
+    "gbm": lambda: attribute(BG, FG, fit="gbm"),
+    "trees": lambda: attribute(BG, FG, **trees(), target="y"),
+    "probability": lambda: attribute(BG, FG, **boosters()),
+    "new-feature": lambda: attribute(
+        BG.drop(columns="b"), FG, bg_model="expr:a", fg_model="expr:a*b"
+    ),
+    "sampled": lambda: attribute(*WIDE, model=lambda d: np.tanh(d.sum(axis=1)), budget=200),
+    "bootstrap": lambda: attribute(BG, FG, bootstrap=20, by="flag"),
+    "series": lambda: series(PANEL, time="year", by="south", fail_if=GATES[1]),
+    "series-models": lambda: series(BG, FG, BG, model=["expr:a", "expr:a*b", "expr:b"]),
+    "causal": lambda: causal(*SHOPS, graph=GRAPH, by="format"),
+    "causal-pooled": lambda: causal(*SHOPS, graph=GRAPH, pooled=True, order="lead_days"),
+    "causal-gbm": lambda: causal(BG, FG, graph="a, region -> b -> y", fit="gbm"),
+    "explain": lambda: explain(BG, FG, by="region", fail_if=GATES[0]),
+    "explain-itself": lambda: explain(FG),
+    "explain-trees": lambda: explain(BG, FG, **trees()),
+    "explain-probability": lambda: explain(BG, FG, **boosters()),
+    "explain-drawn": lambda: explain(BG, FG, model="expr:a * b", reference_size=20),
+    "conditional": lambda: explain(BG, FG, model="expr:a * b", reference="conditional"),
+    "gaussian": lambda: explain(*WIDE, model="expr:x0 * x1", reference="conditional"),
+    "neighbourhood": lambda: explain(BG, FG, model="expr:a * b", reference="neighbourhood"),
+}
+
+
+def observed(name):
+    result = CASES[name]()
+    tables = {"units": result.units[:: len(result.units) // 5]}
+    for table in ("summary", "segments", "excluded", "direct"):
+        if (frame := getattr(result, table)) is not None:
+            tables[table] = frame[:40]
+    return {
+        "tables": {
+            name: json.loads(frame.to_json(orient="split", index=False, double_precision=12))
+            for name, frame in tables.items()
+        },
+        "record": {key: result.run[key] for key in KEYS},
+        "gates": [[gate["failed"], gate["value"]] for gate in result.run["gates"]],
+        "warnings": len(result.warnings),
+    }
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_numbers_are_as_recorded(name):
+    now, then = observed(name), json.loads((FOLDER / f"{name}.json").read_text())
+    for table in then["tables"]:
+        frames = (pd.DataFrame(**run["tables"][table]) for run in (now, then))
+        pd.testing.assert_frame_equal(*frames, rtol=1e-7, atol=1e-9, obj=table)
+    assert now["record"].pop("bridge") == pytest.approx(then["record"].pop("bridge"), abs=1e-9)
+    assert now["record"] == then["record"]
+    assert now["gates"] == [pytest.approx(gate, rel=1e-6) for gate in then["gates"]]
+    assert now["warnings"] == then["warnings"]
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        (FOLDER / f"{name}.json").write_text(json.dumps(observed(name)) + "\n")
