@@ -23,7 +23,7 @@ from unitdelta.cli.commands import app
 from unitdelta.mechanisms.expression import FUNCTIONS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BASE = {"errors", "arrays", "limits", "notes", "options"}
+BASE = {"causes", "merging", "errors", "arrays", "limits", "notes", "options"}
 MAY_IMPORT = {
     "solvers": set(),
     "execution": set(),
@@ -32,8 +32,9 @@ MAY_IMPORT = {
     "games": {"mechanisms", "snapshots", "solvers"},
     "results": {"snapshots", "execution"},
     "views": {"results"},
-    "workflows": {"games", "mechanisms", "snapshots", "solvers", "results", "execution"},
-    "cli": {"workflows", "views", "results"},
+    "solving": {"games", "mechanisms", "snapshots", "solvers", "results", "execution"},
+    "commands": {"solving", "games", "mechanisms", "snapshots", "results"},
+    "cli": {"pipeline", "views", "results"},
 }
 
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import pandas as pd
 
+from unitdelta import pipeline
+from unitdelta.notes import Notes
 from unitdelta.options import Options, declared
 from unitdelta.results.run import Run
 from unitdelta.views import render_report
-from unitdelta.workflows import Caller, execute
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -95,7 +96,9 @@ def _with_options(function: Command) -> Command:
 
 
 def _run(command: str, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> Result:
-    return Result(execute(Options.of(command, options), arguments, Caller(True, render_report)))
+    return Result(
+        pipeline.run(Options.of(command, options), arguments, Notes(), render_report, True)
+    )
 
 
 @_with_options

@@ -17,6 +17,8 @@ _TWO_SNAPSHOTS = ("attribute", "causal", "explain")
 
 @dataclass(frozen=True)
 class Spec:
+    """How one option is parsed and shown."""
+
     help: str
     kind: type = str  # `object` stands for a model: a SPEC, or in Python the model itself
     metavar: str | None = None
@@ -41,6 +43,8 @@ def _model(help: str, commands: tuple[str, ...]) -> Any:
 
 @dataclass(frozen=True)
 class DataOptions:
+    """Which columns and rows are read, and how."""
+
     id: tuple[str, ...] = _columns("Column that identifies a unit; `row` pairs by position.")
     target: str | None = _option(None, "The observed output.", metavar="COL")
     input: tuple[str, ...] = _columns("Use these inputs, in this order.", commands=_WITH_MODELS)
@@ -53,6 +57,9 @@ class DataOptions:
     fg_time: str | None = _option(
         None, "The foreground's value of --time.", metavar="VALUE", commands=_TWO_SNAPSHOTS
     )
+    logged: str | None = _option(
+        None, "Stored scores, to check each model against.", metavar="COL", commands=_WITH_MODELS
+    )
     max_skipped: float = _option(
         0.5, "Largest fraction of units that may go unscored.", float, bounds=(0, 1)
     )
@@ -63,6 +70,8 @@ class DataOptions:
 
 @dataclass(frozen=True)
 class MechanismOptions:
+    """Where the models come from, and which output is explained."""
+
     fit: str | None = _option(
         None, "Fit one model per snapshot; ols without a model.", choices=("ols", "logit", "gbm")
     )
@@ -92,6 +101,18 @@ class MechanismOptions:
         choices=("prediction", "margin"),
         commands=_WITH_MODELS,
     )
+    score: str | None = _option(
+        None,
+        "The output to explain, where a model has several: a method, a name or a position.",
+        metavar="NAME",
+        commands=_WITH_MODELS,
+    )
+    offset: str | None = _option(
+        None, "Add this column to the models' margin.", metavar="COL", commands=_WITH_MODELS
+    )
+    exposure: str | None = _option(
+        None, "Add its logarithm, for models with a log link.", metavar="COL", commands=_WITH_MODELS
+    )
     graph: Any = _option(
         None,
         "The causal graph: DOT, or `a -> b` lines.",
@@ -110,6 +131,8 @@ class MechanismOptions:
 
 @dataclass(frozen=True)
 class MethodOptions:
+    """How the change is divided."""
+
     method: str = _option(
         "auto",
         "coarse: all inputs as one. linear: closed form. fine: any model.",
@@ -155,6 +178,8 @@ class MethodOptions:
 
 @dataclass(frozen=True)
 class OutputOptions:
+    """What is written and judged."""
+
     out: str | None = _option(
         None, "The run folder; unitdelta-out by default.", metavar="DIR", short="-o"
     )
@@ -172,12 +197,12 @@ class OutputOptions:
 
 @dataclass(frozen=True)
 class ExecutionOptions:
+    """Where the work runs."""
+
     jobs: int | None = _option(
         None, "Cores to use; all by default.", int, bounds=(1, limits.JOBS), short="-j"
     )
-    cluster: str | None = _option(
-        None, "Run on Dask.", metavar="local|ADDRESS", commands=("attribute",)
-    )
+    cluster: str | None = _option(None, "Run on Dask.", metavar="local|ADDRESS")
 
 
 _GROUPS: dict[str, Any] = {
@@ -203,6 +228,8 @@ def flag(name: str) -> str:
 
 @dataclass(frozen=True)
 class Options:
+    """One command's checked options."""
+
     command: str
     data: DataOptions
     mechanism: MechanismOptions
@@ -320,6 +347,21 @@ def _conflicts(options: Options) -> list[tuple[object, str, str]]:
             "--bootstrap refits the mechanisms, which a loaded model does not allow.",
             "Use --fit, or drop --bootstrap.",
         ),
+        (
+            mechanism.score and not mechanism.loads,
+            "--score chooses among a loaded model's outputs, and a fit has only one.",
+            "Drop --score.",
+        ),
+        (
+            mechanism.exposure and not mechanism.loads,
+            "--exposure needs a model with a log link, which no fit has.",
+            "Load such a model, or use --offset.",
+        ),
+        (
+            mechanism.offset and mechanism.fit == "gbm",
+            "--fit gbm takes no offset.",
+            "Use --fit ols or --fit logit, or make the column an input.",
+        ),
         (method.bootstrap == 1, "One replicate gives no interval.", "Try --bootstrap 200."),
         (
             method.solver != "auto" and method.method in ("coarse", "linear"),
@@ -345,6 +387,16 @@ def _conflicts(options: Options) -> list[tuple[object, str, str]]:
             options.output.report and not options.output.out,
             "report=True writes into the run folder.",
             "Give out= too.",
+        ),
+        (
+            options.execution.cluster and mechanism.fit == "gbm",
+            "--cluster cannot run with --fit gbm, which needs all of a snapshot's rows at once.",
+            "Train the models beforehand and load them, or drop --cluster.",
+        ),
+        (
+            options.execution.cluster and options.output.out is None,
+            "On a cluster the workers write the results.",
+            "Give a folder with out=.",
         ),
         (causal and mechanism.graph is None, "causal needs a graph.", "Give --graph FILE."),
         (

@@ -35,16 +35,14 @@ def analyse(command: str, given: dict[str, Any]) -> int:
         raise UnitdeltaError("No snapshot is given.", f"See `unitdelta {command} --help`.")
     options = Options.of(command, settings)
 
+    from unitdelta import pipeline
     from unitdelta.results.run import as_json
     from unitdelta.views import render_report
     from unitdelta.views.story import gate_line
-    from unitdelta.workflows import Caller, execute
 
-    with reporting_errors(debug), stdout_reserved(), _progress(quiet) as progress:
+    with reporting_errors(debug), stdout_reserved(), _progress(quiet) as notes.progress:
         try:
-            record = execute(
-                options, arguments, Caller(False, render_report, progress, notes)
-            ).record
+            record = pipeline.run(options, arguments, notes, render_report, False).record
         finally:
             for warning in notes.warnings:
                 complain("warning", warning)

@@ -1,6 +1,7 @@
 """The commands and their arguments. Nothing heavy is imported until one of them runs."""
 
 import inspect
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,10 +11,29 @@ import unitdelta
 from unitdelta.cli.process import Finished, reporting_errors
 from unitdelta.options import Spec, declared, flag
 
+
+class _Program(typer.core.TyperGroup):
+    """Typer would print <bool> beside the flags that it adds itself, such as --help."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        for command in (self, *self.commands.values()):
+            command.get_params = partial(_without_types, command.get_params)  # type: ignore[method-assign]
+
+
+def _without_types(get_params: Any, context: Any) -> Any:
+    parameters = get_params(context)
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
 app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
+    cls=_Program,
 )
 
 _QUESTIONS = {
@@ -22,11 +42,39 @@ _QUESTIONS = {
     "causal": "Which variable's own causal mechanism caused the observed change?",
     "explain": "Why does each row of FG (by default, of BG) differ from the population BG?",
 }
+_EXAMPLES = {
+    "attribute": (
+        "last.csv this.csv --id customer --target spend",
+        "last.csv this.csv --bg-model live.joblib --fg-model new.joblib",
+    ),
+    "series": ("2023.csv 2024.csv 2025.csv", "panel.csv --time year --by region"),
+    "causal": ("last.csv this.csv --graph shop.dot", "last.csv this.csv --graph 'a -> b -> y'"),
+    "explain": ("men.csv women.csv --target wage", "customers.csv --model live.joblib"),
+}
+# The commonest first.
+_PANELS = {
+    "Columns": "id target by input ignore categorical",
+    "Models": "model bg_model fg_model graph fit formula no_intercept pooled",
+    "Results": "out report fail_if top format no_values",
+    "One long file": "time bg_time fg_time",
+    "The model's output": "scale target_class score offset exposure logged",
+    "Method": "group order bootstrap confidence reference reference_size bandwidth method solver "
+    "budget seed",
+    "Reading files": "sep decimal encoding max_skipped",
+    "Running": "jobs cluster",
+}
+_PANEL_OF = {name: title for title, names in _PANELS.items() for name in names.split()}
 _SNAPSHOT = "CSV or Parquet"
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
-Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
+
+
+def _switch(*names: str, help: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Running")
+
+
+Json = Annotated[bool, _switch("--json", help="Print JSON, and nothing else, on stdout.")]
+Debug = Annotated[bool, _switch("--debug", help="Show the traceback of an error.")]
 Quiet = Annotated[
-    bool, typer.Option("--quiet", "-q", help="Print only warnings, errors and failed gates.")
+    bool, _switch("--quiet", "-q", help="Print only warnings, errors and failed gates.")
 ]
 Folder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
 
@@ -57,7 +105,7 @@ def _parameter(name: str, kind: Any, info: Any) -> inspect.Parameter:
     )
 
 
-def _option(group: str, name: str, default: Any, spec: Spec) -> inspect.Parameter:
+def _option(name: str, default: Any, spec: Spec) -> inspect.Parameter:
     kind: Any = str if spec.kind is object else spec.kind
     choices = f" One of: {' | '.join(spec.choices)}" if spec.choices else ""
     shown = f" (default: {default})" if default not in (None, (), False) else ""
@@ -66,10 +114,14 @@ def _option(group: str, name: str, default: Any, spec: Spec) -> inspect.Paramete
         help=spec.help + (" Repeatable." if spec.many else "") + choices + shown,
         metavar=spec.metavar or ("NAME" if spec.choices else {int: "N", float: "X"}.get(kind)),
         show_default=False,
-        rich_help_panel=group.capitalize(),
+        rich_help_panel=_PANEL_OF[name],
         autocompletion=(lambda: list(spec.choices)) if spec.choices else None,
     )
     return _parameter(name, list[kind] if spec.many else kind, info)
+
+
+def _examples(command: str) -> str:
+    return "\n\n".join(["Examples:", *(f"unitdelta {command} {e}" for e in _EXAMPLES[command])])
 
 
 def _add_analysis(command: str) -> None:
@@ -93,19 +145,22 @@ def _add_analysis(command: str) -> None:
             argument("bg", Path, f"The background, the earlier snapshot: {_SNAPSHOT}."),
             argument("fg", Path, "The foreground, the later one. Leave it out with --time."),
         ]
-    config = typer.Option("--config", metavar="FILE", help="TOML, keyed like the flags. Flags win.")
+    own = {option.name: (option.default, spec) for _, option, spec in declared(command)}
+    config = typer.Option(
+        "--config",
+        metavar="FILE",
+        help="TOML, keyed like the flags. Flags win.",
+        rich_help_panel="Running",
+    )
     parameters = [
         *arguments,
-        *(
-            _option(group, option.name, option.default, spec)
-            for group, option, spec in declared(command)
-        ),
+        *(_option(name, *own[name]) for name in _PANEL_OF if name in own),
         _parameter("config", Path, config),
         *(_parameter(n, bool, kind.__metadata__[0]) for n, kind in _CONSOLE.items()),
     ]
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app.command(command, help=_QUESTIONS[command])(run)
+    app.command(command, help=_QUESTIONS[command], epilog=_examples(command))(run)
 
 
 _CONSOLE: dict[str, Any] = {"json": Json, "quiet": Quiet, "debug": Debug}

@@ -42,6 +42,8 @@ def _call(parcel: Parcel, *arguments: Any) -> Any:
 
 @dataclass(frozen=True)
 class Cluster:
+    """A connection to a scheduler."""
+
     client: Any
 
     def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:

@@ -6,7 +6,6 @@ pieces of work at once. A sum is then rounded the same way whatever the number o
 
 import contextlib
 import functools
-import importlib
 import os
 import pickle
 import signal
@@ -75,25 +74,6 @@ def on_threads(
         return list(pool.map(functools.partial(_on_this_thread, work), items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-@contextlib.contextmanager
-def importing_meanwhile(module: str | None) -> Iterator[None]:
-    """Hide a slow import behind a block that mostly waits for compiled code.
-
-    The block must import nothing that `module` does, or each could see the other's half-made.
-    """
-    if module is None or module in sys.modules or _cores.get() == 1:
-        yield
-        return
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-4)  # or each of the block's short calls would wait 5 ms for the GIL
-    try:
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(importlib.import_module, module)
-            yield
-    finally:
-        sys.setswitchinterval(interval)
 
 
 @dataclass(frozen=True)

@@ -7,27 +7,27 @@ import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Bools, Floats, Ints
-from unitdelta.games.players import Players
-from unitdelta.games.rules import (
+from unitdelta.games.base import (
     BG,
     FG,
     SIDES,
-    Game,
+    CoalitionValues,
     Models,
     differs,
     frame_of,
     stacked,
 )
+from unitdelta.games.players import Players
 from unitdelta.mechanisms.base import as_numbers
-from unitdelta.mechanisms.scorer import Obstacles
+from unitdelta.mechanisms.guard import Obstacles
 from unitdelta.snapshots.pairing import Pair
 from unitdelta.solvers.structured import Part
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
-class CausalRules:
+class CausalGame:
     """Covers the target and its ancestors. Any other node is a player that never moves."""
 
     players: Players
@@ -55,7 +55,7 @@ class CausalRules:
     def moving(self, pair: Pair) -> Bools:
         return self._moving(pair, self._expected(pair))
 
-    def black_box(self, pair: Pair) -> Game:
+    def black_box(self, pair: Pair) -> CoalitionValues:
         expected = self._expected(pair)
         active = self._moving(pair, expected)
         both = stacked(pair.bg, pair.fg, [*self.roots, *self.nodes])
@@ -78,7 +78,7 @@ class CausalRules:
                 values[name] = both[name][picks[name]] + (fitted - expected[name][picks[name]])
             return values[self.target]
 
-        return Game(active, self.cost, value, has_mechanism=False)
+        return CoalitionValues(active, self.cost, value, has_mechanism=False)
 
     def parts(self, pair: Pair) -> list[Part]:
         return []
@@ -90,7 +90,7 @@ class CausalRules:
         """g(parents) as observed: the background's units, then the foreground's."""
         return {
             name: np.concatenate(
-                [models.scorers[BG].score(pair.bg), models.scorers[FG].score(pair.fg)]
+                [models.guarded[BG].score(pair.bg), models.guarded[FG].score(pair.fg)]
             )
             for name, models in self.nodes.items()
         }

@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Bools, Floats, Ints
+from unitdelta.games.base import BG, FG, CoalitionValues, Models, differs, frame_of, stacked
 from unitdelta.games.players import Players
-from unitdelta.games.rules import BG, FG, Game, Models, differs, frame_of, stacked
-from unitdelta.mechanisms.scorer import Obstacles
+from unitdelta.mechanisms.guard import Obstacles
 from unitdelta.snapshots.pairing import Pair
 from unitdelta.solvers.game import MECHANISM
 from unitdelta.solvers.structured import Part
 
 
 @dataclass(frozen=True)
-class ChangeRules:
+class ChangeGame:
+    """The game of attribute and series."""
+
     players: Players
     models: Models
     cost = 1
@@ -37,7 +39,7 @@ class ChangeRules:
                 moving[self.players.owner[name]] |= differs(pair.bg[name], pair.fg[name])
         return moving
 
-    def black_box(self, pair: Pair) -> Game:
+    def black_box(self, pair: Pair) -> CoalitionValues:
         both = stacked(*self.frames(pair), self.models.inputs)
 
         def value(units: Ints, coalitions: Bools) -> Floats:
@@ -53,14 +55,14 @@ class ChangeRules:
 
             return self.models.predict(coalitions, frame_for)
 
-        return Game(self.moving(pair), self.cost, value)
+        return CoalitionValues(self.moving(pair), self.cost, value)
 
     def parts(self, pair: Pair) -> list[Part]:
         frames = self.frames(pair)
         return self.models.parts(lambda encode, _: map(encode, frames))
 
     def output(self, side: int, frame: pd.DataFrame) -> Floats:
-        return self.models.scorers[side].score(frame)
+        return self.models.guarded[side].score(frame)
 
     def frames(self, pair: Pair) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Both sides, each with the columns that only the other has."""

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from unitdelta.causes import Cause
 from unitdelta.errors import UnitdeltaError, suggestion
 from unitdelta.options import MethodOptions
 from unitdelta.snapshots.names import find, tidy
@@ -11,50 +12,48 @@ from unitdelta.snapshots.names import find, tidy
 
 @dataclass(frozen=True)
 class Players:
-    names: tuple[str, ...]  # as in the output: mechanism, inputs, input_a or node_a
-    members: tuple[tuple[str, ...], ...]  # the columns that each one switches
+    """The causes that a game switches, and those that --order switches first."""
+
+    causes: tuple[Cause, ...]
     order: tuple[int, ...]
 
     def __len__(self) -> int:
-        return len(self.names)
+        return len(self.causes)
 
     @cached_property
     def owner(self) -> dict[str, int]:
-        return {name: player for player, names in enumerate(self.members) for name in names}
+        return {name: player for player, cause in enumerate(self.causes) for name in cause.columns}
 
     @classmethod
     def of_inputs(
         cls, inputs: Sequence[str], columns: Collection[str], method: MethodOptions
     ) -> "Players":
         """A group may also list those of `columns` that are no input in this run."""
-        if method.method == "coarse":
-            return cls._ordered({"mechanism": (), "inputs": tuple(inputs)}, "", method.order)
         groups = _grouped(inputs, columns, method.group)
-        causes = {f"input_{name}": members for name, members in groups.items()}
-        return cls._ordered({"mechanism": (), **causes}, "input_", method.order)
+        causes = [Cause.named("input", *group) for group in groups.items()]
+        if method.method == "coarse":
+            causes = [Cause.plain("inputs", tuple(inputs))]
+        return cls._ordered([Cause.plain("mechanism"), *causes], method.order)
 
     @classmethod
     def of_nodes(cls, nodes: Sequence[str], method: MethodOptions) -> "Players":
         groups = _grouped(nodes, nodes, method.group)
-        causes = {f"node_{name}": members for name, members in groups.items()}
-        return cls._ordered(causes, "node_", method.order)
+        return cls._ordered([Cause.named("node", *group) for group in groups.items()], method.order)
 
     @classmethod
-    def _ordered(
-        cls, causes: dict[str, tuple[str, ...]], prefix: str, order: Sequence[str]
-    ) -> "Players":
+    def _ordered(cls, causes: Sequence[Cause], order: Sequence[str]) -> "Players":
+        labels = {cause.label: place for place, cause in enumerate(causes)}
+        known = labels | {cause.name: place for place, cause in enumerate(causes)}
         places: list[int] = []
         for name in order:
-            found = find(name, causes) or find(prefix + name, causes)
-            if found is None:
-                known = [cause.removeprefix(prefix) for cause in causes]
+            if (found := find(name, known)) is None:
                 raise UnitdeltaError(
-                    f"--order names {name}, which is no cause.", suggestion(name, known)
+                    f"--order names {name}, which is no cause.", suggestion(name, labels)
                 )
-            if list(causes).index(found) in places:
+            if known[found] in places:
                 raise UnitdeltaError(f"--order names {name} twice.", "List each cause once.")
-            places.append(list(causes).index(found))
-        return cls(tuple(causes), tuple(causes.values()), tuple(places))
+            places.append(known[found])
+        return cls(tuple(causes), tuple(places))
 
 
 def _grouped(

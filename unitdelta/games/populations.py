@@ -55,6 +55,8 @@ class Population:
 
 @dataclass(frozen=True)
 class _Reweighted(Population):
+    """Background rows, weighted by their distance from the explained one."""
+
     spreads: Mapping[str, float]  # per input, its standard deviation, or 0 to compare by equality
 
     def drawer(self, explained: pd.DataFrame) -> Drawer:

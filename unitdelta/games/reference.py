@@ -2,29 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Bools, Floats, Ints
+from unitdelta.games.base import BG, FG, CoalitionValues, Models, frame_of, stacked
 from unitdelta.games.players import Players
 from unitdelta.games.populations import Population
-from unitdelta.games.rules import BG, FG, Game, Models, frame_of, stacked
-from unitdelta.mechanisms.scorer import Obstacles
+from unitdelta.mechanisms.guard import Obstacles
 from unitdelta.snapshots.pairing import Pair, take
 from unitdelta.solvers.game import MECHANISM
 from unitdelta.solvers.structured import Part
 
-_ROWS_PER_CALL = 2**16
-
 
 @dataclass(frozen=True)
-class ReferenceRules:
+class ReferenceGame:
+    """The game of explain."""
+
     players: Players
     models: Models
     population: Population  # its rows also hold a usable value for the foreground's own columns
+    references: Sequence[Floats] = ()  # per structure: the population's features, or their mean
     has_past = False
 
     @property
@@ -41,7 +41,7 @@ class ReferenceRules:
         moving[MECHANISM] = self.models.changed
         return moving
 
-    def black_box(self, pair: Pair) -> Game:
+    def black_box(self, pair: Pair) -> CoalitionValues:
         population, explained = self.population, self._explained(pair)
         both = stacked(population.rows, explained, population.rows.columns)
         draw = population.drawer(explained)
@@ -70,36 +70,21 @@ class ReferenceRules:
                 float
             )
 
-        return Game(self.moving(pair), self.cost, value)
+        return CoalitionValues(self.moving(pair), self.cost, value)
 
     def parts(self, pair: Pair) -> list[Part]:
         explained = self._explained(pair)
 
         def rest(encode: Any, number: int) -> tuple[Any, ...]:
-            fg, bg = encode(explained), self._references[number]
-            if self.models.readers[number].additive:
+            fg, bg = encode(explained), self.references[number]
+            if self.models.structures[number].additive:
                 return np.broadcast_to(bg, fg.shape), fg
             return bg, fg, self.population.weights
 
         return self.models.parts(rest)
 
     def output(self, side: int, frame: pd.DataFrame) -> Floats:
-        return self.models.scorers[side].score(frame)
-
-    @cached_property
-    def _references(self) -> list[Floats]:
-        """Per model, the population's features; for an additive one, their mean is all it takes."""
-        rows, weights = self.population.rows, self.population.weights
-        blocks = np.array_split(np.arange(len(rows)), -(-len(rows) // _ROWS_PER_CALL))
-        references = []
-        for number, reader in enumerate(self.models.readers):
-            encode = self.models.encoder(number)
-            if reader.additive:
-                sums = [encode(take(rows, block)) @ weights[block] for block in blocks]
-                references.append(np.sum(sums, axis=0)[:, None])
-            else:
-                references.append(encode(rows))
-        return references
+        return self.models.guarded[side].score(frame)
 
     def _explained(self, pair: Pair) -> pd.DataFrame:
         """The rows, with a stand-in for each retired column. Its value is never the one used."""

@@ -29,6 +29,8 @@ class Structure:
 
 
 class Mechanism(Protocol):
+    """A model that scores a snapshot's rows."""
+
     @property
     def name(self) -> str: ...
 

@@ -118,6 +118,8 @@ def parse_expression(text: str) -> ast.expr:
 
 @dataclass(frozen=True)
 class Expression:
+    """Arithmetic over columns, as a mechanism."""
+
     name: str
     tree: ast.expr
     columns: Mapping[str, str]  # from the names in the expression to the snapshots' spelling

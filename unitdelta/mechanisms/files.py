@@ -10,6 +10,7 @@ from typing import Any
 from unitdelta.errors import UnitdeltaError, describe, listing
 from unitdelta.mechanisms.function import make_importable
 from unitdelta.notes import Notes
+from unitdelta.snapshots.signatures import what_it_is
 
 _PACKAGES = {"sklearn": "scikit-learn"}
 _LIBRARIES = ("xgboost", "lightgbm", "catboost", "skops", "patsy", "imblearn", "category_encoders")
@@ -19,13 +20,28 @@ _SAME_VERSIONS = (
 
 
 def _xgboost(path: Path) -> Any:
-    return importlib.import_module("xgboost").Booster(model_file=bytearray(path.read_bytes()))
+    xgboost, raw = importlib.import_module("xgboost"), path.read_bytes()
+    stamp = re.search(rb'version"?:?\s*\[(?:\s*(\d+),\s*(\d+)|#L.{8}i(.)i(.))', raw[-200:], re.S)
+    saved = [int(n) if stamp[1] else ord(n) for n in stamp.groups() if n] if stamp else []
+    if saved > [int(number) for number in xgboost.__version__.split(".")[:2]]:
+        raise UnitdeltaError(
+            f"{path} was saved by XGBoost {saved[0]}.{saved[1]}, and this is "
+            f"{xgboost.__version__}, "
+            "which may load it without its intercept.",
+            f"Run `pip install 'xgboost>={saved[0]}.{saved[1]}'`.",
+        )
+    return xgboost.Booster(model_file=bytearray(raw))
 
 
 def _lightgbm(path: Path) -> Any:
     text = path.read_text(encoding="utf-8")
-    if "end of trees" not in text:  # LightGBM would end the whole process
-        raise ValueError("the file is cut short")
+    if "end of trees" not in text:  # older versions do not write that line
+        ends = [match.end() for match in re.finditer(r"\nshrinkage=.*\n+", text)]
+        sizes = re.search(r"tree_sizes=(.*)", text)
+        whole = len(ends) == len(sizes[1].split()) if sizes else "feature importances" in text
+        if not ends or not whole:  # LightGBM would end the whole process
+            raise ValueError("the file is cut short")
+        text = f"{text[: ends[-1]].rstrip()}\n\n\nend of trees\n\n{text[ends[-1] :]}"
     return importlib.import_module("lightgbm").Booster(model_str=text)
 
 
@@ -61,16 +77,19 @@ _READERS: tuple[tuple[bytes, Callable[[Path], Any]], ...] = (
     (rb"CBM1|\{\s*\"(features_info|ctr_data|model_info)\"", _catboost),
     (rb"\{.{0,20}learner", _xgboost),
     (rb"tree\r?\n", _lightgbm),
-    (rb"PK", _skops),
-    (rb"", _pickle),
+    (rb"PK.{28}(schema\.json|[\w-]+\.(np[yz]|bin))", _skops),
+    # A pickle of any protocol, plain or under one of joblib's compressions.
+    (rb"\x80|c[\w.]+\n\w+\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7z|]\0|\x04\"M|ZF", _pickle),
 )
 
 
 def read_model(path: Path, notes: Notes) -> Any:
     try:
         with path.open("rb") as file:
-            start = file.read(64)
-        reader = next(read for magic, read in _READERS if re.match(magic, start, re.DOTALL))
+            start = file.read(1024)
+        reader = next((read for magic, read in _READERS if re.match(magic, start, re.DOTALL)), None)
+        if reader is None:
+            raise _unknown(path, start)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
@@ -81,6 +100,19 @@ def read_model(path: Path, notes: Notes) -> Any:
         raise
     except (Exception, SystemExit) as error:
         raise load_error(str(path), error) from error
+
+
+def _unknown(path: Path, start: bytes) -> UnitdeltaError:
+    kind = what_it_is(start) or ("no model file that unitdelta knows" if start else "empty")
+    fix = (
+        "Supported are pickle, joblib and skops files, XGBoost .json and .ubj, LightGBM text, "
+        "CatBoost .cbm and .json, file.py:name and expr:."
+    )
+    if "dump" in kind:
+        fix = "A dump lacks what it takes to predict. Save the model with save_model()."
+    elif "XGBoost" in kind:
+        fix = "Load it in XGBoost 1.6 to 3.0, and call save_model('model.ubj')."
+    return UnitdeltaError(f"The model {path} cannot be loaded: it is {kind}.", fix)
 
 
 def _check_versions(path: Path, caught: list[Any], notes: Notes) -> None:
@@ -108,6 +140,12 @@ def load_error(spec: str, error: BaseException) -> UnitdeltaError:
             cause,
             "It needs a class or function from the script that trained it. Move that into an "
             "importable module and save the model again, or save it with cloudpickle.",
+        )
+    if "NameError" in str(error) and "evaluat" in str(error):
+        return UnitdeltaError(
+            f"The model {spec} cannot be loaded: its formula names something that is no column, "
+            f"and was not saved with it ({describe(error)}).",
+            "Write a constant's value into the formula and a function as np.log, and fit again.",
         )
     if isinstance(error, ModuleNotFoundError) and error.name:
         package = error.name.partition(".")[0]

@@ -11,20 +11,25 @@ from typing import Any
 import pandas as pd
 
 from unitdelta.mechanisms.base import Opaque, Structure, restored
+from unitdelta.mechanisms.output import one_of
 from unitdelta.snapshots.originals import Restorer
 
 
 @dataclass(frozen=True)
 class Function:
+    """A function, bound to the snapshots' columns."""
+
     name: str
     call: Callable[[pd.DataFrame], Any]
+    score: str | None  # which of its outputs
     inputs: tuple[str, ...]
     originals: Mapping[str, Restorer]
     levels: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
 
     def predict(self, frame: pd.DataFrame) -> Any:
         columns = {name: restored(frame[name], self.originals) for name in self.inputs}
-        return self.call(pd.DataFrame(columns, index=frame.index, copy=True))  # it may edit them
+        scores = self.call(pd.DataFrame(columns, index=frame.index, copy=True))  # it may edit them
+        return scores if self.score is None else one_of(scores, self.score)
 
     def structure(self) -> Structure:
         raise Opaque("is a Python function")

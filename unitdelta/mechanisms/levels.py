@@ -9,14 +9,14 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.snapshots.cells import MISSING
-from unitdelta.snapshots.labels import INTEGER, label_of
+from unitdelta.snapshots.labels import INTEGER, PLAIN_NUMBER, label_of
 from unitdelta.snapshots.originals import as_objects
 
 _FLAGS = {"true": "1", "false": "0"}
 
 
 def _key(value: Any) -> str:
-    label = label_of(value)
+    label = label_of(value).removesuffix(" 00:00:00")
     return _FLAGS.get(label.lower(), re.sub(r"^(-?\d+)\.0+$", r"\1", label))
 
 
@@ -44,3 +44,10 @@ def plain_values(column: pd.Series) -> pd.Series:
     if all(re.match(INTEGER, key) for key in keys):
         return as_objects(column, list(map(int, keys))).astype(np.float64)
     return as_objects(column)
+
+
+def spell_numbers(levels: Sequence[Any]) -> bool:
+    """Whether these are text that a CSV reader would take for numbers, flags or dates."""
+    return are_text(levels) and all(
+        re.match(rf"{PLAIN_NUMBER}|\d{{4}}-\d\d-\d\d", _key(level)) for level in levels
+    )

@@ -5,8 +5,8 @@ import hashlib
 import importlib
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
@@ -17,28 +17,31 @@ from unitdelta.mechanisms.expression import Expression, parse_expression, variab
 from unitdelta.mechanisms.files import load_error, read_model
 from unitdelta.mechanisms.function import Function, ScriptFunction, make_importable, run_script
 from unitdelta.mechanisms.libraries import adapt
-from unitdelta.mechanisms.libraries.estimator import Output
-from unitdelta.mechanisms.trained import Trained, choose_output
+from unitdelta.mechanisms.libraries.estimator import Estimator, Output
+from unitdelta.mechanisms.trained import Trained
 from unitdelta.notes import Notes
 from unitdelta.options import MechanismOptions
-from unitdelta.snapshots.originals import Restorer
 
 
 @dataclass(frozen=True)
 class Loaded:
+    """A user's model, before it meets the snapshots."""
+
     name: str
     names: tuple[str, ...] | None  # the inputs, if the model names them
     # Takes the snapshots' columns, in the model's order, and the ways back to their stored forms.
-    bind: Callable[[tuple[str, ...], Mapping[str, Restorer]], Mechanism]
-    width: int | None = None  # how many inputs a model fitted on a bare array takes
-    text: frozenset[int] = frozenset()  # the inputs that it was trained on as text
+    bind: Callable[..., Mechanism]
+    estimator: Estimator = field(default_factory=Estimator)  # a function's knows nothing
     output: Output | None = None  # None for a function or expression, which has no link or classes
-    response: str | None = None
-    unlisted: frozenset[int] = frozenset()  # categories whose levels it has not kept
 
     @property
     def is_expression(self) -> bool:
         return self.name.startswith("expr:")
+
+    def among(self, columns: Sequence[Any], places: Iterable[int]) -> list[Any]:
+        """The entries of `columns`, one per input that it reads, at the estimator's `places`."""
+        at = dict(zip(self.estimator.reads or range(len(columns)), columns, strict=True))
+        return [at[place] for place in sorted(places) if place in at]
 
 
 def load_models(specs: Sequence[Any], options: MechanismOptions, notes: Notes) -> list[Loaded]:
@@ -78,8 +81,10 @@ def _is_file(spec: str) -> bool:
 
 def _load(spec: Any, options: MechanismOptions, notes: Notes) -> Loaded:
     if not isinstance(spec, str):
-        return _wrap(getattr(spec, "__name__", type(spec).__name__), spec, options)
+        return _wrap(getattr(spec, "__name__", type(spec).__name__), spec, options, notes)
     if spec.startswith("expr:"):
+        if options.score not in (None, "0"):
+            raise UnitdeltaError(f"{spec} has only one output.", "Drop --score.")
         tree = parse_expression(spec.removeprefix("expr:"))
         names = tuple(variables(tree))
         return Loaded(
@@ -88,8 +93,8 @@ def _load(spec: Any, options: MechanismOptions, notes: Notes) -> Loaded:
             lambda columns, _: Expression(spec, tree, dict(zip(names, columns, strict=True))),
         )
     if _is_file(spec) and not spec.endswith(".py"):
-        return _wrap(spec, read_model(Path(spec), notes), options)
-    return _wrap(spec, _import(spec), options)
+        return _wrap(spec, read_model(Path(spec), notes), options, notes)
+    return _wrap(spec, _import(spec), options, notes)
 
 
 def _import(spec: str) -> Any:
@@ -126,7 +131,7 @@ def _import(spec: str) -> Any:
     return found
 
 
-def _wrap(name: str, model: Any, options: MechanismOptions) -> Loaded:
+def _wrap(name: str, model: Any, options: MechanismOptions, notes: Notes) -> Loaded:
     try:
         estimator = adapt(model)
     except UnitdeltaError as error:
@@ -134,22 +139,20 @@ def _wrap(name: str, model: Any, options: MechanismOptions) -> Loaded:
     except Exception as error:
         raise load_error(name, error) from error
     if estimator is not None:
-        output = choose_output(name, estimator.classes, estimator.link, options)
-        reads = estimator.reads
-        return Loaded(
-            name,
-            None if estimator.names is None else tuple(estimator.names[place] for place in reads),
-            partial(Trained, name, estimator, output),
-            estimator.width,
-            frozenset(n for n, place in enumerate(reads) if place in estimator.text),
-            output,
-            estimator.response,
-            frozenset(n for n, place in enumerate(reads) if place in estimator.unlisted),
-        )
+        output = estimator.choose(name, options)
+        for caution in estimator.cautions:
+            notes.warn(f"The model {name} {caution}")
+        for choice in estimator.choices:
+            notes.assume(f"{name}: {choice}")
+        names = estimator.names and tuple(estimator.names[place] for place in estimator.reads)
+        return Loaded(name, names, partial(Trained, name, estimator, output), estimator, output)
+    score = options.score
+    if callable(getattr(model, score or "", None)):
+        return Loaded(name, None, partial(Function, name, getattr(model, score or ""), None))
     call = getattr(model, "predict", model)
     if not callable(call) or isinstance(model, type):
         raise UnitdeltaError(
             f"{name} holds a {type(model).__name__}, which is no model.",
             "Give a fitted model, or a function from a DataFrame to one number per row.",
         )
-    return Loaded(name, None, partial(Function, name, call))
+    return Loaded(name, None, partial(Function, name, call, score))

@@ -1,6 +1,6 @@
 """A library's model as a mechanism: its own columns, dtypes and levels in, one score out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,54 +9,43 @@ import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Floats, Ints
-from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.mechanisms.base import Structure, is_labels, restored
 from unitdelta.mechanisms.levels import are_text, level_codes
 from unitdelta.mechanisms.libraries.estimator import Estimator, Linear, Output, Trees, dense
-from unitdelta.options import MechanismOptions
-from unitdelta.snapshots.labels import label_of
 from unitdelta.snapshots.originals import Restorer, as_objects
 from unitdelta.solvers.additive import Sum
 from unitdelta.solvers.forest import Forest
 
 
-def choose_output(
-    name: str, classes: Sequence[Any] | None, link: str | None, options: MechanismOptions
-) -> Output:
-    margin = options.scale == "margin"
-    if margin and link is None:
-        raise UnitdeltaError(f"The model {name} has no margin.", "Drop --scale margin.")
-    if classes is None:
-        if options.target_class is not None:
-            raise UnitdeltaError(f"The model {name} is no classifier.", "Drop --target-class.")
-        return Output(None, None, margin, link)
-    choices = f"Choose with --target-class: {listing(map(label_of, classes), 12)}."
-    if options.target_class is None:
-        if len(classes) != 2:
-            raise UnitdeltaError(f"The model {name} has {len(classes)} classes.", choices)
-        return Output(1, classes[1], margin, link)
-    code = level_codes(pd.Series([options.target_class.removesuffix(".0")]), classes)[0]
-    if not code >= 0:
-        raise UnitdeltaError(f"The model {name} has no class {options.target_class}.", choices)
-    return Output(int(code), classes[int(code)], margin, link)
-
-
 @dataclass(frozen=True)
 class Trained:
+    """An estimator, bound to the snapshots' columns."""
+
     name: str
     estimator: Estimator
     output: Output
-    inputs: tuple[str, ...]  # one per entry of estimator.reads
+    reads: tuple[str | None, ...]  # one per entry of estimator.reads; None takes its default
     originals: Mapping[str, Restorer] = field(default_factory=dict)
+
+    placed: Mapping[int, tuple[Any, ...]] = field(default_factory=dict)  # its level lists
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(self.columns.values())
 
     @cached_property
     def columns(self) -> dict[int, str]:
         """From a position among the estimator's inputs to the snapshots' column."""
-        return dict(zip(self.estimator.reads or range(len(self.inputs)), self.inputs, strict=True))
+        places = self.estimator.reads or range(len(self.reads))
+        return {place: name for place, name in zip(places, self.reads, strict=True) if name}
+
+    @cached_property
+    def _known(self) -> Mapping[int, tuple[Any, ...]]:
+        return {**self.estimator.levels, **self.placed}
 
     @property
     def levels(self) -> dict[str, tuple[Any, ...]]:
-        known = self.estimator.levels
+        known = self._known
         return {name: known[place] for place, name in self.columns.items() if place in known}
 
     def predict(self, frame: pd.DataFrame) -> Any:
@@ -65,7 +54,7 @@ class Trained:
     def structure(self) -> Structure:
         head = self.estimator.head(self.output)
         lineage = self.estimator.lineage() or [frozenset([place]) for place in self.columns]
-        sources = [frozenset(self.columns[place] for place in places) for places in lineage]
+        sources = [frozenset(filter(None, map(self.columns.get, places))) for places in lineage]
         return self._sum(head, sources) if isinstance(head, Linear) else self._forest(head, sources)
 
     def _sum(self, head: Linear, sources: list[frozenset[str]]) -> Structure:
@@ -102,26 +91,34 @@ class Trained:
         for number, (place, dtype) in enumerate(zip(self.columns, fed.dtypes, strict=True)):
             if (
                 dtype.kind not in "ifb"
-                or place in self.estimator.levels
+                or place in self._known
                 or self.inputs[number] in self.originals
             ):
                 fed.isetitem(number, self._as_trained(place, fed.iloc[:, number]))
-        fed.columns = [place if names is None else names[place] for place in self.columns]
+        if names is not None:
+            fed.columns = [names[place] for place in self.columns]
+        elif not self.estimator.may_edit_input:  # users' own code may read them by name
+            fed.columns = list(self.columns)
+        for place, value in self.estimator.defaults.items():
+            if place not in self.columns and names is not None:
+                fed.insert(place, names[place], value)
         return fed
 
     def _as_trained(self, place: int, column: pd.Series) -> pd.Series:
-        estimator, levels = self.estimator, self.estimator.levels.get(place)
+        estimator, levels = self.estimator, self._known.get(place)
         if estimator.codes_levels and (levels is not None or place in estimator.text):
             return column
         if levels is None:
             return restored(column, self.originals)
-        if place in estimator.categories:
+        if place in estimator.categories or place in self.placed:
             codes = np.nan_to_num(level_codes(column, levels), nan=-1).astype(int)
             return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels)), column.index)
         if not is_labels(column):
             flags = column.dtype.kind == "f" and all(isinstance(level, bool) for level in levels)
             return (
-                column.map({0: False, 1: True}).astype(object)
+                column.map({0: False, 1: True})
+                .astype(object)
+                .where(column.notna(), estimator.missing_as.get(place, np.nan))
                 if flags
                 else restored(column, self.originals)
             )

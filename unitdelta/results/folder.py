@@ -19,12 +19,18 @@ from pathlib import Path
 from typing import Any
 
 from unitdelta.errors import UnitdeltaError, describe
+from unitdelta.results.aggregates import AGGREGATES
 
 RECORD, REPORT = "run.json", "report.html"
 REPORT_MARK = '<meta name="generator" content="unitdelta">'
 _TABLES = (
-    *("units.csv", "units.parquet", "values.parquet"),
-    *("summary.csv", "segments.csv", "excluded.csv", "direct.csv"),
+    *(
+        f"{table}.{suffix}"
+        for kind in AGGREGATES
+        for table, format in kind.tables.items()
+        for suffix in ([format] if format else ["csv", "parquet"])
+    ),
+    "direct.csv",
 )
 _STAGING, _READY, _PREVIOUS = ".unitdelta-staging-", ".unitdelta-ready", "previous.json"
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from unitdelta.errors import UnitdeltaError, suggestion
 from unitdelta.notes import Notes
-from unitdelta.results.layout import INTERVAL, STATISTICS, TOTALS, Layout
+from unitdelta.results.aggregates import AGGREGATES
+from unitdelta.results.aggregates.base import Aggregate, Findings
 from unitdelta.snapshots.names import find, fold
 
 _OPERATORS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
@@ -18,12 +19,18 @@ _COMPARISON = re.compile(
     r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)\s*(?:and\s+(?=\S)|$)",
     re.IGNORECASE,
 )
-_FRACTIONS = ("entered", "left", "skipped")
+# What to do about each statistic, or statistic(subject), if a run lacks it.
+_ADVICE = {gate: advice for kind in AGGREGATES for gate, advice in kind.gates.items()}
+_ADVICE["p_value"] = "It compares the two fits of --fit ols or --fit logit."
+_STATISTICS = list(dict.fromkeys(gate.partition("(")[0] for gate in _ADVICE))
+Offers = Mapping[str, Sequence[str]]  # per statistic, its subjects in this run
 _UNIT_RANGE = ("gross_share", "p_value", "fraction")
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """statistic(subject) against a number."""
+
     statistic: str
     subject: str
     operator: str
@@ -32,6 +39,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Gate:
+    """Comparisons that fail the run if all of them hold."""
+
     rule: str
     comparisons: tuple[Comparison, ...]
 
@@ -47,7 +56,7 @@ class Gate:
                     "Join comparisons such as 'mean_abs(mechanism) > 0.05' with `and`. "
                     "For `or`, repeat --fail-if.",
                 )
-            statistic, known = match[1].lower(), (*STATISTICS, *INTERVAL, "p_value", "fraction")
+            statistic, known = match[1].lower(), _STATISTICS
             if statistic not in known:
                 raise UnitdeltaError(
                     f"--fail-if '{rule}': {match[1]} is no statistic.", suggestion(statistic, known)
@@ -61,19 +70,15 @@ class Gate:
     def needs_p_value(self) -> bool:
         return any(comparison.statistic == "p_value" for comparison in self.comparisons)
 
-    def check(self, layout: Layout, unavailable: Mapping[str, str], notes: Notes) -> None:
-        """`unavailable` says why this run lacks a statistic, or a statistic(subject)."""
+    def check(self, offers: Offers, notes: Notes) -> None:
         for comparison in self.comparisons:
             statistic, subject = comparison.statistic, comparison.subject
-            why = unavailable.get(statistic) or unavailable.get(f"{statistic}({fold(subject)})")
-            if why:
-                raise UnitdeltaError(
-                    f"--fail-if '{self.rule}': this run has no {statistic}({subject}).", why
-                )
-            if not _subjects(comparison, layout):
+            if not _subjects(comparison, offers):
+                why = _ADVICE.get(f"{statistic}({fold(subject)})")
+                possible = offers.get(statistic)
                 raise UnitdeltaError(
                     f"--fail-if '{self.rule}': this run has no {statistic}({subject}).",
-                    suggestion(subject, _possible_subjects(statistic, layout)),
+                    why or (suggestion(subject, possible) if possible else _ADVICE[statistic]),
                 )
             test = _OPERATORS[comparison.operator]
             if statistic in _UNIT_RANGE and not any(
@@ -85,11 +90,10 @@ class Gate:
             if statistic == "share" and abs(comparison.threshold) >= 10:
                 notes.warn(f"In the rule '{self.rule}', a share of 1 is 100%. Is a % missing?")
 
-    def judge(
-        self, layout: Layout, values: Mapping[tuple[str, str], float | None]
-    ) -> dict[str, Any]:
+    def judge(self, offers: Offers, found: Findings) -> dict[str, Any]:
         """The verdict, with the values of the reading that holds or else comes closest."""
 
+        values = {key: None if value != value else value for key, value in found.values.items()}
         reads_target = any(fold(c.subject) == "unexplained" for c in self.comparisons)
         if reads_target and values["mean", "unexplained"] is None:
             raise UnitdeltaError(
@@ -102,9 +106,10 @@ class Gate:
             toward = 1 if ">" in comparison.operator else -1
             return sum(entry["holds"] for entry in reading), toward * (first or 0)
 
-        reading = max(self._readings(layout, values), key=closeness)
+        reading = max(self._readings(offers, values), key=closeness)
         failed = all(entry["holds"] for entry in reading)
         return {
+            **found.step.times,
             "rule": self.rule,
             "failed": failed,
             "value": reading[0]["value"],
@@ -112,10 +117,10 @@ class Gate:
         }
 
     def _readings(
-        self, layout: Layout, values: Mapping[tuple[str, str], float | None]
+        self, offers: Offers, values: Mapping[tuple[str, str], float | None]
     ) -> Iterator[list[dict[str, Any]]]:
         """A pattern that appears twice in a rule means the same cause both times."""
-        choices = {fold(c.subject): _subjects(c, layout) for c in self.comparisons}
+        choices = {fold(c.subject): _subjects(c, offers) for c in self.comparisons}
         for picked in product(*choices.values()):
             subject_of = dict(zip(choices, picked, strict=True))
             reading = []
@@ -136,24 +141,16 @@ class Gate:
             yield reading
 
 
-def gate_values(
-    summary: Sequence[Mapping[str, Any]], counts: Mapping[str, int], p_value: float | None
-) -> dict[tuple[str, str], float | None]:
-    values = {
-        (statistic, row["cause"]): value for row in summary for statistic, value in row.items()
-    }
-    values |= {("fraction", kind): counts[kind] / sum(counts.values()) for kind in _FRACTIONS}
-    return values | {("p_value", "mechanism"): p_value}
+def offered(aggregates: Sequence[Aggregate], tests_mechanism: bool) -> Offers:
+    offers = {"p_value": ["mechanism"] * tests_mechanism}
+    for aggregate in aggregates:
+        for statistic, subjects in aggregate.offers().items():
+            offers.setdefault(statistic, []).extend(subjects)
+    return offers
 
 
-def _possible_subjects(statistic: str, layout: Layout) -> Sequence[str]:
-    if statistic == "gross_share":
-        return [cause for cause in layout.causes if cause not in TOTALS]
-    return {"fraction": _FRACTIONS, "p_value": ("mechanism",)}.get(statistic, layout.causes)
-
-
-def _subjects(comparison: Comparison, layout: Layout) -> list[str]:
-    possible = _possible_subjects(comparison.statistic, layout)
+def _subjects(comparison: Comparison, offers: Offers) -> list[str]:
+    possible = offers.get(comparison.statistic, ())
     if exact := find(comparison.subject, possible):
         return [exact]
     if "*" not in comparison.subject:

@@ -13,13 +13,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from unitdelta.causes import Cause
 from unitdelta.errors import UnitdeltaError, describe
 from unitdelta.results.folder import RECORD
-from unitdelta.results.layout import TIMES
+from unitdelta.results.schema import TIMES
 from unitdelta.results.tables import read_batches
 from unitdelta.snapshots.labels import label_of
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 ID_JOINER = " / "
 Record = dict[str, Any]
 
@@ -48,6 +49,8 @@ def steps(record: Record) -> list[Record]:
 
 @dataclass(frozen=True)
 class Run:
+    """run.json, and a way to read each table."""
+
     record: Record
     batches: Callable[[str], Iterable[pa.Table]]  # by table: units, values, excluded, segments
 
@@ -112,14 +115,27 @@ def _read_record(folder: Path) -> Record:
         version = record["schema_version"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise not_a_run(folder) from error
-    if version != SCHEMA_VERSION:
+    if version not in range(1, SCHEMA_VERSION + 1):
         raise UnitdeltaError(
             f"{folder} has format version {version}, and this unitdelta reads {SCHEMA_VERSION}.",
             "Upgrade unitdelta.",
         )
     if not {"command", "options", "summary", "files"} <= set(record):
         raise not_a_run(folder)
-    return record
+    return _from_version_1(record) if version == 1 else record
+
+
+def described(causes: Iterable[Cause]) -> Record:
+    return {c.name: {"kind": c.kind, "label": c.label, "parent": c.parent} for c in causes}
+
+
+def _from_version_1(record: Record) -> Record:
+    """It had no `schema`: a cause's kind was the prefix of its name."""
+    names = (row["cause"].partition("_") for row in record["summary"])
+    causes = (
+        Cause.named(kind, label, ()) if sep else Cause.plain(kind) for kind, sep, label in names
+    )
+    return record | {"schema": described(causes)}
 
 
 def not_a_run(folder: Path) -> UnitdeltaError:

@@ -56,8 +56,10 @@ def parquet_writer(where: Any, schema: pa.Schema) -> pq.ParquetWriter:
 
 
 class TableWriter:
+    """Appends to a CSV or Parquet file."""
+
     def __init__(self, path: Path, schema: pa.Schema) -> None:
-        self._file, self._flushed = path.open("wb"), 0
+        self.path, self._file, self._flushed = path, path.open("wb"), 0
         self._parquet = parquet_writer(self._file, schema) if path.suffix == ".parquet" else None
         if self._parquet is None:
             self._file.write(csv_header(schema.names))
@@ -83,6 +85,7 @@ def read_batches(path: Path, text: Collection[str]) -> Iterator[pa.Table]:
     if path.suffix == ".parquet":
         for file in sorted(path.glob("*.parquet")) if path.is_dir() else [path]:
             with pq.ParquetFile(file) as parquet:
+                yield parquet.schema_arrow.empty_table()
                 yield from (pa.Table.from_batches([batch]) for batch in parquet.iter_batches())
         return
     with path.open(encoding="utf-8", newline="") as lines:

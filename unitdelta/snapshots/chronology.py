@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -41,3 +42,15 @@ def _readings(times: Sequence[str]) -> Iterator[Callable[[str], Any]]:
 
 def _numbers_within(time: str) -> list[int]:
     return list(map(int, re.findall(r"\d+", time)))
+
+
+def wraps_round(ordered: Sequence[str]) -> bool:
+    """Whether weeks, months or quarters without a year seem to run over New Year: W51, W52, W01."""
+    if not all(re.fullmatch(r"\D*\d\d?\D*", time) for time in ordered) or len(ordered) < 2:
+        return False
+    numbers = [_numbers_within(time)[0] for time in ordered]
+    widest = max(later - earlier for earlier, later in pairwise(numbers))
+    cycles = {"q": (4,), "w": (52, 53)}.get(ordered[0][0].lower(), (12, 52, 53))
+    return any(
+        0 < numbers[0] + c - numbers[-1] < min(widest, 3) for c in cycles if c >= numbers[-1]
+    )

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from unitdelta.errors import UnitdeltaError, describe
-from unitdelta.snapshots.delimited import decode
+from unitdelta.snapshots.formats.delimited import read_utf8
 from unitdelta.snapshots.names import tidy
 
 Edge = tuple[str, ...]  # a cause and its effect, or a node on its own
@@ -64,7 +64,7 @@ def _from_python(graph: Any) -> list[Edge]:
 
 def _read(name: str) -> str:
     try:
-        return decode(Path(name), name, None)
+        return read_utf8(Path(name), name, None).decode()
     except OSError as error:
         raise UnitdeltaError(f"The graph {name} cannot be read ({describe(error)}).") from error
 

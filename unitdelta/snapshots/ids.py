@@ -1,5 +1,6 @@
 """Find the id columns, and read them so that the same unit has the same id in every file."""
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unitdelta.arrays import Ints
+from unitdelta.arrays import Floats, Ints
 from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.notes import Notes
 from unitdelta.snapshots.cells import bad_cell
@@ -64,9 +65,11 @@ def _guess(sources: Sequence[Source], taken: Sequence[str], notes: Notes) -> tup
         return [pc.count_distinct(column).as_py() / len(column) for column in columns]
 
     if suffixed := [name for name in suffixed_ids(sources) if name not in taken]:
+        if len(suffixed) == 1:
+            return (suffixed[0],)  # if it repeats, the pairing will say where
         unique = [name for name in suffixed if min(distinct_share(labels(name))) == 1]
-        if len(unique) == 1 or len(suffixed) == 1:
-            return ((unique or suffixed)[0],)  # if it repeats, the pairing will say where
+        if len(unique) == 1:
+            return (unique[0],)
         fault = "each identify" if unique else "each have duplicates, so none identifies"
         raise UnitdeltaError(
             f"{listing(unique or suffixed)} {fault} the units.",
@@ -107,8 +110,19 @@ def _guess(sources: Sequence[Source], taken: Sequence[str], notes: Notes) -> tup
     return ()
 
 
-def parse_id(name: str, column: pa.ChunkedArray, source: Source) -> pa.ChunkedArray:
+def clock_of(name: str, sources: Sequence[Source]) -> pa.DataType | None:
+    """The type in which all snapshots' ids are spelled, if some snapshot stores them as times."""
+    kinds = [source.type_of(name) for source in sources]
+    times = [kind for kind in kinds if pa.types.is_timestamp(kind) or pa.types.is_date(kind)]
+    return pa.timestamp("us", getattr(times[0], "tz", None)) if times else None
+
+
+def parse_id(name: str, source: Source, clock: pa.DataType | None) -> pa.ChunkedArray:
     """int64 if that loses nothing, else text."""
+    column = source.column(name)
+    if clock is not None and not pa.types.is_date(column.type):
+        with contextlib.suppress(pa.ArrowException):  # other text pairs as it is written
+            column = column.cast(clock)
     if pa.types.is_floating(column.type):
         largest = pc.max(pc.abs(column)).as_py() or 0
         if largest > 2 ** (53 if column.type == pa.float64() else 24):
@@ -141,13 +155,20 @@ def read_ids(names: Sequence[str], sources: Sequence[Source]) -> list[pd.DataFra
         return [pd.DataFrame({ROW: np.arange(1, source.rows + 1)}) for source in sources]
     frames: list[dict[str, pd.Series]] = [{} for _ in sources]
     for name in names:
-        columns = [parse_id(name, source.column(name), source) for source in sources]
+        columns = [parse_id(name, source, clock_of(name, sources)) for source in sources]
         as_text = any(map(is_text, columns))
         for frame, column in zip(frames, columns, strict=True):
             frame[name] = id_values(column, as_text)
     return [pd.DataFrame(frame, copy=False) for frame in frames]
 
 
-def hash_ids(ids: pd.DataFrame) -> Ints:
+def hash_ids(ids: pd.DataFrame, apart: int | None = None) -> Ints:
     """A stable pseudo-random number per unit, whatever the order or partition of the rows."""
+    ids = ids if apart is None else ids.assign(**{"\0snapshot": apart})
     return pd.util.hash_pandas_object(ids, index=False, categorize=False).to_numpy()
+
+
+def chances(keys: Ints, *salt: int) -> Floats:
+    """A number from 0 to 1 per key, that is independent from one `salt` to another."""
+    mixed = keys + np.random.SeedSequence(salt).generate_state(1, np.uint64)
+    return (pd.util.hash_array(mixed) >> np.uint64(11)) * 2.0**-53

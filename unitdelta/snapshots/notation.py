@@ -14,6 +14,8 @@ _PROOFS = {
 
 @dataclass(frozen=True)
 class Notation:
+    """The evidence for one file's decimal mark."""
+
     given: str | None = None  # --decimal
     usual: str | None = "."  # what the format suggests
     proofs: Mapping[int, str] = field(default_factory=dict)  # per column, the marks that it shows

@@ -4,8 +4,11 @@ Settling tidies labels and widens numbers so that snapshots compare. A user's mo
 the difference: 2 is not "2", and a scaler rounds float32 in its own way.
 """
 
+import io
 from collections.abc import Callable, Sequence
+from datetime import timedelta, timezone
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,10 +16,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unitdelta.snapshots.labels import as_labels, is_text
+from unitdelta.snapshots.labels import all_match, as_labels, is_text
 from unitdelta.snapshots.source import Source
 
 Restorer = Callable[[pd.Series], pd.Series]
+FEW_VALUES = 50  # up to which numbers may be a model's levels
 _FLAGS = {"true": True, "false": False}
 
 
@@ -29,19 +33,98 @@ def as_objects(
     return pd.Series(choices[column.cat.codes.to_numpy()], column.index, object)
 
 
-def restorer(name: str, dtype: Any, sources: Sequence[Source], as_text: bool) -> Restorer | None:
-    """`dtype` is the settled one. `as_text` says that a CSV's digits are meant as text."""
+def restorers(
+    name: str, settled: Sequence[pd.Series], sources: Sequence[Source], as_text: bool, by_hand: bool
+) -> list[Restorer | None]:
+    """The forms in which the column may have been trained on, the likeliest first.
+
+    None leaves it as it is. `as_text` says that a CSV's digits are meant as text, and
+    `by_hand` that users' own code reads the column, which may take numbers for levels.
+    """
+    dtype, typed = settled[0].dtype, [source for source in sources if source.stores_type(name)]
     if isinstance(dtype, pd.CategoricalDtype):
-        return _label_restorer(name, dtype.categories.tolist(), sources, as_text)
-    kinds = {source.type_of(name) for source in sources}
-    kind = kinds.pop() if len(kinds) == 1 else pa.null()
-    if kind == pa.float32():
-        return lambda column: column.astype(np.float32)
-    if pa.types.is_timestamp(kind) and kind.tz:
-        return lambda column: column.dt.tz_localize("UTC").dt.tz_convert(kind.tz)
-    if pa.types.is_duration(kind):
-        return lambda column: pd.to_timedelta(column, unit="D").dt.round("us")
-    return None
+        tidy = _label_restorer(name, dtype.categories.tolist(), sources, as_text)
+        if typed:
+            return [tidy]
+        labels = [as_labels(source.column(name)).to_pandas() for source in sources]
+        written, read = _spellings(name, labels, sources)
+        return [tidy, written, read] if as_text else [read, written, tidy]
+    kinds = [source.type_of(name) for source in typed]
+    if dtype.kind == "M" and typed:
+        clock = partial(_clock, getattr(kinds[0], "tz", None), getattr(kinds[0], "unit", "us"))
+        return [_dates, clock] if pa.types.is_date(kinds[0]) else [clock]
+    if dtype.kind == "M":
+        return [_spellings(name, settled, sources)[0], partial(_clock, _zone(name, sources), "us")]
+    if kinds and all(kind == pa.float32() for kind in kinds) and typed == list(sources):
+        return [lambda column: column.astype(np.float32)]
+    if kinds and pa.types.is_duration(kinds[0]):
+        return [partial(_duration, kinds[0].unit)]
+    if kinds and pa.types.is_boolean(kinds[0]) and dtype.kind == "f":
+        return [_flags, None]
+    if not by_hand or any(column.head(1000).nunique() > FEW_VALUES for column in settled):
+        return [None]
+    whole = dtype.kind == "f" and all((column.dropna() % 1 == 0).all() for column in settled)
+    others: list[Restorer | None] = [_whole] * whole
+    if not typed:
+        written, read = _spellings(name, settled, sources)
+        flags = whole and all(all_match(s.column(name), "(?i)^(\\D*)$") for s in sources)
+        return [read if flags else None, written, *others]
+    return [None, *others]
+
+
+def _spellings(
+    name: str, settled: Sequence[pd.Series], sources: Sequence[Source]
+) -> tuple[Restorer, Restorer]:
+    """Back to the cells as they are written, and to what pandas.read_csv makes of them."""
+    cells = pd.concat(
+        pd.DataFrame({"value": values.to_numpy(), "cell": source.column(name).to_pandas()})
+        .dropna()
+        .drop_duplicates("value")
+        for values, source in zip(settled, sources, strict=True)
+    ).drop_duplicates("value")
+    text = cells.to_csv(columns=["cell"], index=False)
+    read = pd.read_csv(io.StringIO(text), skip_blank_lines=False)["cell"]
+    keys = pd.Index(cells["value"])
+    return partial(_looked_up, keys, cells["cell"]), partial(_looked_up, keys, read)
+
+
+def _looked_up(keys: pd.Index, values: pd.Series, column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        places = np.append(keys.get_indexer(column.cat.categories), -1)[column.cat.codes]
+    else:
+        places = keys.get_indexer(column)
+    found = pd.Series(np.append(values.to_numpy(object), np.nan)[places], column.index, object)
+    return found if values.dtype.kind == "O" else found.infer_objects()
+
+
+def _zone(name: str, sources: Sequence[Source]) -> Any:
+    """The one offset that a CSV's times have. UTC stands in for several."""
+    pattern = r":\d\d(?:\.\d+)?(?P<offset>Z| UTC|[-+][\d:]+)$"
+    found = (pc.extract_regex(source.column(name), pattern).drop_null() for source in sources)
+    offsets = {text for own in found for text in pc.unique(pc.struct_field(own, 0)).to_pylist()}
+    zones = {pd.Timestamp(f"2000-01-01 00:00{offset}").utcoffset() for offset in offsets}
+    return timezone(zones.pop() if len(zones) == 1 else timedelta(0)) if zones else None
+
+
+def _clock(zone: Any, unit: str, column: pd.Series) -> pd.Series:
+    column = column.dt.as_unit(unit)
+    return column if zone is None else column.dt.tz_localize("UTC").dt.tz_convert(zone)
+
+
+def _duration(unit: str, column: pd.Series) -> pd.Series:
+    return pd.to_timedelta(column, unit="D").dt.round("us").dt.as_unit(unit)
+
+
+def _dates(column: pd.Series) -> pd.Series:
+    return column.dt.date.where(column.notna(), None)
+
+
+def _whole(column: pd.Series) -> pd.Series:
+    return column.round().astype("Int64")
+
+
+def _flags(column: pd.Series) -> pd.Series:
+    return column.map({0: False, 1: True}).astype(object).where(column.notna(), None)
 
 
 def lost_spelling(name: str, sources: Sequence[Source]) -> bool:
@@ -78,18 +161,25 @@ def _label_restorer(
         read = numbers.tolist()
     stored = dict(entry for source in reversed(sources) for entry in _stored(name, source))
     values = [stored.get(label, value) for label, value in zip(labels, read, strict=True)]
-    first, *others = (source.categorical.get(source.positions[name]) for source in sources)
-    if first is not None and all(other is not None and first == other for other in others):
-        levels = first.categories
+    dtypes = [source.pandas_dtype(source.positions[name]) for source in sources]
+    first = next((dtype for dtype in dtypes if dtype is not None), None)
+    if isinstance(first, pd.PeriodDtype):
+        return partial(_taken, pd.array([*labels, None], dtype=first))
+    if isinstance(first, pd.CategoricalDtype):
+        others = (dtype.categories for dtype in dtypes if isinstance(dtype, pd.CategoricalDtype))
+        known = dict.fromkeys(chain(*others))
+        spelled = set(map(str, known))
+        known |= dict.fromkeys(v for v in values if v not in known and str(v) not in spelled)
+        levels = first.categories if len(known) == len(first.categories) else pd.Index(list(known))
         by_text = {str(level): place for place, level in enumerate(levels)}
         places = levels.get_indexer(pd.Index(values, dtype=object))
         codes = [by_text.get(value, place) for value, place in zip(values, places, strict=True)]
-        return partial(_recoded, np.array([*codes, -1]), first)
+        return partial(_taken, pd.Categorical.from_codes([*codes, -1], levels, first.ordered))
     missing = stored[None] if isinstance(stored.get(None), str) else np.nan
     if all(isinstance(value, str) for value in values):
         return partial(as_objects, values=values, missing=missing)
     return lambda column: as_objects(column, values).infer_objects()
 
 
-def _recoded(codes: Any, dtype: pd.CategoricalDtype, column: pd.Series) -> pd.Series:
-    return pd.Series(pd.Categorical.from_codes(codes[column.cat.codes], dtype=dtype), column.index)
+def _taken(values: Any, column: pd.Series) -> pd.Series:
+    return pd.Series(values[column.cat.codes.to_numpy()], column.index)

@@ -1,17 +1,23 @@
 """Match the rows of two snapshots by id."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from decimal import Decimal
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Bools, Ints
-from unitdelta.errors import UnitdeltaError, counted, listing
+from unitdelta.merging import merged
+from unitdelta.snapshots.ids import hash_ids
 from unitdelta.snapshots.snapshot import Snapshot
+
+_FRAMES = ("ids", "bg", "fg", "segments")
+
+
+class DuplicateIds(Exception):
+    """Counted and worded by the survey, once it has seen every part."""
 
 
 @dataclass(frozen=True)
@@ -22,20 +28,26 @@ class Pair:
     bg: pd.DataFrame  # without columns when the units have no past
     fg: pd.DataFrame
     segments: pd.DataFrame
+    apart: int | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def joined(self, other: "Pair") -> "Pair":
-        frames = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Pair(*(pd.concat(both, ignore_index=True) for both in frames))
+    @cached_property
+    def keys(self) -> Ints:
+        return hash_ids(self.ids, self.apart)
+
+    def merge(self, other: "Pair") -> "Pair":
+        return replace(self, **{n: merged(getattr(self, n), getattr(other, n)) for n in _FRAMES})
 
     def take(self, rows: Ints | Bools) -> "Pair":
-        return Pair(*(take(frame, rows) for frame in (self.ids, self.bg, self.fg, self.segments)))
+        return replace(self, **{name: take(getattr(self, name), rows) for name in _FRAMES})
 
 
 @dataclass(frozen=True)
 class Pairing:
+    """Which rows of two snapshots are the same unit, and which have no partner."""
+
     bg: Snapshot
     fg: Snapshot
     bg_rows: Ints | None  # None when the units have no past
@@ -52,9 +64,15 @@ class Pairing:
             bg = pd.DataFrame(index=pd.RangeIndex(len(rows)))
         else:
             bg = take(self.bg.frame, self.bg_rows[units])
-        return Pair(
-            take(self.fg.ids, rows), bg, take(self.fg.frame, rows), take(self.fg.segments, rows)
-        )
+        ids, fg, segments = (take(f, rows) for f in (self.fg.ids, self.fg.frame, self.fg.segments))
+        return Pair(ids, bg, fg, segments, self.fg.apart)
+
+    def alone(self, side: int, rows: Ints) -> Pair:
+        """Rows of one snapshot, with no columns for the other."""
+        snapshot = (self.bg, self.fg)[side]
+        ids, own = take(snapshot.ids, rows), take(snapshot.frame, rows)
+        frames = (ids[[]], own) if side else (own, ids[[]])
+        return Pair(ids, *frames, take(snapshot.segments, rows), snapshot.apart)
 
 
 def column_values(column: pd.Series) -> Any:
@@ -83,10 +101,8 @@ def unit_numbers(snapshots: Sequence[Snapshot]) -> list[Ints]:
         )
     assert numbers is not None
     split = np.split(numbers, np.cumsum([len(snapshot.ids) for snapshot in snapshots[:-1]]))
-    for snapshot, own in zip(snapshots, split, strict=True):
-        if len(own) and np.bincount(own).max() > 1:
-            repeated = repeated_ids(snapshot.ids)
-            raise duplicates_error(snapshot.name, repeated, len(repeated))
+    if any(len(own) and np.bincount(own).max() > 1 for own in split):
+        raise DuplicateIds
     return split
 
 
@@ -118,40 +134,3 @@ def without_past(bg: Snapshot, fg: Snapshot) -> Pairing:
 
 def id_text(ids: pd.DataFrame) -> list[str]:
     return [" / ".join(map(str, row)) for row in ids.itertuples(index=False)]
-
-
-def near_misses(pairing: Pairing) -> str | None:
-    """A warning if units that left and entered look like the same units, spelled differently."""
-    one_spelling = all(dtype.kind == "i" for dtype in pairing.bg.ids.dtypes)
-    if one_spelling or not (len(pairing.left) and len(pairing.entered)):
-        return None
-    left, entered = (
-        {_loosely(text): text for text in id_text(take(snapshot.ids, rows[:100_000]))}
-        for snapshot, rows in ((pairing.bg, pairing.left), (pairing.fg, pairing.entered))
-    )
-    key = next((key for key in left if key in entered), None)
-    if key is None:
-        return None
-    return (
-        f"Ids such as {left[key]} in {pairing.bg.name} and {entered[key]} in {pairing.fg.name} "
-        "differ only in case or in how a number is written, and count as different units."
-    )
-
-
-def _loosely(text: str) -> Any:
-    """The same for 0100000, 100,000 and R's 1e+05."""
-    number = re.fullmatch(r"\d[\d,]*|\d(\.\d+)?[eE]\+\d\d", text)
-    return Decimal(text.replace(",", "")) if number else text.casefold().lstrip("0")
-
-
-def repeated_ids(ids: pd.DataFrame) -> pd.DataFrame:
-    return ids[ids.duplicated()].drop_duplicates()
-
-
-def duplicates_error(name: str, examples: pd.DataFrame, count: int) -> UnitdeltaError:
-    return UnitdeltaError(
-        f"{counted(count, 'id')} {'appears' if count == 1 else 'appear'} more than once in {name} "
-        f"(column {listing(examples.columns)}): {listing(id_text(examples.head(7)))}.",
-        "Remove the duplicates. If a unit needs several columns to identify it, repeat --id; "
-        "if the file holds several periods, use --time.",
-    )

@@ -12,7 +12,7 @@ from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.notes import Notes
 from unitdelta.options import DataOptions
 from unitdelta.snapshots.cells import markers_as_null
-from unitdelta.snapshots.chronology import chronological
+from unitdelta.snapshots.chronology import chronological, wraps_round
 from unitdelta.snapshots.labels import as_labels, label_of
 from unitdelta.snapshots.names import find, tidy
 from unitdelta.snapshots.roles import require
@@ -48,10 +48,15 @@ class _LongFile:
             return self._columns[position].take(rows)
 
         name = f"{self.source.name} ({self.time} {value})"
-        return replace(self.source, name=name, label=value, rows=len(rows), read=read)
+        return replace(self.source, name=name, label=value, rows=len(rows), read=read, pieces=())
 
-    def ordered(self) -> list[str]:
+    def ordered(self, notes: Notes) -> list[str]:
         if ordered := chronological(self.values):
+            if wraps_round(ordered):
+                notes.warn(
+                    f"The times are put in the order {listing(ordered, 12)}. If they run over "
+                    "New Year, that is wrong: write them with their year, as in 2024-W52."
+                )
             return ordered
         raise UnitdeltaError(
             f"{self.source.name}, column {self.time}: "
@@ -72,7 +77,7 @@ def two_periods(sources: Sequence[Source], options: DataOptions, notes: Notes) -
     files = [_LongFile(source, options.time) for source in sources]
     times = [options.bg_time, options.fg_time]
     if times == [None, None] and len(files) == 1 and len(files[0].values) == 2:
-        times = list(files[0].ordered())
+        times = list(files[0].ordered(notes))
         for side, time in zip(("bg", "fg"), times, strict=True):
             notes.assume(f"{side} time: {time}", f"--{side}-time {time}")
     if times[0] is None or times[1] is None:
@@ -86,7 +91,7 @@ def two_periods(sources: Sequence[Source], options: DataOptions, notes: Notes) -
     return [bg, fg]
 
 
-def all_periods(source: Source, time: str) -> list[Source]:
+def all_periods(source: Source, time: str, notes: Notes) -> list[Source]:
     file = _LongFile(source, time)
     if len(file.values) > limits.SNAPSHOTS:
         raise UnitdeltaError(
@@ -94,4 +99,4 @@ def all_periods(source: Source, time: str) -> list[Source]:
             f"the limit is {limits.SNAPSHOTS:,} snapshots.",
             "Check --time, or round the times.",
         )
-    return [file.at(value) for value in file.ordered()]
+    return [file.at(value) for value in file.ordered(notes)]

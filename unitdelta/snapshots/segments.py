@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 import pyarrow as pa
 
+from unitdelta import limits
+from unitdelta.errors import UnitdeltaError
 from unitdelta.snapshots.labels import INTEGER, all_match, as_labels, is_text
 from unitdelta.snapshots.source import Source
 
@@ -45,3 +47,11 @@ def read_segments(names: Sequence[str], sources: Sequence[Source]) -> list[pd.Da
         for frame, column in zip(frames, columns, strict=True):
             frame[name] = segment_values(column, kind)
     return frames
+
+
+def check_segment_count(count: int) -> None:
+    if count > limits.SEGMENTS:
+        raise UnitdeltaError(
+            f"--by gives more than {limits.SEGMENTS:,} segments, which is the limit.",
+            "Segment by a column with fewer values.",
+        )

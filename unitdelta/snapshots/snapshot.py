@@ -1,31 +1,39 @@
-"""A typed snapshot, and the checks that its labels need."""
+"""A typed snapshot, and how its columns are read."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from unitdelta import limits
-from unitdelta.errors import UnitdeltaError, listing
+from unitdelta.arrays import Ints
 from unitdelta.execution.local import on_threads
 from unitdelta.notes import Notes
 from unitdelta.snapshots import roles
-from unitdelta.snapshots.cells import MISSING, bad_cell, with_unit
+from unitdelta.snapshots.cells import bad_cell, with_unit
 from unitdelta.snapshots.columns import settle
+from unitdelta.snapshots.ids import hash_ids
 from unitdelta.snapshots.labels import is_text
-from unitdelta.snapshots.names import fold
 from unitdelta.snapshots.source import Source
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """Some or all of one snapshot's rows, with settled types."""
+
     name: str
     ids: pd.DataFrame
     frame: pd.DataFrame  # the inputs and the target
     segments: pd.DataFrame  # the --by columns, as labels
+    apart: int | None = None  # its place, if its rows are other units than any other snapshot's
+
+    @cached_property
+    def keys(self) -> Ints:
+        """A stable pseudo-random number per unit."""
+        return hash_ids(self.ids, self.apart)
 
 
 @dataclass(frozen=True)
@@ -38,11 +46,13 @@ class Request:
     targets: tuple[str, ...]
     by: tuple[str, ...]
     as_text: Collection[str]
+    paired: bool = True  # if not, the background needs no ids, and its rows are numbered
+    logged: str | None = None
     verbatim: bool = False  # what is stored as text stays text, as the user's model knows it
 
     @property
     def values(self) -> list[str]:
-        return list(dict.fromkeys([*self.inputs, *self.targets]))
+        return list(dict.fromkeys(filter(None, [*self.inputs, *self.targets, self.logged])))
 
 
 def settle_frames(request: Request, sources: Sequence[Source], notes: Notes) -> list[pd.DataFrame]:
@@ -95,44 +105,3 @@ def _is_free_text(values: Any, rows: int) -> bool:
     return isinstance(values, pd.Categorical) and roles.is_free_text(
         len(np.unique(values.codes)), rows
     )
-
-
-def check_levels(
-    name: str, frames: Sequence[pd.DataFrame], sources: Sequence[Source], notes: Notes
-) -> None:
-    """Catch labels that are probably not what their author meant."""
-    having = [(f[name], source) for f, source in zip(frames, sources, strict=True) if name in f]
-    spelling: dict[str, str] = {}
-    for values, source in having:
-        for level in values.value_counts().loc[lambda counts: counts > 0].index:
-            usual = spelling.setdefault(fold(level), level)
-            if usual != level:
-                raise bad_cell(
-                    source,
-                    name,
-                    level,
-                    f"and '{usual}' differ only in letter case",
-                    f"Spell them alike or, if they do differ, use --categorical '{name}'.",
-                )
-    if spelling and all(key.isdigit() for key in spelling):
-        notes.warn(
-            f"Column {name} is stored as text, so its digits are read as labels, not numbers."
-        )
-    if example := with_unit(list(spelling.values())):
-        notes.warn(
-            f"Column {name} is read as labels, since cells such as '{example}' have a unit. "
-            f"Remove the unit for numbers, or confirm with --categorical '{name}'."
-        )
-    if markers := [spelling[key] for key in MISSING if key in spelling and key != "none"]:
-        notes.warn(
-            f"In column {name}, {listing(markers)} is read as a label. "
-            "If it means missing, leave those cells blank."
-        )
-
-
-def check_level_count(name: str, levels: int) -> None:
-    if levels > limits.LEVELS:
-        raise UnitdeltaError(
-            f"Column {name} has {levels:,} levels; a fit takes up to {limits.LEVELS:,}.",
-            f"Merge the rare ones, or use --ignore '{name}'.",
-        )

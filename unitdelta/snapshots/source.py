@@ -2,8 +2,8 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,8 +22,14 @@ _NOT_PLAIN = (
 )
 
 
+def _no_dtype(_position: int) -> None:
+    return None
+
+
 @dataclass(frozen=True)
 class Source:
+    """A snapshot as it is stored."""
+
     name: str  # what messages call it
     label: str  # what a series calls its time
     header: tuple[str, ...]
@@ -36,13 +42,16 @@ class Source:
     untyped: frozenset[str] = frozenset()  # columns that are text only because a folder name is
     # These go by position in the header.
     types: tuple[pa.DataType, ...] = ()  # as stored, where the format has types
-    categorical: Mapping[int, Any] = field(default_factory=dict)  # a DataFrame's CategoricalDtypes
+    declared: frozenset[int] = frozenset()  # a DataFrame's Categoricals
+    pandas_dtype: Callable[[int], Any] = _no_dtype  # where pandas gives a Categorical or Periods
     trimmed: frozenset[int] = frozenset()  # a CSV's columns that had spaces around their cells
 
-    def __post_init__(self) -> None:
-        if not self.rows:
-            raise UnitdeltaError(f"{self.name} has no rows of data.", "Check the export.")
-        check_width(self.name, len(self.header))
+    # Each piece's reader and row count, where a cluster's workers can read it for themselves.
+    pieces: Sequence[tuple[Callable[[int], pa.ChunkedArray], int]] = ()
+
+    def split(self) -> list["Source"]:
+        bare = replace(self, pieces=(), pandas_dtype=_no_dtype)
+        return [replace(bare, read=read, rows=rows) for read, rows in self.pieces]
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -102,3 +111,8 @@ def clean_header(name: str, header: Sequence[object]) -> tuple[str, ...]:
                 f"{name} has {count} columns named {column}.", "Rename or drop one."
             )
     return names
+
+
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """A dictionary is only how a column is stored."""
+    return kind.value_type if pa.types.is_dictionary(kind) else kind

@@ -17,6 +17,8 @@ class Sum:
 
 @dataclass(frozen=True)
 class ClosedForm:
+    """A sum of terms, each owned by one player."""
+
     model: Sum
     owners: Ints
 

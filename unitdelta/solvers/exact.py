@@ -6,23 +6,23 @@ from math import comb
 import numpy as np
 
 from unitdelta.arrays import Bools, Floats
-from unitdelta.solvers.game import Cohort, Shares
+from unitdelta.solvers.game import Shares, UnitBatch
 
 _BLOCK_BITS = 14
 
 
-def enumerate_cohort(cohort: Cohort) -> Shares:
+def enumerate_batch(batch: UnitBatch) -> Shares:
     """φ_i = Σ_S v(S) · (w(|S| − 1) if i ∈ S else −w(|S|)), streamed in blocks of coalitions."""
-    size = len(cohort.movers)
-    contributions = np.zeros((size, len(cohort.units)))
+    size = len(batch.moved)
+    contributions = np.zeros((size, len(batch.units)))
     for block in range(2 ** max(0, size - _BLOCK_BITS)):
         design, weights = _block(size, block)
-        values = cohort.values(design)
+        values = batch.values(design)
         if block == 0:
             start = values[:, 0]
         # Measured from the start, a large constant in the output costs no precision.
         contributions += weights @ (values - start[:, None]).T
-    return Shares(cohort.movers, contributions, start, values[:, -1])
+    return Shares(batch.moved, contributions, start, values[:, -1])
 
 
 @lru_cache(maxsize=16)

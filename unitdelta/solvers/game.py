@@ -43,6 +43,8 @@ class Stage:
 
 @dataclass(frozen=True)
 class Solution:
+    """Some units' Shapley values."""
+
     contributions: Floats  # (players, units)
     start: Floats  # the value before any free player moves
     end: Floats  # the value after all of them have
@@ -61,13 +63,13 @@ def rows_per_call(game: BlackBox) -> int:
 
 
 @dataclass(frozen=True)
-class Cohort:
+class UnitBatch:
     """The units that have the same number of moving players, and so can share one design."""
 
     game: BlackBox
     switched: Bools
     units: Ints
-    movers: Ints  # (size, units): which player holds each place in the design
+    moved: Ints  # (size, units): which player holds each place in the design
 
     def values(self, design: Bools) -> Floats:
         """(units, coalitions): the values of the columns of `design` (size, coalitions)."""
@@ -78,7 +80,7 @@ class Cohort:
             width = block.shape[1]
             coalitions = np.empty((len(self.switched), len(self.units), width), dtype=bool)
             coalitions[:] = self.switched[:, None, None]
-            coalitions[self.movers, np.arange(len(self.units))] = block[:, None, :]
+            coalitions[self.moved, np.arange(len(self.units))] = block[:, None, :]
             flat = coalitions.reshape(len(self.switched), -1)
             worth = self.game.value(self.units.repeat(width), flat)
             values[:, first : first + width] = worth.reshape(-1, width)
@@ -87,10 +89,27 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Shares:
-    """A cohort's solution, by place in its design."""
+    """A batch's solution, by place in its design."""
 
-    movers: Ints
+    moved: Ints
     contributions: Floats
     start: Floats
     end: Floats
     errors: Floats | None = None
+
+
+def error_scales(rough: Solution, fine: Solution, has_mechanism: bool) -> tuple[float, float]:
+    """What makes 95% intervals of `rough` cover `fine`: for the first player, and for the others.
+
+    The mechanism's errors have a scale of their own, since they do not shrink with the inputs'.
+    """
+    assert rough.errors is not None
+    # Errors at rounding level, as on an additive game, say nothing about the scale.
+    telling = rough.errors > 1e-9 * abs(rough.contributions).sum(axis=0)
+    ratios = np.where(telling, abs(rough.contributions - fine.contributions) / rough.errors, np.nan)
+    groups = (ratios[:1], ratios[1:]) if has_mechanism else (ratios, ratios)
+    first, others = (
+        float(np.quantile(known, 0.95, method="weibull")) / 1.96 if known.size else 1.0
+        for known in (own[np.isfinite(own)] for own in groups)
+    )
+    return first, others

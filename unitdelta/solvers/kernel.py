@@ -7,7 +7,6 @@ part on a player already met, the path follows the side that the player was give
 Indices are unsigned throughout, which spares numba its test for negative ones.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -16,6 +15,7 @@ from numba import uint64
 from numba.extending import intrinsic
 
 from unitdelta.arrays import Floats, Ints
+from unitdelta.solvers.compiling import compiled
 
 NODE = np.dtype(
     [
@@ -42,19 +42,12 @@ Recoding = tuple[Ints, Ints, Ints, Ints]
 MISSING_LEFT, ZERO_IS_MISSING, LEVELS = 1, 2, 4
 
 
-def _compiled(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(nogil=True, cache=True)(function)
-    except RuntimeError:  # no folder to cache in, as under some cron users
-        return numba.njit(nogil=True)(function)
-
-
 @intrinsic
 def _count_bits(context: Any, word: Any) -> Any:
     return word(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
-@_compiled
+@compiled
 def arrange(
     nodes: np.ndarray, left: Ints, right: Ints, bounds: Ints
 ) -> tuple[np.ndarray, Ints, Ints, Ints]:
@@ -103,7 +96,7 @@ def _directions(node: Any, rows: Floats, row: Any, goes_right: np.ndarray) -> tu
     return uint64(not bg <= node.number), uint64(not fg <= node.number)
 
 
-@_compiled
+@compiled
 def _recode(recoding: Recoding, values: Floats, first: int, which: int, rows: Floats) -> None:
     """Copy some units' features so that no split has to test for a missing value.
 
@@ -125,7 +118,7 @@ def _recode(recoding: Recoding, values: Floats, first: int, which: int, rows: Fl
             rows[unit, at] = value
 
 
-@_compiled
+@compiled
 def walk(
     layout: Layout,
     recoding: Recoding,
@@ -160,7 +153,7 @@ def walk(
             outputs[0, first + unit], outputs[1, first + unit] = ends[unit, 0], ends[unit, 1]
 
 
-@_compiled
+@compiled
 def _walk_narrow(layout: Layout, block: Floats, scratch: Any, out: Any) -> None:
     """Advance all of the block's paths a level at a time, so that no branch waits on the data.
 
@@ -229,7 +222,7 @@ def _walk_narrow(layout: Layout, block: Floats, scratch: Any, out: Any) -> None:
             shares[unit, 0] += side * credit[unit, int(side < 0)]
 
 
-@_compiled
+@compiled
 def _walk_wide(
     nodes: np.ndarray, root: int, depth: int, goes_right: np.ndarray, block: Floats, out: Any
 ) -> None:

@@ -24,6 +24,8 @@ _LINEAR_PRIOR = 10.0  # makes the selection treat main effects as unknown, as th
 
 @dataclass(frozen=True)
 class Plan:
+    """Coalitions to value, and the weights that turn their values into shares."""
+
     design: Bools  # (n, m): the full set, the n singletons, then the chosen coalitions
     estimator: Floats  # (n, m): contributions = estimator @ u
     surprise: Floats  # (held out, m): standardised prediction errors = surprise @ u

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unitdelta.solvers.game import MECHANISM, Cohort, Shares
+from unitdelta.solvers.game import MECHANISM, Shares, UnitBatch
 from unitdelta.solvers.plan import make_plan
 
 _LARGEST_PLAN = 4096  # a plan's cost is cubic in its size; more budget buys more plans
@@ -15,20 +15,20 @@ def least_budget(players: int) -> int:
     return 2 * players + 64
 
 
-def sample_cohort(cohort: Cohort, budget: int, seed: int) -> Shares:
-    size, units = cohort.movers.shape
+def sample_batch(batch: UnitBatch, budget: int, seed: int) -> Shares:
+    size, units = batch.moved.shape
     budget = max(budget, least_budget(size))
 
     opening = np.hstack([np.ones((size, 1), dtype=bool), np.eye(size, dtype=bool)])
-    inside, outside = np.hsplit(cohort.values(np.hstack([opening, ~opening])), 2)
+    inside, outside = np.hsplit(batch.values(np.hstack([opening, ~opening])), 2)
     start, end = outside[:, 0], inside[:, 0]
     joining, leaving = inside[:, 1:] - start[:, None], end[:, None] - outside[:, 1:]
     reach = abs(joining) + abs(leaving) + abs(joining - leaving)  # its size, and how it interacts
-    led = cohort.game.has_mechanism and bool(cohort.movers[0, 0] == MECHANISM)
+    led = batch.game.has_mechanism and bool(batch.moved[0, 0] == MECHANISM)
     if led:
         reach[:, 0] = np.inf
     ranks = np.argsort(-reach, axis=1, kind="stable")
-    ranked = replace(cohort, movers=np.take_along_axis(cohort.movers, ranks.T, axis=0))
+    ranked = replace(batch, moved=np.take_along_axis(batch.moved, ranks.T, axis=0))
     odd = (inside - outside) / 2
     known = np.hstack([odd[:, :1], np.take_along_axis(odd[:, 1:], ranks, axis=1)])
 
@@ -45,4 +45,4 @@ def sample_cohort(cohort: Cohort, budget: int, seed: int) -> Shares:
         variance += np.outer(plan.variance, scale) / plans**2
     # The estimator adds up in exact arithmetic; this removes the linear solve's rounding.
     contributions += (end - start - contributions.sum(axis=0)) / size
-    return Shares(ranked.movers, contributions, start, end, np.sqrt(variance))
+    return Shares(ranked.moved, contributions, start, end, np.sqrt(variance))

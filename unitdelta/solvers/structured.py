@@ -35,6 +35,8 @@ class Divider(Protocol):
 
 @dataclass(frozen=True)
 class Part:
+    """One summand of a model, with some units' features."""
+
     divider: Divider
     side: int
     bg: Floats  # (features, units), or (features, references) with `weights`

@@ -15,6 +15,8 @@ _CODINGS = 8  # the combinations of the kernel's three flags
 
 @dataclass(frozen=True)
 class TreeWalk:
+    """A forest, laid out for the kernels."""
+
     owners: Ints
     constant: float
     layout: kernel.Layout

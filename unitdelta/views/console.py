@@ -101,7 +101,7 @@ class Page:
 
 
 def colour(value: float | None) -> str:
-    """Blue and orange, which colour-blind readers can tell apart."""
+    """Blue and orange, which colour-blind structures can tell apart."""
     return "dark_orange" if (value or 0) < 0 else "dodger_blue1"
 
 
@@ -163,7 +163,7 @@ def _causes(record: Record) -> RenderableType:
         row = rows[cause]
         table.add_row(
             Name(
-                ("" if cause in top or not top else "  ") + cause_name(cause),
+                ("" if cause in top or not top else "  ") + cause_name(record, cause),
                 0.22 if intervals else 0.36,
             ),
             signed(row["mean"]),
@@ -173,30 +173,32 @@ def _causes(record: Record) -> RenderableType:
             Span(0, row["mean_abs"] / longest, colour(row["mean"])),
             style="bold" if cause in top else None,
         )
-    return Group(table, *_remainder(moved[_MOST_CAUSES:], idle, [rows], "  " * bool(top)))
+    return Group(table, *_remainder(record, moved[_MOST_CAUSES:], idle, [rows], "  " * bool(top)))
 
 
 def _remainder(
-    rest: list[str], idle: list[str], tables: list[Record], indent: str
+    record: Record, rest: list[str], idle: list[str], tables: list[Record], indent: str
 ) -> Iterator[Text]:
     if rest:
         total = sum(table[cause]["mean"] for table in tables for cause in rest)
         yield Text(f"{indent}{len(rest)} smaller causes together: {signed(total)}", "dim")
     if idle:
-        names = ", ".join(clipped(cause_name(cause), 24) for cause in idle[:6])
+        names = ", ".join(clipped(cause_name(record, cause), 24) for cause in idle[:6])
         more = f" and {len(idle) - 6} more" * (len(idle) > 6)
         yield Text(f"{indent}no contribution: {names}{more}", "dim")
 
 
 def _over_time(record: Record) -> RenderableType:
     moved, _ = _ranked(record)
-    causes = ["delta", "mechanism", "inputs", *moved[:3]]
-    table = grid(
-        "Mean per step", "change", *(clipped(cause_name(cause), 11) for cause in causes[1:])
-    )
+    others = moved[2:] if moved[3:] else []
+    causes = ["delta", "mechanism", "inputs", *moved[: 2 if others else 3]]
+    names = [clipped(cause_name(record, cause), 10) for cause in causes[1:]]
+    table = grid("Mean per step", "change", *names, *["other"] * bool(others))
     for step in record["steps"]:
         rows = story.by_cause(step)
-        table.add_row(Name(story.period(step)), *(signed(rows[cause]["mean"]) for cause in causes))
+        means = [rows[cause]["mean"] for cause in causes]
+        means += [sum(rows[cause]["mean"] for cause in others)] * bool(others)
+        table.add_row(Name(story.period(step)), *map(signed, means))
         for bound in ("low", "high") if "low" in rows["delta"] else ():
             table.add_row(
                 f"  {bound}", *(signed(rows[cause][bound]) for cause in causes), style="dim"
@@ -209,13 +211,19 @@ def _gap(record: Record) -> list[RenderableType]:
     table = grid("First to last", "sum of steps", "direct", "gap")
     for cause in ["delta", "mechanism", "inputs", *moved[:_MOST_CAUSES]]:
         row = rows[cause]
-        label = "change" if cause == "delta" else "  " * (cause in moved) + cause_name(cause)
+        label = (
+            "change" if cause == "delta" else "  " * (cause in moved) + cause_name(record, cause)
+        )
         table.add_row(
             Name(label), signed(row["steps_mean"]), signed(row["mean"]), signed(row["gap_mean"])
         )
     tables = list(map(story.by_cause, record["steps"]))
     return [
-        Group(table, *_remainder(moved[_MOST_CAUSES:], idle, tables, "  "), Text(story.GAP, "dim"))
+        Group(
+            table,
+            *_remainder(record, moved[_MOST_CAUSES:], idle, tables, "  "),
+            Text(story.GAP, "dim"),
+        )
     ]
 
 
@@ -228,30 +236,25 @@ def _movers(record: Record) -> Table | None:
             Name(f"{mover['id']} {mover['period']}".strip(), 0.25),
             *endpoints(mover["start"], mover["end"]),
             signed(mover["delta"]),
-            Name(cause_name(mover["cause"]), 0.25),
+            Name(cause_name(record, mover["cause"]), 0.25),
             signed(mover["contribution"]),
         )
     return table if movers else None
 
 
-def _segments(record: Record) -> Table | None:
+def _segments(record: Record) -> RenderableType | None:
     segments = story.segments(record)
-    table = grid(
-        f"By {', '.join(record['options']['by'])}",
-        "units",
-        "total",
-        "mean",
-        "top cause",
-        "",
-        left=(0, 4),
-    )
+    title = f"By {', '.join(record['options']['by'])}"
+    figures = ("total gap", "mean gap") if "reference" in record else ("total", "mean")
+    table = grid(title, "units", *figures, "top cause", "", left=(0, 4))
     for segment in segments:
         table.add_row(
             Name(f"{', '.join(map(cell, segment['values']))} {segment['period']}".strip()),
             f"{segment['units']:,}",
             signed(segment["total"]),
             signed(segment["mean"]),
-            Name(cause_name(segment["cause"]), 0.25),
+            Name(cause_name(record, segment["cause"]), 0.25),
             signed(segment["contribution"]),
         )
-    return table if segments else None
+    notes = [Text(story.SEGMENT_GAPS, "dim")] * ("reference" in record)
+    return Group(table, *notes) if segments else None

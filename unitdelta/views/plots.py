@@ -19,7 +19,7 @@ from unitdelta.views.story import Bar, Waterfall
 from unitdelta.views.text import cause_name, clipped, endpoints, signed
 from unitdelta.views.unit_story import look_up
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
+# Okabe and Ito's palette, which colour-blind structures can tell apart.
 _BLUE, _ORANGE, _INK, _GREY = "#0072B2", "#D55E00", "#1f2933", "#9aa5b1"
 _SERIES = (_BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", _ORANGE)
 _WIDTH = 5.0  # inches; narrow enough for its text to stay legible on a phone
@@ -28,6 +28,8 @@ _LABEL = 22
 
 
 class _Figure(Figure):
+    """A figure that a notebook can show."""
+
     def _repr_png_(self) -> bytes:
         """Lets a notebook display it even if pyplot was never imported."""
         image = io.BytesIO()
@@ -100,9 +102,9 @@ def bars(entries: Sequence[Bar]) -> Figure:
     return figure
 
 
-def spread(contributions: pd.DataFrame) -> Figure:
+def spread(record: Record, contributions: pd.DataFrame) -> Figure:
     """Per cause: the median, the middle half and 90%, and the outer percentiles as dots."""
-    figure, axes = _rows(list(map(cause_name, contributions.columns)))
+    figure, axes = _rows([cause_name(record, cause) for cause in contributions.columns])
     rows = np.arange(contributions.shape[1])
     low, quarter, median, three_quarters, high = np.quantile(
         contributions, [0.05, 0.25, 0.5, 0.75, 0.95], axis=0
@@ -138,7 +140,7 @@ def over_time(record: Record) -> Figure:
     tables = list(map(story.by_cause, steps))
     paths = {c: np.cumsum([0, *(table[c]["mean"] for table in tables)]) for c in record["causes"]}
     ranked = [c for c in sorted(paths, key=lambda c: -abs(paths[c]).max()) if paths[c].any()]
-    shown = {cause_name(cause): paths[cause] for cause in ranked[:5]}
+    shown = {cause_name(record, cause): paths[cause] for cause in ranked[:5]}
     if ranked[5:]:
         shown[f"{len(ranked) - 5} others"] = np.sum([paths[cause] for cause in ranked[5:]], axis=0)
     figure, axes = _canvas(3.2)

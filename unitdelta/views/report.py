@@ -36,6 +36,8 @@ _TEMPLATES = jinja2.Environment(
 
 @dataclass
 class Table:
+    """Cells that are ready to print."""
+
     header: list[str]
     rows: list[list[str]]
     labels: int = 1  # how many of the first columns hold text
@@ -43,6 +45,8 @@ class Table:
 
 @dataclass
 class Panel:
+    """A chart and a table, with their words."""
+
     heading: str = ""
     text: str = ""
     chart: Markup | None = None
@@ -128,7 +132,10 @@ def _causes(record: Record) -> Iterator[Panel]:
         )
         rows = story.by_cause(record["direct"])
         cells = [
-            [cause_name(c), *(signed(rows[c][k]) for k in ("steps_mean", "mean", "gap_mean"))]
+            [
+                cause_name(record, c),
+                *(signed(rows[c][k]) for k in ("steps_mean", "mean", "gap_mean")),
+            ]
             for c in causes
         ]
         panel.heading, panel.table = (
@@ -141,7 +148,7 @@ def _causes(record: Record) -> Iterator[Panel]:
         intervals = "low" in rows["delta"]
         cells = [
             [
-                cause_name(row["cause"]),
+                cause_name(record, row["cause"]),
                 signed(row["mean"]),
                 *([span(row["low"], row["high"])] if intervals else []),
                 percent(row["share"]),
@@ -165,13 +172,13 @@ def _spread(run: Run) -> Iterator[Panel]:
         "For each cause the tick is the median "
         "contribution, the box holds half of the units, the line 90%, "
         "and the dots reach the extremes.",
-        chart=_svg(plots.spread(sample)),
+        chart=_svg(plots.spread(run.record, sample)),
         notes=[f"From {len(sample):,} evenly spaced units."] if sampled else [],
     )
 
 
 def _segments(run: Run) -> Iterator[Panel]:
-    by, table = run.record["options"]["by"], run.table("segments")
+    record, by, table = run.record, run.record["options"]["by"], run.table("segments")
     if table is None:
         return
     totals = (
@@ -195,14 +202,16 @@ def _segments(run: Run) -> Iterator[Panel]:
         rows.append(
             [
                 label,
-                cause_name(causes[leader]),
+                cause_name(record, causes[leader]),
                 f"{first['units']:,.0f}",
                 signed(total),
                 signed(total / first["units"]),
             ]
         )
     yield Panel(
-        text=f"The total change in each segment of {', '.join(by)}. They add up to the whole.",
+        text=story.SEGMENT_GAPS
+        if "reference" in record
+        else f"The total change in each segment of {', '.join(by)}. They add up to the whole.",
         chart=_svg(plots.bars(entries[:_MOST_PLOTTED])),
         table=Table(["Segment", "Top cause", "Units", "Total", "Mean"], rows, labels=2),
         notes=_more(len(sums), "segments.csv"),

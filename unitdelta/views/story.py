@@ -12,12 +12,18 @@ GAP = (
     "Steps need not add up to the direct attribution: they weigh each change by the models and "
     "inputs in between, which the direct one never sees. Units that enter or leave add to the gap."
 )
+SEGMENT_GAPS = (
+    "Each segment is compared with the whole background, not with its own past, so a gap is no "
+    "change."
+)
 _MEANS = ("mean", "steps_mean", "gap_mean")
 _ROUTES = {"additive": "in closed form", "tree": "by walking the trees", "exact": "by enumeration"}
 
 
 @dataclass(frozen=True)
 class Bar:
+    """One step of a waterfall."""
+
     label: str
     value: float
     before: str = ""
@@ -27,6 +33,8 @@ class Bar:
 
 @dataclass(frozen=True)
 class Waterfall:
+    """From one figure to another, with the sentence that says so."""
+
     title: str
     sentence: str
     labels: tuple[str, str]  # of the start and the end
@@ -71,7 +79,7 @@ def end_labels(record: Record, step: Record) -> tuple[str, str]:
 def movement(record: Record, start: float, end: float, average: str) -> str:
     before, after = endpoints(start, end)
     size = number(abs(end - start))
-    still = abs(end - start) <= 1e-12 * max(abs(start), abs(end))
+    still = abs(end - start) <= 1e-15 * max(abs(start), abs(end))
     if record["command"] == "explain":
         side = "level with" if still else f"{size} {'above' if end > start else 'below'}"
         return f"is {after}{average}, {side} the reference's {before}"
@@ -91,7 +99,8 @@ def overall(record: Record) -> Waterfall:
     means, sizes = over_steps(record, "mean"), over_steps(record, "mean_abs")
     start = parts[0]["bridge"]["mean_bg"] + parts[0]["bridge"]["left"]
     change = record["bridge"]["attributed"]
-    net = 0.0 if all(by_cause(step)["delta"]["share"] is None for step in parts) else change
+    real = [step["bridge"]["attributed"] for step in parts if by_cause(step)["delta"]["share"]]
+    net = change if abs(sum(real)) > 1e-12 * sum(map(abs, real)) else 0.0
     units = counted(record["counts"]["attributed"], "unit")
     moved = movement(record, start, start + net, " on average")
     labels = end_labels(record, parts[0])[0], end_labels(record, parts[-1])[1]
@@ -100,12 +109,27 @@ def overall(record: Record) -> Waterfall:
         start, labels = 0.0, ("start", "sum of steps")
         moved = f"{'rose' if net > 0 else 'fell'} by {number(abs(net))}" if net else "did not move"
         moved += " on average, for each step's own units"
+    subject, aside = _predicted_or_observed(record, start, net)
     sentence = (
-        f"{_sentence_case(record['output'])} {moved}, "
-        f"over {counted(len(parts), 'step') if parts[1:] else units}. {_verdict(means, sizes, net)}"
+        f"{_sentence_case(subject)} {moved}, "
+        f"over {counted(len(parts), 'step') if parts[1:] else units}. "
+        f"{_verdict(record, means, sizes, net)}{aside}"
     )
-    bars = [Bar(cause_name(cause), mean) for cause, mean in means.items() if sizes[cause]]
+    bars = [Bar(cause_name(record, cause), mean) for cause, mean in means.items() if sizes[cause]]
     return Waterfall("Mean contribution per unit", sentence, labels, start, start + change, bars)
+
+
+def _predicted_or_observed(record: Record, start: float, net: float) -> tuple[str, str]:
+    """The target's own name may stand for the model's output only where their means agree."""
+    seen, output = [step["observed"] for step in steps(record)], record["output"]
+    if not all(seen) or record["scale"] != "value":
+        return output, ""
+    change, size = sum(own["mean"] for own in seen), sum(over_steps(record, "mean_abs").values())
+    gaps = abs(change - net), abs(seen[0].get("mean_bg", start) - start) * (len(seen) == 1)
+    if max(gaps) <= 0.002 * abs(net) + 1e-9 * (size + 1e-5 * abs(start)):
+        return output, ""
+    way = "differs" if "reference" in record else "moved"
+    return f"the predicted {output}", f" The observed mean {way} by {signed(change)}."
 
 
 def over_steps(record: Record, statistic: str) -> dict[str, float]:
@@ -120,15 +144,21 @@ def cancels(net: float, sizes: dict[str, float]) -> bool:
     return abs(net) <= 0.1 * sum(sizes.values())
 
 
-def _verdict(means: dict[str, float], sizes: dict[str, float], net: float) -> str:
+def _verdict(record: Record, means: dict[str, float], sizes: dict[str, float], net: float) -> str:
     if not any(sizes.values()):
         return "No cause contributed anything."
     if cancels(net, sizes):
-        leader = next(iter(sizes))
-        return (
-            f"The contributions largely cancel; the biggest is {noun(cause_name(leader))}, "
-            f"with {percent(sizes[leader] / sum(sizes.values()))} of all movement."
+        widest = noun(cause_name(record, next(iter(sizes))))
+        text = (
+            "From unit to unit the contributions largely cancel; the biggest are those of "
+            f"{widest}, "
+            f"with {percent(max(sizes.values()) / sum(sizes.values()))} of all movement."
         )
+        if not net:
+            return text
+        driver = max(means, key=lambda cause: means[cause] / net)
+        leader = noun(cause_name(record, driver))
+        return f"The mean moved most through {leader} ({signed(means[driver])}). {text}"
     if means.get("mechanism"):
         share = means["mechanism"] / net
         return (
@@ -136,7 +166,7 @@ def _verdict(means: dict[str, float], sizes: dict[str, float], net: float) -> st
             f"and the inputs for {percent(1 - share)}."
         )
     leader = next(iter(means))
-    largest = f"largest cause is {cause_name(leader)}, with {percent(means[leader] / net)}."
+    largest = f"largest cause is {cause_name(record, leader)}, with {percent(means[leader] / net)}."
     if "mechanism" not in means:
         return f"The {largest}"
     return "The inputs account for all of that" + (
@@ -145,7 +175,7 @@ def _verdict(means: dict[str, float], sizes: dict[str, float], net: float) -> st
 
 
 def noun(cause: str) -> str:
-    return f"the {cause}" if cause in ("mechanism", "inputs") else cause_name(cause)
+    return f"the {cause}" if cause in ("mechanism", "inputs") else cause
 
 
 def bridge(record: Record) -> Waterfall:
@@ -226,9 +256,10 @@ def facts(record: Record) -> Iterator[tuple[str, str]]:
         yield "Reference", _reference(record)
     yield "Result", _exactness(record)
     if record["defaults"]:
-        flags = (" ".join(map(shlex.quote, d["flags"].split(" ", 1))) for d in record["defaults"])
+        pins = [default["flags"] for default in record["defaults"] if default["flags"]]
+        flags = " ".join(shlex.quote(part) for pin in pins for part in pin.split(" ", 1))
         choices = "; ".join(default["choice"] for default in record["defaults"])
-        yield "Assumed", safe(f"{choices}. To pin that: {' '.join(flags)}")
+        yield "Assumed", safe(f"{choices}." + f" To pin that: {flags}" * bool(pins))
 
 
 def _unexplained(parts: Sequence[Record]) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from typing import Any
 
 # Control characters, line breaks, overrides of the writing direction, and stray surrogates.
@@ -40,7 +41,7 @@ def signed(value: float | None) -> str:
 def endpoints(start: float, end: float) -> tuple[str, str]:
     """With enough digits to show the difference."""
     size = max(abs(start), abs(end))
-    hidden = math.log10(size / abs(end - start)) if abs(end - start) > 1e-10 * size else 0
+    hidden = math.log10(size / abs(end - start)) if abs(end - start) > 1e-15 * size else 0
     digits = 3 + max(0, int(hidden))
     return number(start, digits), number(end, digits)
 
@@ -64,10 +65,8 @@ def cell(value: Any) -> str:
     return safe(value).removesuffix(" 00:00:00")
 
 
-def cause_name(cause: str) -> str:
-    """An input that is called like one of the other causes keeps its prefix."""
-    name = re.sub("^(input|node)_", "", cause)
-    return safe(cause if name in ("mechanism", "inputs", "delta", "unexplained") else name)
+def cause_name(record: Mapping[str, Any], cause: str) -> str:
+    return safe(record["schema"][cause]["label"])
 
 
 def span(low: float | None, high: float | None) -> str:

@@ -73,9 +73,11 @@ class Unit:
                 self._values(record["causes"][cause], values, side) for side in ("bg", "fg")
             )
             if row[cause] or before != after:
-                bars.append(Bar(cause_name(cause), row[cause], before, after, _margin(row, cause)))
+                bars.append(
+                    Bar(cause_name(record, cause), row[cause], before, after, _margin(row, cause))
+                )
             else:
-                idle.append(cause_name(cause))
+                idle.append(cause_name(record, cause))
         sentence = f"For {self.name}, {safe(record['output'])} {movement(record, start, end, '')}"
         if bars and bars[0].value:
             first = bars[0]

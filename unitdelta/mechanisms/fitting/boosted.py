@@ -11,33 +11,42 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from unitdelta.errors import UnitdeltaError
 from unitdelta.execution.local import on_threads
 from unitdelta.mechanisms.base import Mechanism, coordinates, is_labels
-from unitdelta.mechanisms.fitting.base import Fits, Training, no_usable_rows
+from unitdelta.mechanisms.fitting.base import Fits, Training, check_size, no_usable_rows
 from unitdelta.mechanisms.libraries import adapt
 from unitdelta.mechanisms.libraries.estimator import Output
 from unitdelta.mechanisms.trained import Trained
 from unitdelta.notes import Notes
+from unitdelta.snapshots.partitions import Part, Partitions
 
 _MOST_LEVELS = 255
 
 
 class _Boosted(Trained):
+    """Takes labels as their codes, which all snapshots share."""
+
     def _as_trained(self, place: int, column: pd.Series) -> pd.Series:
         return pd.Series(coordinates(column), index=column.index)
 
 
 @dataclass(frozen=True)
 class BoostedFitter:
+    """Needs all of a snapshot's rows at once, so it runs on one machine only."""
+
     inputs: tuple[str, ...]
     classifier: bool
     margin: bool
     seed: int
 
-    def fit(self, snapshots: Sequence[Training], notes: Notes | None) -> Fits:
-        tables = [self._table(snapshot) for snapshot in snapshots]
+    def prepare(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame
+
+    def fit(self, data: Partitions, snapshots: Sequence[Training], notes: Notes | None) -> Fits:
+        (tables,) = data.map(lambda part: [self._table(own, part) for own in snapshots])
+        by_level = [is_labels(data.frames[0][name]) for name in self.inputs]
         # The same rows give the same model, so fit them once and call the mechanism unchanged.
         firsts = [next(n for n, t in enumerate(tables) if t.equals(table)) for table in tables]
         distinct = sorted(set(firsts))
-        fitted = on_threads(lambda n: self._fit(snapshots[n], tables[n]), distinct)
+        fitted = on_threads(lambda n: self._fit(snapshots[n], tables[n], by_level), distinct)
         results = [fitted[distinct.index(first)] for first in firsts]
         reports = [
             {**report, "snapshot": snapshot.name}
@@ -45,21 +54,26 @@ class BoostedFitter:
         ]
         return Fits([mechanism for mechanism, _ in results], reports if notes else [])
 
-    def _table(self, snapshot: Training) -> pd.DataFrame:
+    def _table(self, snapshot: Training, part: Part) -> pd.DataFrame:
         """Inputs, target and weight, in an order that does not depend on the file's."""
-        draws = np.ones(len(snapshot.frame)) if snapshot.draws is None else snapshot.draws
-        columns = [coordinates(snapshot.frame[name]) for name in self.inputs]
-        table = pd.DataFrame(np.column_stack([*columns, snapshot.target, draws]))
-        table = table[np.isfinite(snapshot.target) & (draws > 0)]
+        blocks = []
+        for rows in snapshot.rows(part):
+            draws = np.ones(len(rows.frame)) if rows.draws is None else rows.draws
+            columns = [coordinates(rows.frame[name]) for name in self.inputs]
+            usable = np.isfinite(rows.target) & (draws > 0)
+            blocks.append(np.column_stack([*columns, rows.target, draws])[usable])
+        table = pd.DataFrame(np.vstack(blocks))
         if table.empty:
             raise no_usable_rows(snapshot.name)
         order = np.argsort(pd.util.hash_pandas_object(table, index=False).to_numpy(), kind="stable")
         return table.iloc[order].reset_index(drop=True)
 
-    def _fit(self, snapshot: Training, table: pd.DataFrame) -> tuple[Mechanism, dict[str, Any]]:
+    def _fit(
+        self, snapshot: Training, table: pd.DataFrame, by_level: list[bool]
+    ) -> tuple[Mechanism, dict[str, Any]]:
         rows = table.to_numpy().repeat(table.iloc[:, -1].astype(int), axis=0)
         X, y = rows[:, :-2], rows[:, -2]
-        by_level = [is_labels(snapshot.frame[name]) for name in self.inputs]
+        check_size(snapshot.name, y)
         for place, name in enumerate(self.inputs):
             if by_level[place] and (levels := table[place].nunique()) > _MOST_LEVELS:
                 raise UnitdeltaError(

@@ -1,8 +1,6 @@
 """The design matrix that all snapshots share. Every level has a column, so none is the base."""
 
-import contextlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -16,28 +14,25 @@ from unitdelta import limits
 from unitdelta.arrays import Floats, Ints
 from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms.base import as_numbers, is_labels
+from unitdelta.snapshots.checks import check_level_count
 from unitdelta.snapshots.labels import label_of
-from unitdelta.snapshots.snapshot import check_level_count
 
 _WIDE = 128  # columns past which a design with levels is kept sparse
 
 Parts = tuple[Ints | None, Floats]  # see Term.parts
 
-# By the identity of a frame and then of a design.
-_evaluated: ContextVar[dict[int, dict[int, list[Parts]]] | None] = ContextVar("parts", default=None)
 
+@dataclass(frozen=True)
+class Evaluated:
+    """Some rows with every term's parts worked out, for fits that differ only in coefficients."""
 
-@contextlib.contextmanager
-def evaluating_once(*frames: pd.DataFrame) -> Iterator[None]:
-    """For bootstrap replicates, which share a design and differ only in their coefficients."""
-    token = _evaluated.set({id(frame): {} for frame in frames})
-    try:
-        yield
-    finally:
-        _evaluated.reset(token)
+    frame: pd.DataFrame
+    parts: list[Parts]
 
 
 class Numeric(Protocol):
+    """A factor that is one or more columns of numbers."""
+
     @property
     def sources(self) -> tuple[str, ...]: ...
 
@@ -50,6 +45,8 @@ class Numeric(Protocol):
 
 @dataclass(frozen=True)
 class Column:
+    """A numeric column as it is."""
+
     name: str
 
     @property
@@ -64,6 +61,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Levels:
+    """A factor with a coefficient per level."""
+
     name: str
     levels: tuple[Any, ...]
 
@@ -118,6 +117,8 @@ class Term:
 
 @dataclass(frozen=True)
 class Design:
+    """The terms of a linear fit."""
+
     terms: tuple[Term, ...]
     intercept: bool
 
@@ -162,12 +163,12 @@ class Design:
     def sparse(self) -> bool:
         return self.width > _WIDE and bool(self.factors)
 
-    def effects(self, frame: pd.DataFrame, coefficients: Floats) -> Floats:
+    def evaluate(self, frame: pd.DataFrame) -> Evaluated:
+        return Evaluated(frame, [term.parts(frame) for term in self.terms])
+
+    def effects(self, rows: Evaluated, coefficients: Floats) -> Floats:
         """(terms, rows). `coefficients` are without the intercept."""
-        parts: Iterable[Parts] = (term.parts(frame) for term in self.terms)
-        if (known := (_evaluated.get() or {}).get(id(frame))) is not None:
-            parts = known.get(id(self)) or known.setdefault(id(self), list(parts))
-        effects = np.empty((len(self.terms), len(frame)))
+        parts, effects = rows.parts, np.empty((len(self.terms), len(rows.frame)))
         for (blocks, values), span, out in zip(parts, self.spans, effects, strict=True):
             table = coefficients[span].reshape(-1, len(values)).T
             table = table if blocks is None else table[:, blocks]

@@ -89,6 +89,8 @@ def _formula_data(frame: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFra
 
 @dataclass(frozen=True)
 class Formula:
+    """A parsed --formula."""
+
     text: str
     target: Any  # a formulaic Factor, or None without a left-hand side
     terms: tuple[tuple[Any, ...], ...]

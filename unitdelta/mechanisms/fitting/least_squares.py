@@ -14,8 +14,7 @@ from unitdelta.arrays import Bools, Floats
 from unitdelta.mechanisms.fitting.design import Design
 from unitdelta.mechanisms.fitting.moments import Moments
 
-OLS_MODULE = "statsmodels.regression.linear_model"  # slow to import, so not at the top
-_CONSTANT = 1e-12  # a column's spread, relative to its size, below which it is rounding
+_CONSTANT = 1e-13  # a column's spread, relative to its size, below which it is rounding
 _COLLINEAR = 1e-10
 
 
@@ -92,21 +91,3 @@ def average_unseen_levels(design: Design, moments: Moments, coefficients: Floats
             table = np.moveaxis(coefficients[1:][span].reshape(term.shape), axis, 0)
             table[counts[factor] == 0] = np.average(table, axis=0, weights=counts[factor])
     return coefficients
-
-
-def collinear_inputs(design: Design, null: Floats) -> list[str]:
-    """The inputs in exact dependencies, other than those that every term has with its own parts."""
-    if not null.shape[1]:
-        return []
-    sources = [set(term.sources) for term in design.terms]
-    owner = np.repeat(np.arange(len(sources)), [span.stop - span.start for span in design.spans])
-    harmless = [np.zeros((0, null.shape[1]))]
-    for family in {frozenset(names) for names in sources}:
-        outside = ~np.array([names <= family for names in sources])[owner]
-        if abs(null[~outside]).max() > 1e-6:
-            leaks, combinations = np.linalg.eigh(null[outside].T @ null[outside])
-            harmless.append(combinations.T[leaks < 1e-10])
-    spanned = np.vstack(harmless)
-    left = null - null @ np.linalg.pinv(spanned, 1e-6) @ spanned if len(spanned) else null
-    involved = np.unique(owner[np.linalg.norm(left, axis=1) > 1e-5])
-    return [name for name in design.inputs if any(name in sources[term] for term in involved)]

@@ -2,50 +2,57 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Floats
-from unitdelta.errors import UnitdeltaError, counted, listing
+from unitdelta.errors import UnitdeltaError
 from unitdelta.execution.local import on_threads
-from unitdelta.mechanisms.base import Mechanism, Structure
-from unitdelta.mechanisms.fitting.base import Fits, Training, no_usable_rows
-from unitdelta.mechanisms.fitting.design import Design
+from unitdelta.mechanisms.base import Structure
+from unitdelta.mechanisms.fitting.base import Fits, Rows, Training, check_size, no_usable_rows
+from unitdelta.mechanisms.fitting.design import Design, Evaluated
+from unitdelta.mechanisms.fitting.diagnosis import Estimate, diagnose
 from unitdelta.mechanisms.fitting.least_squares import (
     System,
     average_unseen_levels,
-    collinear_inputs,
     common_scale,
 )
 from unitdelta.mechanisms.fitting.moments import Moments
+from unitdelta.mechanisms.offset import Offsets
+from unitdelta.merging import merged
 from unitdelta.notes import Notes
-from unitdelta.snapshots.labels import label_of
+from unitdelta.snapshots.partitions import Part, Partitions
 from unitdelta.solvers.additive import Sum
+from unitdelta.solvers.heads import expit
 
 _MOST_ITERATIONS = 50
-_EXTREME_LOG_ODDS = 15
-
-
-def expit(margin: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -margin))
+_CERTAIN = 15  # log-odds
 
 
 @dataclass(frozen=True)
 class LinearMechanism:
+    """A design with its coefficients."""
+
     name: str
     design: Design
     coefficients: Floats  # the intercept first
+    offsets: Offsets
     probability: bool = False
     levels: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return self.design.inputs
+        return tuple(dict.fromkeys(self.design.inputs + self.offsets.columns))
 
-    def terms(self, frame: pd.DataFrame) -> Floats:
-        return self.design.effects(frame, self.coefficients[1:])
+    def terms(self, rows: pd.DataFrame | Evaluated) -> Floats:
+        rows = rows if isinstance(rows, Evaluated) else self.design.evaluate(rows)
+        effects = self.design.effects(rows, self.coefficients[1:])
+        return (
+            np.vstack([effects, self.offsets.terms(rows.frame)]) if self.offsets.plain else effects
+        )
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         starts = range(0, len(frame), 2**16)
@@ -54,154 +61,123 @@ class LinearMechanism:
         return expit(margin) if self.probability else margin
 
     def structure(self) -> Structure:
-        sources = tuple(frozenset(term.sources) for term in self.design.terms)
-        return Structure(Sum(self.coefficients[0]), sources, self.terms, None, self.probability)
-
-
-@dataclass(frozen=True)
-class Estimate:
-    system: System
-    coefficients: Floats
-    r2: float
-    variance: float  # of the noise, which scales the coefficients' covariance
-    separated: bool = False
+        sources = [*(term.sources for term in self.design.terms), *zip(self.offsets.columns)]
+        columns = tuple(map(frozenset, sources))
+        return Structure(Sum(self.coefficients[0]), columns, self.terms, None, self.probability)
 
 
 @dataclass(frozen=True)
 class LinearFitter:
+    """Least squares, or a logit by repeating it. Each pass over the rows merges across parts."""
+
     design: Design
+    offsets: Offsets = Offsets()
     logit: bool = False
     margin: bool = False
+    owner: Mapping[str, int] = field(default_factory=dict)  # columns that share a cause
 
-    def fit(self, snapshots: Sequence[Training], notes: Notes | None) -> Fits:
-        moments = on_threads(self.moments, snapshots)
-        return self.from_moments(
-            [snapshot.name for snapshot in snapshots], moments, notes, snapshots
-        )
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.design.inputs + self.offsets.columns))
 
-    def moments(self, snapshot: Training) -> Moments:
-        draws = snapshot.draws
-        return Moments.of(self.design, snapshot.frame, snapshot.target, draws, draws)
+    def prepare(self, frame: pd.DataFrame) -> Evaluated:
+        return self.design.evaluate(frame)
 
-    def from_moments(
-        self,
-        names: Sequence[str],
-        moments: Sequence[Moments],
-        notes: Notes | None,
-        snapshots: Sequence[Training] = (),
-    ) -> Fits:
-        """A logit needs the `snapshots` too, since it goes over their rows again."""
-        for name, own in zip(names, moments, strict=True):
-            if not own.weight:
-                raise no_usable_rows(name)
+    def fit(self, data: Partitions, trainings: Sequence[Training], notes: Notes | None) -> Fits:
+        moments = self.moments(data, trainings)
         scale = common_scale(moments, self.design.intercept)
         if self.logit:
-            estimates = on_threads(lambda snapshot: self.logistic([snapshot], scale), snapshots)
+            estimates = on_threads(lambda own: self.logistic(data, own, scale), trainings)
         else:
             estimates = on_threads(lambda own: self.ordinary(own, scale), moments)
-        pooled = np.vstack([own.factor[:, :-1] for own in moments])
-        mechanisms: list[Mechanism] = []
-        fitted: list[tuple[Floats, Mechanism]] = []
-        for name, own, estimate in zip(names, moments, estimates, strict=True):
-            coefficients = average_unseen_levels(self.design, own, estimate.coefficients)
-            linked = self.logit and not self.margin
-            mechanism = LinearMechanism(f"fitted to {name}", self.design, coefficients, linked)
-            # The factor stands for every snapshot's rows, so this compares all their predictions.
-            outputs = pooled @ coefficients
-            rounding = 1e-12 * np.linalg.norm(abs(pooled) @ abs(coefficients))
-            twins = (
-                twin for other, twin in fitted[::-1] if np.linalg.norm(other - outputs) <= rounding
+        pooled = reduce(Moments.merge, moments)
+        mechanisms: list[LinearMechanism] = []
+        for training, own, estimate in zip(trainings, moments, estimates, strict=True):
+            found = average_unseen_levels(self.design, own, estimate.coefficients)
+            twins = (m for m in mechanisms[::-1] if _alike(m.coefficients, found, pooled))
+            name, linked = f"fitted to {training.name}", self.logit and not self.margin
+            mechanisms.append(
+                next(twins, LinearMechanism(name, self.design, found, self.offsets, linked))
             )
-            mechanisms.append(next(twins, mechanism))
-            fitted.append((outputs, mechanisms[-1]))
-        if notes is None:
-            return Fits(mechanisms, [])
-        entries = zip(names, moments, estimates, strict=True)
-        return Fits(mechanisms, [self._report(*entry, scale, notes) for entry in entries])
+        reports = [
+            diagnose(training.name, self.design, own, estimate, scale, self.owner, notes)
+            for training, own, estimate in zip(trainings, moments, estimates, strict=True)
+            if notes is not None
+        ]
+        return Fits(list(mechanisms), reports)
+
+    def moments(self, data: Partitions, trainings: Sequence[Training]) -> list[Moments]:
+        def of(part: Part, training: Training) -> Moments:
+            pieces = (
+                Moments.of(self.design, r.frame, self.shifted(r, r.target), r.draws, r.draws)
+                for r in training.rows(part)
+            )
+            return reduce(Moments.merge, pieces)
+
+        moments = data.gather(lambda part: on_threads(partial(of, part), trainings))
+        for training, own in zip(trainings, moments, strict=True):
+            check_size(training.name, own.factor)
+            if not own.weight:
+                raise no_usable_rows(training.name)
+        return moments
+
+    def shifted(self, rows: Rows, target: Floats) -> Floats:
+        return target - self.offsets.terms(rows.frame)[0] if self.offsets.plain else target
+
+    def margins(self, rows: Rows, coefficients: Floats) -> Floats:
+        return LinearMechanism("", self.design, coefficients, self.offsets).predict(rows.frame)
 
     def ordinary(self, moments: Moments, scale: Floats) -> Estimate:
         system = System.of(moments, scale, self.design.intercept)
         coefficients, squares = system.solve()
         total = float((moments.factor[int(self.design.intercept) :, -1] ** 2).sum())
         spare = moments.rows - system.rank
-        r2 = 1 - squares / total if total > 1e-24 * (moments.factor[:, -1] ** 2).sum() else np.nan
-        return Estimate(system, coefficients, r2, squares / spare if spare > 0 else np.nan)
+        r2 = 1 - squares / total if total > 1e-30 * (moments.factor[:, -1] ** 2).sum() else np.nan
+        kind = "centred" if self.design.intercept else "uncentred"
+        return Estimate(system, coefficients, r2, kind, squares / spare if spare > 0 else np.nan)
 
-    def logistic(self, snapshots: Sequence[Training], scale: Floats) -> Estimate:
-        """Maximum likelihood on all `snapshots` together, by reweighted least squares."""
+    def logistic(self, data: Partitions, training: Training, scale: Floats) -> Estimate:
+        """Maximum likelihood, by reweighted least squares."""
         coefficients: Floats = np.zeros(self.design.width + 1)
         deviance = np.inf
         for _ in range(_MOST_ITERATIONS):
-            parts, previous, deviance, extreme = [], deviance, 0.0, 0.0
-            cases, rows = 0.0, 0.0
-            for snapshot in snapshots:
-                margin = LinearMechanism("", self.design, coefficients).predict(snapshot.frame)
-                draws = np.where(np.isnan(margin + snapshot.target), 0, 1.0)
-                draws *= 1 if snapshot.draws is None else snapshot.draws
-                chance = expit(margin)
-                spread = np.maximum(chance * (1 - chance), 1e-10)
-                working = margin + (snapshot.target - chance) / spread
-                parts.append(Moments.of(self.design, snapshot.frame, working, spread * draws))
-                losses = np.logaddexp(0, (1 - 2 * snapshot.target) * margin)
-                deviance += float(np.nansum(draws * losses))
-                extreme = max(extreme, float(abs(margin[draws > 0]).max()))
-                cases += float(np.nansum(draws * snapshot.target))
-                rows += float(draws.sum())
+            previous, work = deviance, partial(self._reweighted, training, coefficients)
+            moments, (deviance, cases, rows, certain) = data.gather(work)
             if not 0 < cases < rows:
                 raise UnitdeltaError(
-                    f"The target has only one class in {snapshots[0].name}.", "A logit needs both."
+                    f"The target has only one class in {training.name}.", "A logit needs both."
                 )
-            system = System.of(Moments.merge(parts), scale, self.design.intercept)
+            system = System.of(moments, scale, self.design.intercept)
             coefficients = system.solve()[0]
             if abs(previous - deviance) < 1e-10 * (deviance + 1):
                 break
         share = cases / rows
         baseline = -rows * (share * np.log(share) + (1 - share) * np.log1p(-share))
-        return Estimate(
-            system, coefficients, 1 - deviance / baseline, 1.0, extreme > _EXTREME_LOG_ODDS
-        )
+        return Estimate(system, coefficients, 1 - deviance / baseline, "McFadden", 1.0, certain > 0)
 
-    def _report(
-        self, name: str, moments: Moments, estimate: Estimate, scale: Floats, notes: Notes
-    ) -> dict[str, Any]:
-        design, system = self.design, estimate.system
-        for factor, counts in zip(design.factors, moments.level_weights, strict=True):
-            if unseen := [label_of(v) for v, n in zip(factor.levels, counts, strict=True) if not n]:
-                notes.warn(
-                    f"{name} has no usable row with {listing(unseen)} in {factor.name}, "
-                    "so its fit scores that as its average level."
-                )
-        terms = zip(design.terms, design.spans, strict=True)
-        if idle := [":".join(t.sources) for t, span in terms if not system.live[span].any()]:
-            notes.warn(f"Constant in {name}, and so without effect in its fit: {listing(idle)}.")
-        centred = (
-            system if design.intercept or not design.factors else System.of(moments, scale, True)
-        )
-        if moments.rows <= system.rank:
-            notes.warn(
-                f"{name} has only {counted(moments.rows, 'usable row')}, which its fit "
-                "reproduces exactly. The coefficients say nothing beyond those rows."
-            )
-        elif collinear := collinear_inputs(design, centred.null):
-            notes.warn(
-                "Exactly collinear, so the fit shares their effect evenly: "
-                f"{listing(collinear, 12)}. "
-                "Use --group to count them as one cause."
-            )
-        if estimate.separated:
-            notes.warn(
-                f"In {name} the inputs predict some rows' class with certainty, "
-                "so the logit's log-odds there are arbitrarily large."
-            )
-        labels = ["(intercept)", *(label for term in design.terms for label in term.labels)]
-        errors = np.sqrt(estimate.variance * (system.root() ** 2).sum(axis=1))
-        shown = slice(0 if design.intercept else 1, None)
-        coefficients = average_unseen_levels(design, moments, estimate.coefficients)
-        return {
-            "snapshot": name,
-            "rows": moments.rows,
-            "r2": estimate.r2,
-            "r2_kind": "McFadden" if self.logit else "centred" if design.intercept else "uncentred",
-            "coefficients": dict(zip(labels[shown], coefficients[shown].tolist(), strict=True)),
-            "standard_errors": dict(zip(labels[shown], errors[shown].tolist(), strict=True)),
-        }
+    def _reweighted(self, training: Training, coefficients: Floats, part: Part) -> Any:
+        """The next step's moments; then the deviance, cases, rows and rows that are certain."""
+        found = None
+        for rows in training.rows(part):
+            margin = self.margins(rows, coefficients)
+            draws = np.where(np.isnan(margin + rows.target), 0, 1.0)
+            draws *= 1 if rows.draws is None else rows.draws
+            chance = expit(margin)
+            spread = np.maximum(chance * (1 - chance), 1e-10)
+            working = self.shifted(rows, margin + (rows.target - chance) / spread)
+            losses = np.logaddexp(0, (1 - 2 * rows.target) * margin)
+            sums = [np.nansum(draws * v) for v in (losses, rows.target, 1, abs(margin) > _CERTAIN)]
+            moments = Moments.of(self.design, rows.frame, working, spread * draws)
+            found = merged(found, (moments, np.array(sums)))
+        return found
+
+
+def _alike(one: Floats, other: Floats, pooled: Moments) -> bool:
+    """The factor stands for every snapshot's rows, so this compares all their predictions.
+
+    Its first row holds the means. A large mean blurs only the last few digits of its own size.
+    """
+    factor = pooled.factor[:, :-1]
+    sizes = abs(factor) @ abs(one)
+    spread = np.linalg.norm(sizes[1:]) + np.linalg.norm(pooled.factor[1:, -1])
+    return bool(np.linalg.norm(factor @ (one - other)) <= 1e-12 * spread + 4e-15 * sizes[0])

@@ -5,7 +5,7 @@ of separate blocks merge by stacking, so memory does not grow with the rows, and
 each reduce their own.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,9 @@ import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Floats, Ints
+from unitdelta.mechanisms.fitting.base import check_size
 from unitdelta.mechanisms.fitting.design import Design
+from unitdelta.merging import merged
 
 _BLOCK_ROWS = 2**16
 _CELLS_IN_CACHE = 2**15
@@ -21,6 +23,8 @@ _CELLS_IN_CACHE = 2**15
 
 @dataclass(frozen=True)
 class Moments:
+    """All that least squares needs to know of some rows."""
+
     factor: Floats  # square, upper triangular
     rows: int
     level_weights: tuple[Floats, ...]  # per factor of the design
@@ -39,7 +43,11 @@ class Moments:
         rows = 0
         counts = [np.zeros(len(factor.levels)) for factor in design.factors]
         gram = _Gram()
-        for block, matrix, usable in blocks(design, frame, target):
+        # Measured from one of its values, a target's large constant costs the slopes no digits.
+        origin = next(iter(target[:1000][np.isfinite(target[:1000])]), 0.0)
+        for block, matrix, usable in blocks(design, frame, target - origin):
+            if design.sparse:
+                check_size("The data", matrix.data)
             roots = None if weights is None else np.sqrt(weights[block][usable])
             if design.sparse:
                 gram.add(matrix, roots)
@@ -49,14 +57,14 @@ class Moments:
             drawn = None if frequencies is None else frequencies[block][usable]
             for count, factor in zip(counts, design.factors, strict=True):
                 count += np.bincount(factor.codes(frame.iloc[block])[usable], drawn, len(count))
-        return cls(_r_factor(np.vstack(stack + gram.factor())), rows, tuple(counts))
+        triangle = _r_factor(np.vstack(stack + gram.factor()))
+        triangle[0, -1] += origin * triangle[0, 0]
+        return cls(triangle, rows, tuple(counts))
 
-    @classmethod
-    def merge(cls, parts: Sequence["Moments"]) -> "Moments":
-        factor = _r_factor(np.vstack([part.factor for part in parts]))
-        counts = zip(*(part.level_weights for part in parts), strict=True)
-        return cls(
-            factor, sum(part.rows for part in parts), tuple(np.sum(c, axis=0) for c in counts)
+    def merge(self, other: "Moments") -> "Moments":
+        factor = _r_factor(np.vstack([self.factor, other.factor]))
+        return Moments(
+            factor, self.rows + other.rows, merged(self.level_weights, other.level_weights)
         )
 
     @property

@@ -11,8 +11,12 @@ _ADAPTERS = {
     "lightgbm": "lightgbm_models",
     "catboost": "catboost_models",
     "statsmodels": "statsmodels_results",
+    "glum": "glum_models",
     "sklearn": "sklearn_models",
 }
+
+
+_NAME_LISTS = ("feature_names_in_", "feature_names_")
 
 
 def adapt(model: Any) -> Estimator | None:
@@ -21,7 +25,7 @@ def adapt(model: Any) -> Estimator | None:
     own = type(model).__module__.partition(".")[0]
     if own not in _ADAPTERS and hasattr(model, "predict"):
         # A user's subclass may predict in its own way, so it is only ever called.
-        styled = packages & set(_ADAPTERS) or hasattr(model, "feature_names_in_")
+        styled = packages & set(_ADAPTERS) or any(hasattr(model, name) for name in _NAME_LISTS)
         own = "sklearn" if styled or hasattr(model, "predict_proba") else own
     if own not in _ADAPTERS:
         return None

@@ -11,7 +11,7 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.mechanisms.base import Opaque
-from unitdelta.mechanisms.libraries.estimator import Estimator, Output, Trees, real_names
+from unitdelta.mechanisms.libraries.estimator import Estimator, Output, Trees, numbered, real_names
 from unitdelta.solvers.forest import Forest, Tree
 
 _LINKS = {
@@ -21,13 +21,24 @@ _LINKS = {
 }
 
 
+_MULTI_LABEL = ("MultiLogloss", "MultiCrossEntropy")
+
+
 class CatBoost(Estimator):
+    """A model of any of CatBoost's classes, or a sum of models."""
+
     def __init__(self, model: Any) -> None:
         self.model = model
-        loss = str(model.get_all_params().get("loss_function", "")).partition(":")[0]
+        stored = dict(model.get_metadata())  # a sum of models keeps its parts' parameters
+        settings = next((v for k, v in sorted(stored.items()) if _is_params(k)), "{}")
+        settings = json.loads(stored.get("params", settings))
+        loss = settings.get("loss_function", {}).get("type", "")
         self.link = _LINKS.get(loss, "logit" if len(model.classes_) else "identity")
         if self.link in ("logit", "softmax"):
             self.classes = list(model.classes_) or [0, 1]
+        if self.classes is None or loss in _MULTI_LABEL:
+            self.outputs = numbered(np.size(model.get_scale_and_bias()[1]))
+            self.classes = self.classes and [0, 1]
         self.names = real_names(model.feature_names_, "{}")
         self.width = len(model.feature_names_)
 
@@ -67,6 +78,10 @@ class CatBoost(Estimator):
 
 def adapt(model: Any) -> Estimator:
     return CatBoost(model)
+
+
+def _is_params(key: str) -> bool:
+    return key.rpartition(":")[2] == "params"
 
 
 def _nested(splits: list[Any], leaves: Floats) -> dict[str, Any]:

@@ -9,46 +9,26 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
-from unitdelta.mechanisms.base import Opaque, as_numbers
+from unitdelta.mechanisms.base import as_numbers
 from unitdelta.mechanisms.levels import are_text
+from unitdelta.mechanisms.output import Output, choose_class, position_of, score_choices
+from unitdelta.mechanisms.placing import Slot
+from unitdelta.options import MechanismOptions
+from unitdelta.snapshots.labels import label_of
 from unitdelta.solvers.forest import Forest
+from unitdelta.solvers.heads import INVERSE_LINKS, Curve
 
+UNCHECKED_CODES = (
+    "holds an XGBoost model that kept no levels of its categories, only their codes. Check that "
+    "the steps before it set the very categories of training."
+)
 SINGLE_PRECISION = 2e-5  # of a long float32 sum, relative to the largest output
 
 
 @dataclass(frozen=True)
-class Output:
-    """Which of a model's outputs is explained."""
-
-    column: int | None  # the class's position, for a classifier
-    label: Any
-    margin: bool
-    link: str | None
-
-    @property
-    def linked(self) -> bool:
-        return not self.margin and self.link != "identity"
-
-    def pick(self, scores: Any) -> Floats:
-        """The class's score. A binary model may give the second class's alone."""
-        scores = np.asarray(scores, dtype=np.float64)
-        if self.column is None:
-            return scores
-        if scores.ndim == 2 and scores.shape[1] > 1:
-            return scores[:, self.column]
-        return scores if self.column else -scores if self.margin else 1 - scores
-
-    def group(self, groups: int) -> tuple[int, float]:
-        """Which of the model's margins to read, and with what sign."""
-        if groups == 1:
-            return 0, -1.0 if self.column == 0 else 1.0
-        if self.column is None:
-            raise Opaque("has several outputs")
-        return self.column, 1.0
-
-
-@dataclass(frozen=True)
 class Linear:
+    """A margin that is a weighted sum of features."""
+
     coefficients: Floats
     intercept: float
     linked: bool
@@ -57,6 +37,8 @@ class Linear:
 
 @dataclass(frozen=True)
 class Trees:
+    """A margin that is a sum of trees."""
+
     forest: Forest
     linked: bool
     compares_in: type = np.float64
@@ -75,8 +57,19 @@ class Estimator:
     missing_as: Mapping[int, Any] = {}  # what stood for missing in training, if not NaN
     categories: frozenset[int] = frozenset()  # inputs that were pandas Categoricals in training
     unlisted: frozenset[int] = frozenset()  # the same, where it has kept only their codes
+    level_lists: Sequence[tuple[Any, ...]] = ()  # levels that it kept without their columns
+    slots: Sequence[Slot] = ()  # the inputs that could have been those columns
+    defaults: Mapping[int, float] = {}  # inputs that the files need not have
+    outputs: Sequence[str] = ()  # their names, if it is known to have several
+    methods: Sequence[str] = ()  # other scores that it gives
+    gives_labels = False  # its usual prediction is no score
+    gives_margin = False  # its usual prediction comes before the link
+    fitted_with: str | None = None  # "offset" or "exposure"
+    cautions: Sequence[str] = ()  # warnings, worded to follow its name
+    choices: Sequence[str] = ()  # defaults that were applied, worded likewise
     codes_levels = False  # it takes a Categorical with any levels, and recodes that itself
     may_edit_input = False
+    runs_users_code = False
     response: str | None = None  # the left-hand side of its formula, if it has one
 
     @property
@@ -86,6 +79,53 @@ class Estimator:
     @property
     def text(self) -> frozenset[int]:
         return frozenset(place for place, levels in self.levels.items() if are_text(levels))
+
+    @property
+    def inverse(self) -> Curve | None:
+        """From the margin to the prediction, where the margin is one number."""
+        return INVERSE_LINKS.get(self.link or "")
+
+    def choose(self, name: str, options: MechanismOptions) -> Output:
+        score, wanted = options.score, options.target_class
+        margin = options.scale == "margin" or self.gives_margin
+        if self.classes is not None and score in ("predict_proba", "decision_function"):
+            margin, score = margin or score == "decision_function", None
+        if score in self.methods and not margin:
+            return Output(method=score, title=f"the {score}", link=None)
+        if margin and self.link is None:
+            raise UnitdeltaError(
+                f"The model {name} has no margin that unitdelta knows.",
+                "Drop --scale margin, or give a function that returns the margin.",
+            )
+        outputs, part = self.several(margin), None
+        if outputs and score is None and wanted in outputs:
+            score, wanted = wanted, None
+        if score is None and (outputs or self.gives_labels):
+            fault = "has several outputs" if outputs else "predicts a label, which is no score"
+            choices = [*outputs, *self.methods]
+            fix = score_choices(choices) if choices else "Give a function that returns a score."
+            raise UnitdeltaError(f"The model {name} {fault}.", fix)
+        if score is not None:
+            if outputs or self.gives_labels:
+                part = position_of(score, outputs, self.methods)
+            elif self.classes is not None and wanted is None:
+                labels = list(map(label_of, self.classes))
+                wanted = labels[position_of(score, labels, self.methods)]
+            elif self.classes is None and score.isdecimal():
+                part = int(score)  # many models show how many outputs they have only when called
+            elif score != "predict" or self.classes is not None:
+                position_of(score, (), self.methods)
+        classes = self.classes_of(part, margin)
+        column = choose_class(name, classes, wanted)
+        label = None if classes is None or column is None else classes[column]
+        title = None if part is None else f"output {outputs[part] if outputs else part}"
+        return Output(column, label, margin, self.link, part, None, title)
+
+    def several(self, margin: bool) -> Sequence[str]:
+        return self.outputs
+
+    def classes_of(self, part: int | None, margin: bool) -> Sequence[Any] | None:
+        return self.classes
 
     def predict(self, X: Any, output: Output) -> Any:
         raise NotImplementedError
@@ -144,3 +184,8 @@ def real_names(names: Any, placeholder: str) -> tuple[str, ...] | None:
     if names is None or all(n == placeholder.format(place) for place, n in enumerate(names)):
         return None
     return tuple(map(str, names))
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    """Names for outputs that have none; no names for a single one."""
+    return tuple(map(str, range(count))) if count > 1 else ()

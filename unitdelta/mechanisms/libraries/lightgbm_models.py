@@ -1,6 +1,5 @@
 """LightGBM boosters and their scikit-learn wrappers."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,8 @@ import pandas as pd
 
 from unitdelta.arrays import Floats, Ints
 from unitdelta.errors import UnitdeltaError
-from unitdelta.mechanisms.base import Opaque
-from unitdelta.mechanisms.levels import level_codes
+from unitdelta.mechanisms.base import Opaque, is_labels
+from unitdelta.mechanisms.levels import level_codes, spell_numbers
 from unitdelta.mechanisms.libraries.estimator import (
     Estimator,
     Output,
@@ -18,7 +17,9 @@ from unitdelta.mechanisms.libraries.estimator import (
     numeric_matrix,
     real_names,
 )
+from unitdelta.mechanisms.placing import Slot
 from unitdelta.solvers.forest import Forest, LevelSplit, Tree
+from unitdelta.solvers.heads import Curve, expit
 
 _LINKS = {
     **dict.fromkeys(("binary", "cross_entropy", "multiclassova"), "logit"),
@@ -32,7 +33,7 @@ _MISSING_NONE, _MISSING_ZERO = 0, 1
 
 
 class LightGBM(Estimator):
-    codes_levels = True
+    """A booster, alone or in its wrapper."""
 
     def __init__(self, model: Any) -> None:
         self.booster = getattr(model, "booster_", model)
@@ -51,16 +52,35 @@ class LightGBM(Estimator):
             self.classes = list(range(max(2, self.groups)))
         self.margin_only = self.classes is not None and objective[0] not in _LINKS
         self.level_lists = [tuple(levels) for levels in self.booster.pandas_categorical or []]
-        listed = re.search(r"\[categorical_feature: ([\d,]+)\]", text)
-        self.declared = sorted(map(int, listed[1].split(","))) if listed else []
-        if len(self.declared) == len(self.level_lists):
-            self.levels = dict(zip(self.declared, self.level_lists, strict=True))
-        self.categories = frozenset(self.levels)
+        self.slots = _slots(header["feature_infos"]) if self.level_lists else []
+        self.objective = objective
+        self.steepness = float(dict(o.split(":") for o in objective if ":" in o).get("sigmoid", 1))
+        if self.steepness != 1:
+            self.link = "other"  # the margin is then no log-odds
+        # Only the wrapper passes these on when it predicts.
+        settings = model.get_params() if model is not self.booster else {}
+        self.shortcuts = {k: v for k, v in settings.items() if k.startswith("pred_early_stop")}
+
+    @property
+    def text(self) -> frozenset[int]:
+        places = [slot.place for slot in self.slots if slot.by_level]
+        paired = zip(places, self.level_lists, strict=False)
+        sure = len(places) == len(self.level_lists)
+        return frozenset(place for place, levels in paired if sure and spell_numbers(levels))
+
+    @property
+    def inverse(self) -> Curve | None:
+        if self.steepness != 1:
+            return Curve(expit, self.steepness)
+        if "sqrt" in self.objective:
+            return Curve(_signed_square)
+        return Curve(_softplus) if self.objective[0] == "cross_entropy_lambda" else super().inverse
 
     def predict(self, X: Any, output: Output) -> Floats:
         if self.margin_only and not output.margin:
             raise UnitdeltaError("A custom objective gives no probability.", "Use --scale margin.")
-        scores = self.booster.predict(self.features(X), raw_score=output.margin, num_threads=1)
+        settings = {"raw_score": output.margin, "num_threads": 1, **self.shortcuts}
+        scores = self.booster.predict(self.features(X), **settings)
         return output.pick(scores / self.divisor if output.margin else scores)
 
     def features(self, X: Any) -> Any:
@@ -78,31 +98,43 @@ class LightGBM(Estimator):
         return matrix
 
     def head(self, output: Output) -> Trees:
+        if self.shortcuts.get("pred_early_stop"):
+            raise Opaque("stops adding trees once it is sure of a row (pred_early_stop)")
         group, sign = output.group(self.groups)
         blocks = self.booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]
         trees = [_tree(_fields(b), sign / self.divisor) for b in blocks[group :: self.groups]]
         return Trees(Forest(tuple(trees), 0.0), output.linked)
 
     def _levels_in(self, X: pd.DataFrame) -> dict[int, tuple[Any, ...]]:
-        """LightGBM keeps the Categoricals' levels in column order, but not their columns."""
-        if not self.level_lists:
-            return {}
-        text = [n for n, dtype in enumerate(X.dtypes) if not pd.api.types.is_numeric_dtype(dtype)]
-        if self.levels and set(text) <= set(self.levels):
-            return dict(self.levels)
-        numbers = [place for place in self.declared if place not in text]
-        places = sorted(text + (numbers if len(text) < len(self.level_lists) else []))
-        if len(places) == len(self.level_lists):
-            return dict(zip(places, self.level_lists, strict=True))
-        raise UnitdeltaError(
-            f"This LightGBM model was trained on {len(self.level_lists)} pandas Categoricals, "
-            "and does not record which columns those were.",
-            "Name each of them with --categorical.",
-        )
+        """LightGBM's own rule: the Categoricals take the lists in order."""
+        places = [place for place, (_, column) in enumerate(X.items()) if is_labels(column)]
+        if self.level_lists and len(places) != len(self.level_lists):
+            raise ValueError(f"it takes {len(self.level_lists)} Categoricals, not {len(places)}")
+        return dict(zip(places, self.level_lists, strict=False))
 
 
 def adapt(model: Any) -> Estimator:
     return LightGBM(model)
+
+
+def _signed_square(margin: Floats) -> Floats:
+    return margin * abs(margin)
+
+
+def _softplus(margin: Floats) -> Floats:
+    return np.logaddexp(0, margin)
+
+
+def _slots(infos: str) -> list[Slot]:
+    """Each entry is [least:most] for a number, its codes for a category, or none if unused."""
+    slots = []
+    for place, info in enumerate(infos.split()):
+        by_level = info[0] != "["
+        seen = [0.0] if info == "none" else list(map(float, info.strip("[]").split(":")))
+        seen = [value for value in seen if not by_level or value >= 0]
+        if seen and all(value >= 0 and value.is_integer() for value in seen):
+            slots.append(Slot(place, min(seen), max(seen), by_level and info != "none"))
+    return slots
 
 
 def _fields(block: str) -> dict[str, str]:

@@ -4,7 +4,7 @@ A step that is not known here is taken to mix all of its inputs. That is always 
 exact when the step is given one column.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,8 @@ _ELEMENTWISE = (np.nan_to_num, np.clip, np.round, np.asarray, np.array)
 
 @dataclass(frozen=True)
 class Feature:
+    """A column somewhere inside a pipeline."""
+
     inputs: frozenset[int]
     raw: int | None = None  # the input whose values it still holds, if it does
 
@@ -52,8 +54,20 @@ def _blend(features: Sequence[Feature]) -> Feature:
 
 @dataclass
 class Tracer:
+    """Collects what the steps know of each input's levels, on the way through them."""
+
     levels: dict[int, tuple[Any, ...]] = field(default_factory=dict)  # those that encoders hold
     missing_as: dict[int, Any] = field(default_factory=dict)
+
+    markers: dict[int, Any] = field(default_factory=dict)  # what imputers take for missing
+    met_users_code: bool = False
+
+    def known_levels(self, more: Mapping[int, tuple[Any, ...]]) -> dict[int, tuple[Any, ...]]:
+        """An imputer's marker is a value that the pipeline knows, though no encoder has it."""
+        return {
+            place: (*levels, self.markers[place]) if place in self.markers else levels
+            for place, levels in {**self.levels, **more}.items()
+        }
 
     def start(self, width: int | None) -> list[Feature]:
         return [Feature(frozenset([place]), place) for place in range(width or 0)]
@@ -70,6 +84,7 @@ class Tracer:
         kind = own_class(step)
         if step is None or isinstance(step, str):
             return features
+        self.met_users_code |= kind is None or getattr(step, "func", None) is not None
         if kind == "Pipeline":
             return self.through([inner for _, inner in step.steps], features, None)
         if kind == "ColumnTransformer":
@@ -84,6 +99,10 @@ class Tracer:
         if kind == "FunctionTransformer" and step.func is None:
             return features
         if kind == "SimpleImputer":
+            marker = step.missing_values
+            for raw in {feature.raw for feature in features} - {None}:
+                if not isinstance(marker, float) or marker == marker:
+                    (self.missing_as if pd.isna(marker) else self.markers)[raw or 0] = marker
             kept = ~pd.isna(step.statistics_) | step.keep_empty_features
             marks = self._step(step.indicator_, features) if step.add_indicator else []
             return [feature for feature, keep in zip(features, kept, strict=True) if keep] + marks

@@ -25,7 +25,7 @@ def _averaged(model: Any, output: Output) -> Trees:
     members = getattr(model, "estimators_", [model])
     trees = []
     for member in members:
-        values = member.tree_.value[:, 0, :]
+        values = member.tree_.value[:, output.part or 0, :]
         if output.column is not None:
             values = values / values.sum(axis=1, keepdims=True)
         trees.append(_tree(member, values[:, output.column or 0] / len(members)))

@@ -21,9 +21,11 @@ from unitdelta.mechanisms.libraries.estimator import (
     Output,
     Trees,
     is_sparse,
+    numbered,
     numeric_matrix,
     real_names,
 )
+from unitdelta.options import MechanismOptions
 from unitdelta.solvers.forest import Forest, LevelSplit, Tree
 
 _LINKS = {
@@ -47,6 +49,8 @@ class _CutShort:
 
 
 class XGBoost(Estimator):
+    """A booster, alone or in its wrapper."""
+
     codes_levels = True
 
     def __init__(self, model: Any) -> None:
@@ -61,12 +65,17 @@ class XGBoost(Estimator):
         attributes = learner["attributes"]
         stops = (wrapped or "scikit_learn" in attributes) and not self.linear
         self.rounds = int(attributes.get("best_iteration", -1)) + 1 if stops else 0
-        self.groups = max(1, int(learner["learner_model_param"]["num_class"]))
+        self._say_which_rounds(int(attributes.get("best_iteration", -1)) + 1)
+        sizes = learner["learner_model_param"]
+        self.outputs = numbered(int(sizes.get("num_target", 1)))
+        self.groups = max(1, int(sizes["num_class"]), len(self.outputs))
+        self.gives_margin = self.objective == "binary:logitraw"
         self.names = real_names(self.booster.feature_names, "{}")
         self.width = self.booster.num_features()
         self.link = _LINKS.get(self.objective, "identity")
         if self.objective.startswith(("binary:", "multi:")):
-            self.classes = list(getattr(model, "classes_", range(max(2, self.groups))))
+            classes = getattr(model, "classes_", range(max(2, self.groups)))
+            self.classes = [0, 1] if self.outputs else list(classes)
         encodings = _body(learner).get("cats", {}).get("enc", [])
         self.stored = {n: _levels(entry) for n, entry in enumerate(encodings) if entry["values"]}
         self.levels = {
@@ -84,17 +93,16 @@ class XGBoost(Estimator):
         return super().text | frozenset(self.stored) - frozenset(self.levels)
 
     def predict(self, X: Any, output: Output) -> Floats:
-        # These objectives predict a label or a margin, so their probability is computed here.
-        raw = self.objective in ("multi:softmax", "binary:logitraw")
+        raw = self.objective == "multi:softmax"  # it predicts a label
         if self.objective == "binary:hinge" and not output.margin:
             raise UnitdeltaError(
                 "binary:hinge gives labels, not probabilities.", "Use --scale margin."
             )
-        scores = self._scores(self.features(X), output.margin or raw).astype(np.float64)
+        scores = self._scores(self.features(X), output.margin or raw, output.offset)
         if raw and not output.margin:
-            from scipy.special import expit, softmax
+            from scipy.special import softmax
 
-            scores = softmax(scores, axis=1) if self.groups > 1 else expit(scores)
+            scores = softmax(scores.astype(np.float64), axis=1)
         return output.pick(scores)
 
     def features(self, X: Any) -> Any:
@@ -109,7 +117,7 @@ class XGBoost(Estimator):
         body = _body(learner)
         group, sign = output.group(self.groups)
         blank = np.full((1, self.width or 0), np.nan, dtype=np.float32)
-        at_blank = sign * float(self._scores(blank, True).ravel()[group])
+        at_blank = sign * float(self._scores(blank, True, output.offset).ravel()[group])
         if self.linear:
             weights = np.reshape(body["weights"], (-1, self.groups))[:-1, group]
             return Linear(sign * weights, at_blank, output.linked, SINGLE_PRECISION)
@@ -134,15 +142,33 @@ class XGBoost(Estimator):
     def _learner(self) -> Any:
         return json.loads(self.booster.save_raw("json"))["learner"]
 
-    def _scores(self, matrix: Any, margin: bool) -> Any:
+    def choose(self, name: str, options: MechanismOptions) -> Output:
+        if options.offset or options.exposure:
+            self.choices = [*self.choices, "the offset replaces base_score, as base_margin does"]
+        return super().choose(name, options)
+
+    def _say_which_rounds(self, best: int) -> None:
+        rounds = self.booster.num_boosted_rounds()
+        if 0 < best < rounds and self.rounds:
+            self.choices = [f"the trees of the best {best} of {rounds} rounds, as its wrapper uses"]
+        elif 0 < best < rounds and not self.linear:
+            self.cautions = [
+                f"was best after {best} rounds, but the trees of all {rounds} are used, as "
+                "Booster.predict does. Its wrapper would stop there; for that, save "
+                f"booster[:{best}]."
+            ]
+
+    def _scores(self, matrix: Any, margin: bool, offset: bool) -> Any:
+        start = np.zeros((matrix.shape[0], self.groups), np.float32) if offset else None
         if self.linear:
-            data = xgboost.DMatrix(matrix, nthread=1)
+            data = xgboost.DMatrix(matrix, nthread=1, base_margin=start)
             return self.booster.predict(data, output_margin=margin, validate_features=False)
         return self.booster.inplace_predict(
             matrix,
             iteration_range=(0, self.rounds),
             predict_type="margin" if margin else "value",
             validate_features=False,
+            base_margin=start,
         )
 
     def _code(self, place: int, column: pd.Series) -> Floats | None:

@@ -1,0 +1,189 @@
+"""On a real cluster of two worker processes on loopback."""
+
+import os
+import socket
+from pathlib import Path
+
+import distributed
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from helpers import PSID, cli, normal_pair, panel, record_of, save
+
+from unitdelta import UnitdeltaError, attribute, causal, explain, series
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module")
+def address():
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.fixture
+def files():
+    """Text ids, entry, exit, gaps, a new level, a constant and free text, in folders of parts."""
+    bg, fg = (
+        f.assign(id=f["id"].map("c{:04}".format), year=n, note=f["id"].map("n{}".format))
+        for n, f in enumerate(panel(900))
+    )
+    bg, fg = bg[:850].copy(), fg[30:].sample(frac=1, random_state=0)
+    bg.loc[5:60:9, "a"], fg.loc[[100, 101, 890], "region"] = np.nan, ["east", None, "east"]
+    bg.to_parquet("bg", partition_cols=["flag"], index=False)
+    fg.to_parquet("fg.parquet", index=False, row_group_size=100)
+    return "bg", "fg.parquet"
+
+
+def assert_same(address, files, command=attribute, **options):
+    here = command(*files, out="here", **options)
+    there = command(*files, out="there", cluster=address, **options)
+    assert list(there.run["files"]) == list(here.run["files"])
+    for table in here.run["files"]:
+        frames = [
+            getattr(pd, f"read_{table.split('.')[1]}")(f"{where}/{table}")
+            for where in ("here", "there")
+        ]
+        keys = [name for name in ("id", "row", "time_bg") if name in frames[0]]
+        frames = [f.sort_values(keys, ignore_index=True, kind="stable") for f in frames]
+        pd.testing.assert_frame_equal(*frames, atol=1e-9, rtol=1e-9)
+    for key in ("counts", "solver", "warnings", "defaults"):
+        assert there.run[key] == here.run[key]
+    assert there.run["bridge"] == pytest.approx(here.run["bridge"])
+    assert repr(there) == repr(here)
+    assert [g["value"] for g in there.run["gates"]] == pytest.approx(
+        [g["value"] for g in here.run["gates"]], rel=1e-6, abs=0
+    )
+    assert len(there.units) == len(here.units)
+    assert there.excluded.dtypes.equals(here.excluded.dtypes)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"by": ["region", "b"], "report": True},
+        {"formula": "y ~ a * region + I(b**2)", "no_values": True},
+        {"categorical": "b"},
+    ],
+)
+def test_ols(address, files, options):
+    assert_same(
+        address, files, fail_if=["p_value(mechanism) < 0.01", "fraction(left) > 0"], **options
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        (attribute, {"fit": "logit", "target": "flag", "fail_if": "p_value(mechanism) < 1"}),
+        (attribute, {"bootstrap": 3, "by": "flag", "format": "csv"}),
+        (series, {"by": "flag"}),
+        (causal, {"graph": "a, region -> b -> y", "pooled": True}),
+        (explain, {"by": "flag", "bootstrap": 2}),
+        (explain, {"model": "expr:a * b", "reference": "neighbourhood", "reference_size": 9}),
+    ],
+)
+def test_every_command(address, files, command, options):
+    pd.read_parquet(files[1]).eval("a = 2 * a").to_parquet("third.parquet")
+    assert_same(address, files + ("third.parquet",) * (command is series), command, **options)
+
+
+def test_files_that_the_client_reads_and_ids_that_nearly_match(address):
+    bg, fg = (f.assign(id=f["id"].map("c{}".format)) for f in panel())
+    fg.loc[:3, "id"] = fg["id"].str.upper()
+    for suffix in ("csv", "parquet"):
+        assert_same(address, save(".", bg, fg, suffix))
+        assert "Ids such as c1" in record_of("there")["warnings"][0]
+
+
+def test_durations_and_rows_by_position(address):
+    frames = [f.assign(b=pd.to_timedelta(f["b"], "h")).drop(columns="id") for f in panel()]
+    assert_same(address, save(".", *frames, "parquet"), id="row")
+
+
+def test_trees_then_show_and_report(address, files):
+    bg, _ = panel(300)
+    model = xgboost.XGBRegressor(n_estimators=5).fit(bg[["a", "b"]], bg["y"])
+    assert_same(address, files, bg_model="expr:a + b", fg_model=model)
+    assert Path("there/units.parquet").is_dir()
+    shown = [cli("show", where, "c0200", "c0001", cwd=".").stdout for where in ("here", "there")]
+    assert shown[0] == shown[1] != ""
+    assert cli("report", "there", cwd=".").returncode == 0
+    attribute(*PSID, out="there")
+    assert not Path("there/units.parquet").exists()
+
+
+def test_the_sampler_gives_the_same_numbers(address):
+    files = save(".", *normal_pair(150, 9)[:2], "parquet")
+    assert_same(address, files, model=lambda d: np.tanh(d.sum(axis=1)), budget=90)
+
+
+def test_a_killed_worker_loses_and_doubles_no_unit(address, tmp_path):
+    bg, fg, _ = normal_pair(2000, 2)
+    client, flag = os.getpid(), tmp_path / "killed"
+
+    def model(frame):
+        if os.getpid() != client and not flag.exists():
+            flag.touch()
+            os.kill(os.getpid(), 9)
+        return frame["x0"] * frame["x1"]
+
+    assert_same(address, save(".", bg, fg, "parquet"), model=model)
+    assert Path("killed").exists()
+    assert not list(Path("there").glob(".*"))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda f: pd.concat([f, f[:40]]), "40 ids appear more than once in fg.parquet"),
+        (lambda f: f.assign(id=f["id"] + 500), "no ids in common"),
+        (lambda f: f.assign(id=f["id"].where(f["id"] != 9)), "the id is blank"),
+        (lambda f: f.assign(a=f["a"].where(f["id"] != 9, np.inf)), "column a: 'inf'"),
+    ],
+)
+def test_bad_data(address, damage, message):
+    bg, fg = panel(200)
+    with pytest.raises(UnitdeltaError, match=message):
+        attribute(*save(".", bg, damage(fg), "parquet"), cluster=address, out="run")
+    assert not Path("run").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"fit": "gbm"}, "--fit gbm"),
+        ({"formula": "y ~ bs(a, df=4)"}, "--formula"),
+        ({"formula": "y ~ C(b)"}, r"C\(b\)"),
+    ],
+)
+def test_what_cannot_run_is_refused_by_name(address, options, name):
+    with pytest.raises(UnitdeltaError, match=f"--cluster cannot run .*{name}"):
+        attribute(*save(".", *panel(), "parquet"), cluster=address, out="run", **options)
+
+
+def test_cluster_local_from_the_command_line():
+    done = cli(
+        "attribute",
+        *save(".", *panel(), "parquet"),
+        "--cluster",
+        "local",
+        "-q",
+        "--fail-if",
+        "mean_abs(delta) > 0",
+        cwd=".",
+    )
+    assert done.returncode == 1 and done.stderr.count("\n") == 1
+    assert record_of("unitdelta-out")["counts"]["attributed"] == 80
+
+
+def test_an_unreachable_scheduler():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        where = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        done = cli("attribute", *save(".", *panel(), "parquet"), "--cluster", where, cwd=".")
+    assert done.returncode == 2 and done.stderr.startswith(
+        f"error: No Dask scheduler answers at {where}"
+    )

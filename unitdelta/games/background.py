@@ -1,0 +1,298 @@
+"""Choose the rows that explain draws its absent inputs from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.arrays import Bools, Floats
+from unitdelta.errors import UnitdeltaError, counted, listing
+from unitdelta.games import populations
+from unitdelta.games.base import BG, FG, Models
+from unitdelta.games.players import Players
+from unitdelta.games.populations import Gaussian, Matched, Neighbourhood, Population
+from unitdelta.games.reference import ReferenceGame
+from unitdelta.games.route import SolverChoice
+from unitdelta.mechanisms.base import coordinates, is_labels
+from unitdelta.mechanisms.fitting.base import Resample
+from unitdelta.mechanisms.guard import unobstructed
+from unitdelta.mechanisms.target import Target
+from unitdelta.merging import merged
+from unitdelta.notes import Notes
+from unitdelta.options import MethodOptions, Options
+from unitdelta.snapshots.ids import chances
+from unitdelta.snapshots.labels import label_of
+from unitdelta.snapshots.pairing import take
+from unitdelta.snapshots.partitions import Part, Partitions
+from unitdelta.solvers.game import MECHANISM
+
+_TREE_REFERENCES = 512
+# A black box gets as many reference rows as this many evaluations a unit allow, within bounds.
+_EVALUATIONS, _FEWEST_REFERENCES, _MOST_REFERENCES = 2**17, 128, 4096
+_THIN = 5  # effective reference rows
+
+
+_POOL = 2**20  # rows that are gathered to draw the reference from
+_ROWS_PER_CALL = 2**16
+
+
+class _Census(NamedTuple):
+    """What one pass over the background finds."""
+
+    usable: int
+    outputs: Floats  # their sum and their number, over the rows that its own model scores
+    targets: Floats  # the same, over the usable rows
+    pool: pd.DataFrame
+    pool_outputs: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Background:
+    """The rows that both models can score, and the population that stands for them."""
+
+    usable_rows: Callable[[Part], tuple[pd.DataFrame, Floats, Bools]]
+    census: _Census
+    population: Population
+    whole: bool
+
+    @classmethod
+    def of(
+        cls,
+        data: Partitions,
+        players: Players,
+        models: Models,
+        route: SolverChoice,
+        explained: pd.DataFrame,
+        observed: Target | None,
+        method: MethodOptions,
+        notes: Notes,
+    ) -> "Background":
+        """`explained` are some of the rows to explain, with every kind of gap among them."""
+        new = [name for name, side in models.held.items() if side == FG]
+        scorable = unobstructed(models.guarded[FG].obstacles(explained), len(explained))
+        stand_in = take(explained[new], np.array([np.argmax(scorable)]))
+        usable_rows = partial(_usable_rows, players, models, stand_in)
+        share = _POOL / data.rows[BG]
+
+        def count(part: Part) -> _Census:
+            snapshot, (frame, outputs, usable) = part.snapshots[BG], usable_rows(part)
+            targets = observed.values(snapshot.frame)[usable] if observed else np.empty(0)
+            kept = usable & (chances(snapshot.keys, method.seed) < share if share < 1 else True)
+            first, second = (
+                np.array([np.nansum(v), np.isfinite(v).sum()]) for v in (outputs, targets)
+            )
+            return _Census(
+                int(usable.sum()), first, second, take(frame, kept), pd.DataFrame(outputs[kept])
+            )
+
+        census = data.gather(count)
+        if not len(census.pool):
+            raise UnitdeltaError(
+                "No background row can be scored by both models.", "Fill the gaps."
+            )
+        if unusable := data.rows[BG] - census.usable:
+            notes.warn(
+                f"The reference leaves out {counted(unusable, 'row')} that cannot be scored."
+            )
+        size = _reference_size(method, route, len(players) - (not models.changed), census.usable)
+        names = [
+            n for n in players.owner if n in models.inputs or method.reference == "conditional"
+        ]
+        outputs = census.pool_outputs[0].to_numpy()
+        population, whole = _population(
+            census.pool, outputs, explained, names, size, models, route, method
+        )
+        whole &= route.solver == "additive" or len(census.pool) == census.usable
+        return cls(usable_rows, census, population, whole)
+
+    @property
+    def rows(self) -> int:
+        """How many stand behind the population, before equal ones are joined."""
+        return self.census.usable if self.whole else len(self.population.weights)
+
+    def game(
+        self, data: Partitions, players: Players, models: Models, resample: Resample | None = None
+    ) -> ReferenceGame:
+        """With `resample`, against the background as that replicate draws it."""
+        population, structures = self.population, models.structures
+        if resample is not None:
+            # Each row of the population stands for some of the background's, and varies as they do.
+            rng = np.random.default_rng([resample.seed, resample.number])
+            weights = rng.gamma(population.weights * self.census.usable) + 1e-300
+            population = replace(population, weights=weights / weights.sum())
+        if structures and all(owned.additive for owned in structures):
+            total, sums = data.gather(partial(self._sums, models, resample))
+            references = [own[:, None] / total for own in sums]
+        else:
+            references = [models.encoder(n)(population.rows) for n in range(len(structures))]
+            for number, owned in enumerate(structures):
+                if owned.additive:
+                    references[number] = references[number] @ population.weights[:, None]
+        return ReferenceGame(players, models, population, references)
+
+    def _sums(self, models: Models, resample: Resample | None, part: Part) -> tuple[float, Any]:
+        frame, _, usable = self.usable_rows(part)
+        weights = resample.draws(part.snapshots[BG].keys) if resample else np.ones(len(frame))
+        rows, sums = np.flatnonzero(usable), None
+        for first in range(0, len(rows), _ROWS_PER_CALL):
+            block = rows[first : first + _ROWS_PER_CALL]
+            encoders = map(models.encoder, range(len(models.structures)))
+            sums = merged(
+                sums, [encode(take(frame, block)) @ weights[block] for encode in encoders]
+            )
+        return weights[rows].sum(), sums
+
+    def description(self, options: Options, players: Players) -> dict[str, Any]:
+        """What run.json says about it."""
+        return {
+            "kind": options.method.reference,
+            "gaussian": isinstance(self.population, Gaussian),
+            "rows": self.rows,
+            "of": self.census.usable,
+            "sampled": not self.whole,
+            "typical": None if options.output.no_values else _typical(self.census.pool, players),
+        }
+
+
+def _usable_rows(
+    players: Players, models: Models, stand_in: pd.DataFrame, part: Part
+) -> tuple[pd.DataFrame, Floats, Bools]:
+    """The rows, with a stand-in for each new feature; their outputs; and which both
+    models score.
+    """
+    own = [*players.owner, *(name for name, side in models.held.items() if side == BG)]
+    frame = part.snapshots[BG].frame[own]
+    frame = pd.concat([frame, take(stand_in, np.zeros(len(frame), dtype=int))], axis=1)
+    outputs = [model.score(frame) for model in models.distinct]
+    return frame, outputs[BG], ~np.isnan(np.sum(outputs, axis=0))
+
+
+def _reference_size(method: MethodOptions, route: SolverChoice, moved: int, rows: int) -> int:
+    if route.solver == "additive":
+        return rows
+    if method.reference_size is not None:
+        return method.reference_size
+    if route.black_box is None:
+        return _TREE_REFERENCES
+    affordable = _EVALUATIONS // route.black_box.evaluations(moved)
+    return int(np.clip(affordable, _FEWEST_REFERENCES, _MOST_REFERENCES))
+
+
+def _population(
+    background: pd.DataFrame,
+    outputs: Floats,
+    explained: pd.DataFrame,
+    names: Sequence[str],
+    size: int,
+    models: Models,
+    route: SolverChoice,
+    method: MethodOptions,
+) -> tuple[Population, bool]:
+    """The reference, and whether it is the whole background."""
+    if route.solver == "additive":
+        return Population(background, np.full(len(background), 1 / len(background))), True
+    discrete = {
+        n
+        for n in names
+        if method.reference == "conditional" and populations.is_discrete(background[n])
+    }
+    if method.reference == "conditional" and not discrete and len(names) == background.shape[1]:
+        complete = not any(explained[name].hasnans for name in names)
+        if complete and all(populations.looks_normal(background[name]) for name in names):
+            gaussian = Gaussian.of(background, names, size, method.seed)
+            if _scorable(gaussian.rows, models):
+                return gaussian, False
+    rows, weights, whole = _draw(background, outputs, size, method.seed)
+    if method.reference == "marginal":
+        return Population(rows, weights), whole
+    spreads = {
+        name: 0.0
+        if name in discrete or is_labels(background[name])
+        else float(np.nan_to_num(np.nanstd(coordinates(background[name]))))
+        for name in names
+    }
+    if method.reference == "conditional":
+        return Matched(rows, weights, spreads), whole
+    # This width leaves about the same share of the rows in play, whatever the number of inputs.
+    return Neighbourhood(
+        rows, weights, spreads, method.bandwidth or (4 * max(1, len(names))) ** 0.25
+    ), whole
+
+
+def _scorable(draws: pd.DataFrame, models: Models) -> bool:
+    """Normal draws can leave a model's domain, as negative ones do a logarithm's."""
+    try:
+        return not any(np.isnan(model.score(draws)).any() for model in models.distinct)
+    except UnitdeltaError:
+        return False
+
+
+def _draw(
+    background: pd.DataFrame, outputs: Floats, size: int, seed: int
+) -> tuple[pd.DataFrame, Floats, bool]:
+    """Equal rows count as one, with their weight. Past `size`, one row is drawn from each of
+    `size` equal slices of the background sorted by output, which keeps the mean output accurate.
+    """
+    keys = pd.util.hash_pandas_object(background, index=False).to_numpy()
+    _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+    if len(firsts) <= size:
+        return take(background, firsts), counts / len(keys), True
+    places = (np.arange(size) + np.random.default_rng(seed).random(size)) * (len(keys) / size)
+    return (
+        take(background, np.lexsort((keys, outputs))[places.astype(int)]),
+        np.full(size, 1 / size),
+        False,
+    )
+
+
+def warn_if_thin(
+    reference: Background, sample: pd.DataFrame, players: Players, notes: Notes
+) -> None:
+    """Look at a coalition that leaves few reference rows in play.
+
+    In a neighbourhood that is the empty one. For the conditional it has all inputs but one.
+    """
+    population, rows = reference.population, reference.rows
+    if not isinstance(population, Matched | Neighbourhood) or len(players.owner) < 1:
+        return
+    if isinstance(population, Matched) and not reference.whole:
+        _warn_of_rare_levels(reference.census.pool, population, notes)
+    units = np.unique(np.linspace(0, len(sample) - 1, min(200, 2**22 // rows + 1)).astype(int))
+    near = isinstance(population, Neighbourhood)
+    present = {
+        name: np.full(len(units), not near and player > MECHANISM + 1)
+        for name, player in players.owner.items()
+    }
+    weights = population.drawer(sample)(units, present)[0]
+    effective = rows / (weights**2 / population.weights).sum(axis=1)
+    if np.mean(effective < _THIN) > (0 if near else 0.1):
+        notes.warn(
+            f"For some of the rows, fewer than {_THIN} reference rows carry the weight, so their "
+            f"values are noisy. Raise --reference-size{' or --bandwidth' if near else ''}."
+        )
+
+
+def _warn_of_rare_levels(background: pd.DataFrame, population: Matched, notes: Notes) -> None:
+    rare = [
+        f"{name} = {label_of(level)}"
+        for name, spread in population.spreads.items()
+        if not spread
+        for level, share in background[name].value_counts(normalize=True).items()
+        if 0 < share * len(population.weights) < _THIN
+    ]
+    if rare:
+        notes.warn(
+            f"The sampled reference has too few rows with {listing(rare)}, so the values of rows "
+            "like that are unreliable. Raise --reference-size."
+        )
+
+
+def _typical(background: pd.DataFrame, players: Players) -> dict[str, Any]:
+    """Each input's mean or commonest value, to show beside a row's own."""
+    return {
+        name: column.mean() if column.dtype.kind in "ifM" else next(iter(column.mode()), None)
+        for name, column in background[list(players.owner)].items()
+    }

@@ -1,0 +1,213 @@
+"""What every kind of game offers, and the parts that they share."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.arrays import Bools, Floats, Ints
+from unitdelta.errors import listing
+from unitdelta.games.players import Players
+from unitdelta.mechanisms.base import Mechanism, Opaque, Structure
+from unitdelta.mechanisms.guard import GuardedModel, Obstacles, examine
+from unitdelta.notes import Notes
+from unitdelta.snapshots.pairing import Pair, column_values
+from unitdelta.snapshots.partitions import Partitions, Step
+from unitdelta.solvers.additive import ClosedForm, Sum
+from unitdelta.solvers.game import MECHANISM, BlackBox
+from unitdelta.solvers.structured import HELD_AT_BG, HELD_AT_FG, Divider, Part
+
+BG, FG = 0, 1
+SIDES = ("the background", "the foreground")
+
+
+class Game(Protocol):
+    """Everything about a game except the units that play it."""
+
+    @property
+    def players(self) -> Players: ...
+
+    @property
+    def models(self) -> "Models | None":
+        """None in a game whose players do not include the mechanism."""
+
+    @property
+    def has_past(self) -> bool:
+        """Whether a unit has a background row of its own."""
+
+    @property
+    def cost(self) -> int:
+        """Model evaluations behind one coalition's value."""
+
+    def obstacles(self, pair: Pair) -> Obstacles:
+        """What keeps units from playing. The other methods take only units that can."""
+
+    def moving(self, pair: Pair) -> Bools:
+        """(players, units): whose two states differ."""
+
+    def black_box(self, pair: Pair) -> BlackBox: ...
+
+    def parts(self, pair: Pair) -> list[Part]:
+        """The models as plain arrays, when the route that was chosen has them."""
+
+    def output(self, side: int, frame: pd.DataFrame) -> Floats:
+        """The output for one snapshot's own rows, NaN where there is none."""
+
+
+@dataclass(frozen=True)
+class OwnedStructure:
+    """A model's structure, with each feature given to a player."""
+
+    structure: Structure
+    divider: Divider
+
+    @classmethod
+    def of(
+        cls, mechanism: Mechanism, players: Players, held: Mapping[str, int]
+    ) -> "OwnedStructure":
+        """Raises Opaque unless each feature belongs to a single player."""
+        structure = mechanism.structure()
+        owner = players.owner | {c: (HELD_AT_BG, HELD_AT_FG)[side] for c, side in held.items()}
+        owners = []
+        for columns in structure.sources:
+            sharing = {owner[column] for column in columns} or {HELD_AT_FG}
+            if len(sharing) > 1:
+                raise Opaque(f"has a term or step that mixes {listing(sorted(columns), 4)}")
+            owners.append(sharing.pop())
+        if structure.linked:
+            raise Opaque("adds up only before its link function, so --scale margin would be exact")
+        if isinstance(structure.model, Sum):
+            return cls(structure, ClosedForm(structure.model, np.array(owners, dtype=np.int64)))
+        from unitdelta.solvers.tree import TreeWalk
+
+        return cls(structure, TreeWalk.of(structure.model, np.array(owners, dtype=np.int64)))
+
+    @property
+    def additive(self) -> bool:
+        return isinstance(self.divider, ClosedForm)
+
+
+@dataclass(frozen=True)
+class Models:
+    """The background's and the foreground's model."""
+
+    guarded: tuple[GuardedModel, GuardedModel]
+    held: Mapping[str, int]  # the columns that only one side has, and which side that is
+    structures: tuple[OwnedStructure, ...] = ()  # one per distinct model, on a structured route
+
+    @property
+    def changed(self) -> bool:
+        return self.guarded[BG].mechanism is not self.guarded[FG].mechanism
+
+    @property
+    def distinct(self) -> tuple[GuardedModel, ...]:
+        return self.guarded if self.changed else self.guarded[:1]
+
+    @property
+    def inputs(self) -> list[str]:
+        names = (name for model in self.distinct for name in model.mechanism.inputs)
+        return list(dict.fromkeys(names))
+
+    @classmethod
+    def examined(
+        cls,
+        mechanisms: Sequence[Mechanism],
+        data: Partitions,
+        step: Step,
+        sample: Pair,
+        notes: Notes,
+    ) -> "Models":
+        frames = data.frames[step.bg], data.frames[step.fg]
+        held = held_columns(mechanisms, frames)
+        for side, age in ((FG, "new"), (BG, "retired")):
+            if own := [name for name in held if held[name] == side]:
+                notes.warn(
+                    f"Only {data.names[(step.bg, step.fg)[side]]} has {listing(own)}. A {age} "
+                    "feature is no cause of its own: its effect is part of the mechanism's."
+                )
+        gappy = {str(name) for frame in frames for name, column in frame.items() if column.hasnans}
+        bg = examine(mechanisms[BG], sample.bg, gappy, notes)
+        same = mechanisms[BG] is mechanisms[FG]
+        return cls((bg, bg if same else examine(mechanisms[FG], sample.fg, gappy, notes)), held)
+
+    def refitted(self, mechanisms: Sequence[Mechanism], players: Players) -> "Models":
+        bg, fg = (replace(s, mechanism=m) for s, m in zip(self.guarded, mechanisms, strict=True))
+        models = Models((bg, fg), self.held)
+        distinct = models.distinct if self.structures else ()
+        structures = tuple(
+            OwnedStructure.of(model.mechanism, players, self.held) for model in distinct
+        )
+        return replace(models, structures=structures)
+
+    def obstacles(self, frame: pd.DataFrame, side: int) -> Obstacles:
+        return [
+            (f"{reason} in {SIDES[side]}", rows)
+            for model in self.distinct
+            for reason, rows in model.obstacles(frame)
+        ]
+
+    def parts(self, encode: Callable[[Callable[[pd.DataFrame], Floats], int], Any]) -> list[Part]:
+        """`encode` gets a model's encoder and number, and returns the rest of its Part."""
+        sides = (-1, 1) if self.changed else (0,)
+        return [
+            Part(owned.divider, side, *encode(self.encoder(number), number))
+            for number, (owned, side) in enumerate(zip(self.structures, sides, strict=True))
+        ]
+
+    def encoder(self, number: int) -> Callable[[pd.DataFrame], Floats]:
+        encode = self.structures[number].structure.encode
+        return lambda frame: self.guarded[number].attempt(encode, frame)
+
+    def predict(
+        self, coalitions: Bools, frame_for: Callable[[Any, Sequence[str]], pd.DataFrame]
+    ) -> Floats:
+        """Each row by the model on its side. `frame_for` builds the given rows and columns."""
+        if not self.changed:
+            return self.guarded[BG].predict(
+                frame_for(slice(None), self.guarded[BG].mechanism.inputs)
+            )
+        values = np.empty(coalitions.shape[-1])
+        for side, model in enumerate(self.guarded):
+            rows = np.flatnonzero(coalitions[MECHANISM] == side)
+            if len(rows):
+                values[rows] = model.predict(frame_for(rows, model.mechanism.inputs))
+        return values
+
+
+@dataclass(frozen=True)
+class CoalitionValues:
+    """A BlackBox made of its parts."""
+
+    active: Bools
+    cost: int
+    value: Callable[[Ints, Bools], Floats]
+    has_mechanism: bool = True
+
+
+def held_columns(mechanisms: Sequence[Mechanism], frames: Sequence[pd.DataFrame]) -> dict[str, int]:
+    """The columns that only one of two snapshots has, and only that snapshot's model reads."""
+    return {
+        name: side
+        for side in (BG, FG)
+        for name in mechanisms[side].inputs
+        if name not in mechanisms[1 - side].inputs
+        and (name not in frames[1 - side] or frames[1 - side][name].isna().all())
+    }
+
+
+def differs(bg: pd.Series, fg: pd.Series) -> Bools:
+    """Missing on both sides is unchanged."""
+    return ((bg != fg) & ~(bg.isna() & fg.isna())).to_numpy()
+
+
+def stacked(bg: pd.DataFrame, fg: pd.DataFrame, names: Iterable[str]) -> dict[str, Any]:
+    """Each column's background values, then its foreground values, to pick from by position."""
+    return {
+        name: column_values(pd.concat([bg[name], fg[name]], ignore_index=True)) for name in names
+    }
+
+
+def frame_of(columns: Mapping[str, Any], rows: int) -> pd.DataFrame:
+    return pd.DataFrame(columns, index=pd.RangeIndex(rows), copy=False)

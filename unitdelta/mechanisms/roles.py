@@ -1,0 +1,170 @@
+"""Give each column its role, from the options, the headers and the models."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from unitdelta.errors import UnitdeltaError, counted, listing
+from unitdelta.mechanisms.fitting.formula import Formula
+from unitdelta.mechanisms.loading import Loaded, load_models
+from unitdelta.mechanisms.offset import Offsets
+from unitdelta.notes import Notes
+from unitdelta.options import Options, flag
+from unitdelta.snapshots import roles
+from unitdelta.snapshots.ids import choose_ids
+from unitdelta.snapshots.names import find
+from unitdelta.snapshots.snapshot import Request
+from unitdelta.snapshots.source import Source
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What each column is for, and the models that read them."""
+
+    request: Request
+    declared: frozenset[str]  # the columns that the user said are labels
+    target: str | None
+    formula: Formula | None = None
+    spelling: Mapping[str, str] = field(
+        default_factory=dict
+    )  # from the formula's names to the snapshots'
+    loaded: Sequence[Loaded] = ()  # one per snapshot, or none
+    reads: Sequence[tuple[str | None, ...] | None] = ()  # None reads all the inputs
+    offsets: Offsets = Offsets()
+    idle: frozenset[str] = frozenset()  # inputs that are read only as offsets
+
+
+def assign_roles(options: Options, sources: Sequence[Source], paired: bool, notes: Notes) -> Roles:
+    data = options.data
+    given = [roles.require_any(name, sources, "--input") for name in data.input]
+    ignored = [roles.require_any(name, sources, "--ignore") for name in data.ignore]
+    if len(set(given)) < len(given):
+        raise UnitdeltaError("--input names a column twice.", "List each once.")
+    given = [name for name in given if name not in ignored]
+    loaded = load_models(_specs(options, len(sources)), options.mechanism, notes)
+    reads = [_columns_of(*entry, given, ignored) for entry in zip(loaded, sources, strict=False)]
+
+    formula = Formula.parse(options.mechanism.formula) if options.mechanism.formula else None
+    names = [*formula.target_names, *formula.inputs] if formula else []
+    spelling = {name: roles.require(name, sources, "--formula") for name in names}
+    target = roles.require(data.target, sources, "--target") if data.target else None
+    if formula and formula.target_names:
+        if target not in (None, *map(spelling.get, formula.target_names)):
+            raise UnitdeltaError("--target and --formula name different outputs.", "Drop --target.")
+        target = spelling[formula.target_names[0]]
+
+    named = [spelling[name] for name in formula.inputs] if formula else [] if loaded else given
+    named += [name for columns in reads for name in columns or () if name]
+    plain, logged = (
+        name and roles.require(name, sources, flag(option))
+        for option in ("offset", "exposure")
+        for name in [getattr(options.mechanism, option)]
+    )
+    offsets = Offsets(plain, logged)
+    stored = data.logged and roles.require_any(data.logged, sources, "--logged")
+    if stored in named:
+        raise UnitdeltaError(f"{stored} holds the logged scores, and so is no input.")
+    ignored += [*offsets.columns, *filter(None, [stored])]
+    if not paired:
+        named = given + named
+    if not loaded:
+        named = [roles.require(name, sources, "the fit") for name in named]
+    taken = [*named, *ignored, *time_column(options, sources), *filter(None, [target])]
+    taken += filter(None, [find(name, sources[0].header) for name in ("target", "y") if not loaded])
+    ids = choose_ids(data.id, sources[int(not paired) :], taken, notes)
+
+    if target is None and not loaded:
+        target = roles.default_target(
+            sources, [*ids, *named, *ignored, *time_column(options, sources)]
+        )
+        notes.assume(f"target: {target}", f"--target {target}")
+    if target in named and not loaded:
+        raise UnitdeltaError(f"{target} is both the target and an input.", "Choose with --target.")
+    open_ended = None in reads if loaded else not named and formula is None
+    others = [*ids, *named, *ignored, *time_column(options, sources), target or ""]
+    candidates = roles.candidate_inputs(sources, others, notes) if open_ended else []
+
+    declared = declared_labels(options, sources)
+    hinted = {
+        name
+        for model, columns in zip(loaded, reads, strict=True)
+        if columns
+        for name in model.among(columns, model.estimator.text)
+        if name
+    }
+    targets = [spelling[name] for name in formula.target_names] if formula else []
+    request = Request(
+        ids=ids,
+        inputs=tuple(dict.fromkeys([*named, *candidates, *offsets.columns])),
+        optional=frozenset(candidates),
+        targets=tuple(dict.fromkeys(filter(None, [target, *targets]))),
+        by=by_columns(options, sources),
+        as_text=declared | hinted,
+        paired=paired,
+        logged=stored,
+        verbatim=any(not model.is_expression for model in loaded),
+    )
+    idle = frozenset(offsets.columns) - set(named)
+    return Roles(request, declared, target, formula, spelling, loaded, reads, offsets, idle)
+
+
+def time_column(options: Options, sources: Sequence[Source]) -> list[str]:
+    return [roles.require(options.data.time, sources, "--time")] if options.data.time else []
+
+
+def declared_labels(options: Options, sources: Sequence[Source]) -> frozenset[str]:
+    named = [roles.require_any(name, sources, "--categorical") for name in options.data.categorical]
+    typed = [source.header[position] for source in sources for position in source.declared]
+    return frozenset(named + typed)
+
+
+def by_columns(options: Options, sources: Sequence[Source]) -> tuple[str, ...]:
+    """Segments go by the foreground's value, so the first snapshot need not have them."""
+    foregrounds = sources[1:] or sources
+    return tuple(
+        dict.fromkeys(roles.require(name, foregrounds, "--by") for name in options.output.by)
+    )
+
+
+def _specs(options: Options, snapshots: int) -> list[Any]:
+    mechanism = options.mechanism
+    if mechanism.bg_model is not None:
+        return [mechanism.bg_model, mechanism.fg_model]
+    if len(mechanism.model) > 1 and len(mechanism.model) != snapshots:
+        raise UnitdeltaError(
+            f"There are {snapshots} snapshots but {len(mechanism.model)} models.",
+            "Give --model once for all snapshots, or once for each, in order.",
+        )
+    return list(mechanism.model) * (snapshots if len(mechanism.model) == 1 else 1)
+
+
+def _columns_of(
+    model: Loaded, source: Source, given: Sequence[str], ignored: Sequence[str]
+) -> tuple[str | None, ...] | None:
+    width = model.estimator.width
+    if model.names is None:
+        own = tuple(name for name in given if name in source.positions)
+        if width is not None and width != len(own):
+            raise UnitdeltaError(
+                f"The model {model.name} was fitted on an array of "
+                f"{counted(width, 'column')} "
+                f"without names, and --input names {len(own)} in {source.name}.",
+                "Repeat --input for each of its columns, in the order used for training.",
+            )
+        return own or None
+    # LightGBM replaces the spaces in a name.
+    underscored = {"_".join(name.split(" ")): name for name in source.header}
+    optional = model.among(model.names, model.estimator.defaults)
+    columns = tuple(
+        find(name, source.header)
+        or underscored.get(find(name, underscored) or "")
+        or (None if name in optional else roles.require(name, [source], f"the model {model.name}"))
+        for name in model.names
+    )
+    if left_out := [n for n in columns if n and (n in ignored or (given and n not in given))]:
+        raise UnitdeltaError(
+            f"The model {model.name} reads {listing(left_out)}, "
+            "which --input or --ignore leaves out.",
+            "Drop those options: this model names its own inputs.",
+        )
+    return columns

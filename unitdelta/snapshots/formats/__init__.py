@@ -1,0 +1,63 @@
+"""Open whatever the user named as a snapshot. Each format's module has an `open_file`."""
+
+import importlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from unitdelta.errors import UnitdeltaError, describe
+from unitdelta.options import DataOptions
+from unitdelta.snapshots.formats.frames import open_frame
+from unitdelta.snapshots.source import Source, check_width
+
+# Each module, with its format's suffixes and first bytes. Any other file is delimited text.
+FORMATS: dict[str, tuple[tuple[str, ...], tuple[bytes, ...]]] = {
+    "parquet": ((".parquet", ".pq"), (b"PAR1\x15",)),
+}
+
+
+def open_sources(given: Sequence[Any], labels: Sequence[str], options: DataOptions) -> list[Source]:
+    """One source per snapshot, all spelling their columns as the first one that has them does.
+
+    `labels` name the DataFrames.
+    """
+    sources: list[Source] = []
+    for item, label in zip(given, labels, strict=False):
+        source = _open(item, label, options)
+        if not source.rows:
+            raise UnitdeltaError(f"{source.name} has no rows of data.", "Check the export.")
+        check_width(source.name, len(source.header))
+        known = list(dict.fromkeys(name for source in sources for name in source.header))
+        sources.append(source.spelled_like(known))
+    return sources
+
+
+def _open(item: Any, label: str, options: DataOptions) -> Source:
+    if isinstance(item, pd.DataFrame):
+        return open_frame(item, label)
+    if not isinstance(item, str | os.PathLike):
+        raise UnitdeltaError(f"A snapshot is a path or a DataFrame, not a {type(item).__name__}.")
+    path, name = Path(item).expanduser(), os.fspath(item)
+    try:
+        path.stat()
+        return importlib.import_module(f"{__name__}.{_format(path)}").open_file(path, name, options)
+    except FileNotFoundError as error:
+        raise UnitdeltaError(f"{name} does not exist.", "Check the path.") from error
+    except OSError as error:
+        raise UnitdeltaError(f"{name} cannot be read ({describe(error)}).") from error
+
+
+def _format(path: Path) -> str:
+    if path.is_dir():
+        return "parquet"
+    start = b""
+    if path.is_file():  # a pipe cannot be read twice
+        with path.open("rb") as file:
+            start = file.read(16)
+    for module, (suffixes, magic) in FORMATS.items():
+        if path.name.lower().endswith(suffixes) or start.startswith(magic):
+            return module
+    return "delimited"

@@ -1,0 +1,52 @@
+"""From what the user named to checked, typed snapshots."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from unitdelta.notes import Notes
+from unitdelta.options import Options
+from unitdelta.snapshots.ids import read_ids
+from unitdelta.snapshots.partitions import Part, Partitions
+from unitdelta.snapshots.segments import check_segment_count, read_segments
+from unitdelta.snapshots.snapshot import (
+    Request,
+    Snapshot,
+    settle_frames,
+)
+from unitdelta.snapshots.source import Source
+from unitdelta.snapshots.totals import refuse_totals
+
+
+@contextlib.contextmanager
+def read_partitions(
+    request: Request, sources: Sequence[Source], options: Options, scratch: Any, notes: Notes
+) -> Iterator[Partitions]:
+    """`scratch` is a folder that a cluster's workers share."""
+    if not options.execution.cluster:
+        yield _read_here(request, sources, notes)
+        return
+    from unitdelta.execution.cluster import connect
+    from unitdelta.snapshots import shuffle
+
+    with connect(options.execution.cluster, options.execution.jobs) as cluster:
+        if all(source.pieces for source in sources):
+            yield shuffle.shuffled(cluster, request, sources, scratch, notes)
+        else:
+            yield shuffle.dealt(cluster, _read_here(request, sources, notes), scratch)
+
+
+def _read_here(request: Request, sources: Sequence[Source], notes: Notes) -> Partitions:
+    first = int(not request.paired)
+    ids = read_ids((), sources[:first]) + read_ids(request.ids, sources[first:])
+    frames = settle_frames(request, sources, notes)
+    segments = [ids[0][[]], *read_segments(request.by, sources[1:])]
+    snapshots = []
+    for place, source in enumerate(sources):
+        refuse_totals(ids[place], frames[place], source, request.as_text)
+        check_segment_count(len(segments[place].drop_duplicates()) if request.by and place else 0)
+        apart = None if request.paired else place
+        snapshots.append(Snapshot(source.name, ids[place], frames[place], segments[place], apart))
+    part = Part(snapshots)
+    names, rows = [source.name for source in sources], [source.rows for source in sources]
+    return Partitions(names, rows, sources, frames, [lambda: part])

@@ -1,0 +1,31 @@
+"""numba, with a cache that can only ever cost time."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+
+
+class _Cache(FunctionCache):
+    """Compiles again where numba's own would raise, as after a crash or on a full disk."""
+
+    def load_overload(self, *key: Any) -> Any:
+        try:
+            return super().load_overload(*key)
+        except Exception:
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(*entry)
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    with contextlib.suppress(RuntimeError):  # no folder to cache in, as under some cron users
+        dispatcher._cache = _Cache(function)
+    return dispatcher

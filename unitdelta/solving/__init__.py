@@ -1,0 +1,1 @@
+"""From a step's plan to chunks of attributed units."""

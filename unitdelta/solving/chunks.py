@@ -1,0 +1,111 @@
+"""Run a plan over every part, in chunks of bounded size and cost, and merge what they give."""
+
+import contextlib
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from unitdelta.execution.local import map_chunks
+from unitdelta.games.base import BG, FG
+from unitdelta.games.calibration import count_moved
+from unitdelta.merging import merged
+from unitdelta.notes import Notes
+from unitdelta.results.aggregates.base import Aggregate, unit_table
+from unitdelta.results.chunk import Chunk
+from unitdelta.results.store import Store, Yield, spooled
+from unitdelta.snapshots.pairing import Pair, Pairing
+from unitdelta.snapshots.partitions import Part, Partitions
+from unitdelta.solving.bootstrap import Bootstrap
+from unitdelta.solving.plan import Plan
+
+_CELLS = 2**20  # units × features in a chunk
+_WIDE = 64
+_REPLICATE_CELLS = 2**23  # units × causes × replicates
+_EVALUATIONS = 2**19  # of a black box
+_TREE_WALKS = 2**21  # pairs of rows × trees
+_UNPAIRED_ROWS = 2**16
+
+
+@dataclass(frozen=True)
+class ChunkWork:
+    """From some units to their tables and each aggregate's measure."""
+
+    plan: Plan
+    aggregates: Sequence[Aggregate]
+    bootstrap: Bootstrap | None
+
+    def run(self, data: Partitions, store: Store, units: int, notes: Notes) -> list[Any]:
+        """Each aggregate's merged state. The tables go to the store on the way."""
+        label, scratch = " to ".join(self.plan.step.times.values()) or "Attributing", data.scratch
+        notes.progress(label, 0, units)
+        yields: Any = (
+            data.map(lambda part: spooled(self._yields(part), scratch)) if scratch else None
+        )
+        states: Any = None
+        with contextlib.closing(yields or next(data.map(self._yields))) as results:
+            for measures, tables in results:
+                states = merged(states, measures)
+                for name, rows in tables:
+                    store.append(name, rows)
+                notes.progress(label, states[-1], units)
+        return states[:-1]
+
+    def __call__(self, pair: Pair) -> Yield:
+        return self._digest(list(self.plan.chunks(pair)), len(pair))
+
+    def _yields(self, part: Part) -> Generator[Yield, None, None]:
+        plan, pairing = self.plan, part.pairing(self.plan.step)
+        spans = self._spans(pairing)
+        if plan.route.black_box is None:  # on threads, which can gather their own rows
+            yield from map_chunks(lambda s: self(pairing.pair(s)), spans, len(spans), threads=True)
+        else:
+            eager = self.aggregates[0].options.execution.jobs is not None
+            yield from map_chunks(self, map(pairing.pair, spans), len(spans), eager=eager)
+        for side, status, rows in ((BG, "left", pairing.left), (FG, "entered", pairing.entered)):
+            # At least once for the foreground, so that excluded.csv always has its header.
+            for first in range(0, max(len(rows), side), _UNPAIRED_ROWS):
+                pair = pairing.alone(side, rows[first : first + _UNPAIRED_ROWS])
+                yield self._digest([plan.unattributed(status, pair)], 0)
+
+    def _digest(self, chunks: Sequence[Chunk], paired: int) -> Yield:
+        """The measures end with the number of paired units that are done."""
+        step, measures, tables = self.plan.step, None, []
+        for chunk in chunks:
+            if chunk.attributed and self.bootstrap is not None:
+                intervals = self.bootstrap.intervals(chunk, self.aggregates[0].schema.names)
+                chunk = replace(chunk, intervals=intervals)
+            measures = merged(measures, [own.measure(chunk) for own in self.aggregates])
+            if step.written:
+                rows = {n: c for own in self.aggregates for n, c in own.rows(chunk).items()}
+                if chunk.attributed:
+                    columns = (own.columns(chunk).items() for own in self.aggregates)
+                    rows["units"] = {name: values for own in columns for name, values in own}
+                tables += [(n, unit_table(chunk.rows.ids, step, c)) for n, c in rows.items()]
+        return [*(measures or ()), paired], tables
+
+    def _spans(self, pairing: Pairing) -> list[slice]:
+        """These depend on the data and the options, never on --jobs, and so neither
+        does any sum.
+        """
+        game, solver, units = self.plan.game, self.plan.route.black_box, len(pairing)
+        structures = game.models.structures if game.models else ()
+        width = max(
+            [len(self.aggregates[0].schema.names), *(len(s.divider.owners) for s in structures)]
+        )
+        # However wide, a chunk has enough units to outweigh what pandas spends on each column.
+        share = min(width, _WIDE) if width <= 16 * _WIDE else width / 16
+        held, count = (
+            (self.bootstrap.held, len(self.bootstrap.replicates)) if self.bootstrap else (0, 0)
+        )
+        size = np.full(units, max(share / _CELLS, width * held / _REPLICATE_CELLS))
+        if solver is not None:
+            moved = count_moved(game, pairing)
+            evaluations = np.array([solver.evaluations(n) for n in range(moved.max(initial=0) + 1)])
+            size = np.maximum(size, evaluations[moved] * (game.cost * (1 + count) / _EVALUATIONS))
+        elif trees := sum(len(getattr(s.structure.model, "trees", ())) for s in structures):
+            size = np.maximum(size, trees * game.cost / _TREE_WALKS)
+        total = np.cumsum(np.minimum(size, 1))
+        starts = np.flatnonzero(np.diff(np.ceil(total), prepend=-1)).tolist()
+        return list(map(slice, starts, [*starts[1:], units]))
