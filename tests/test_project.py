@@ -29,7 +29,7 @@ MAY_IMPORT = {
     "execution": set(),
     "snapshots": {"execution"},
     "mechanisms": {"snapshots", "solvers", "execution"},
-    "games": {"mechanisms", "snapshots", "solvers"},
+    "games": {"mechanisms", "snapshots", "solvers", "execution"},
     "results": {"snapshots", "execution"},
     "views": {"results"},
     "solving": {"games", "mechanisms", "snapshots", "solvers", "results", "execution"},

@@ -11,6 +11,7 @@ class Notes:
     warnings: list[str] = field(default_factory=list)
     defaults: list[dict[str, str]] = field(default_factory=list)
     progress: Callable[[str, int, int], None] = lambda *_: None  # what, how far, and of how much
+    expect: Callable[[float, str], None] = lambda *_: None  # seconds to go, and what would help
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:

@@ -52,7 +52,12 @@ def run(
             offers = offered(aggregates, command.tests_mechanism(lineup))
             for gate in gates:
                 gate.check(offers, notes)
-            plans = [replace(p, route=calibrated(p.route, p.game, data, p.step)) for p in plans]
+            plans = [
+                replace(
+                    p, route=calibrated(p.route, p.game, data, p.step, seen.sample(p.step), notes)
+                )
+                for p in plans
+            ]
             refits = replicates(
                 options, max(data.rows), partial(command.refit, lineup, plans, data), notes
             )

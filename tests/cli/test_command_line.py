@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import COMMAND, PSID, cli, environment, panel, record_of, save
+from helpers import COMMAND, PSID, cli, environment, normal_pair, panel, record_of, save
 
 import unitdelta
 
@@ -253,3 +253,21 @@ def test_users_text_stays_text(tmp_path):
     cli(*arguments, cwd=tmp_path)
     assert pd.read_parquet("unitdelta-out/units.parquet")["=id"].tolist() == ids
     assert "\x1b" not in cli(*arguments, "--target", "\x1b[2J", cwd=tmp_path).stderr
+
+
+def test_a_long_run_says_how_long_at_once():
+    Path("slow.py").write_text(
+        "import time\ndef f(d):\n    time.sleep(len(d) / 2e4)\n    return d.prod(axis=1)\n"
+    )
+    files = save(".", *normal_pair(5000, 12)[:2])
+    command = [*COMMAND, "attribute", *files, "--model", "slow.py:f", "-j", "1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        line = process.stderr.readline()
+        process.terminate()
+    assert line.startswith("note: This will take about ") and "--budget" in line
+
+
+def test_help_has_panels_examples_and_no_types():
+    shown = cli("attribute", "--help", cwd=".").stdout
+    assert shown.index("Columns") < shown.index("Models") < shown.index("Examples:")
+    assert shown.count("unitdelta attribute last.csv") == 2 and "<bool>" not in shown

@@ -76,13 +76,31 @@ def test_a_fault_upstream_is_blamed_on_its_own_node(options):
     )
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"order": "b,region"}, {"group": "g=a,region"}, {"group": "g=a,y"}, {"pooled": True}],
+)
+def test_paths_equal_enumeration(options):
+    bg, fg = (f.assign(c=f["a"] * f["b"] + f["y"]) for f in panel())
+    graph = "a, region -> b -> y; flag, b -> c -> y; region -> y"
+    ours, enumerated = (causal(bg, fg, graph=graph, solver=s, **options) for s in ("auto", "exact"))
+    assert ("paths" in ours.run["why"]) == (options != {"group": "g=a,y"})
+    pd.testing.assert_frame_equal(ours.units[list(enumerated.units)], enumerated.units, atol=1e-9)
+
+
 def test_thirty_nodes():
     rng, names = np.random.default_rng(0), [f"n{number}" for number in range(30)]
     noise = rng.normal(size=(2, 80, 30))
     noise[1, :, 11] += 5
     bg, fg = (pd.DataFrame(own.cumsum(axis=1), columns=names).assign(id=range(80)) for own in noise)
     result = causal(bg, fg, graph=" -> ".join(names), budget=200)
-    assert result.run["solver"] == "sampled"
+    sampled = causal(bg, fg, graph=" -> ".join(names), solver="sampled", budget=400).units
+    assert result.run["exact"]
+    np.testing.assert_allclose(
+        result.units.filter(like="node_")[sampled.filter(regex="^node_").columns],
+        sampled.filter(regex="^node_"),
+        atol=0.02,
+    )
     np.testing.assert_allclose(
         result.units.filter(regex="^node_").sum(axis=1), fg["n29"] - bg["n29"], atol=1e-8
     )

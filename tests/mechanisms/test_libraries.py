@@ -661,10 +661,10 @@ def test_a_structure_that_disagrees_with_predict_is_not_used():
     )
 
 
-def test_the_record_says_when_the_margin_would_be_exact():
+def test_a_link_is_neither_trees_nor_linear():
     model = train(xgb("Classifier"), ALL, "binary", False, 1)
     bg, fg = (draw(9, seed, False, 0.25).assign(id=range(9)) for seed in (3, 4))
-    assert "--scale margin would be exact" in attribute(bg, fg, model=model).run["why"]
+    assert "a link or calibrator" in attribute(bg, fg, model=model).run["why"]
     with pytest.raises(UnitdeltaError, match="--solver tree does not apply"):
         attribute(bg, fg, model=model, solver="tree")
     with pytest.raises(UnitdeltaError, match="--method linear does not apply"):

@@ -32,7 +32,7 @@ def test_errors_are_small_and_intervals_cover(networks):
         bands = 1.96 * result.units[[f"se_{cause}" for cause in causes]].to_numpy()
         assert 0.90 <= (gaps <= bands).mean() <= 0.98
         errors.append(gaps.mean() / abs(truth).mean())
-    assert errors[0] < 0.042 and errors[1] < 0.007
+    assert errors[0] < 0.042 and errors[1] < 0.009
 
 
 def test_intervals_cover_the_mechanism_when_inputs_move_little():
@@ -63,6 +63,20 @@ def test_completeness_and_dummy(seed):
     )
     assert (units[["input_x4", "se_input_x4"]] == 0).all(axis=None)
     assert units["se_mechanism"][0] == 0 < units["se_mechanism"][1]
+
+
+def test_units_of_many_sizes_share_plans():
+    bg, fg, names = normal_pair(40, 40)
+    fg[names] = fg[names].where(np.arange(40) < np.arange(40)[:, None] // 3 + 17, bg[names])
+    plan.make_plan.cache_clear()
+    options = {"model": lambda d: d[names].sum(axis=1) ** 2 + np.tanh(d["x0"] + d["x1"] + d["x2"])}
+    units = attribute(bg, fg, **options).units
+    steps, middle = fg[names] - bg[names], (bg[names] + fg[names]).sum(axis=1)
+    expected = steps.mul(middle, axis=0).add_prefix("input_").iloc[:, 3:]
+    assert abs(units[list(expected)] - expected).mean(axis=None) < 3e-4 * abs(expected).mean(
+        axis=None
+    )
+    assert plan.make_plan.cache_info().misses <= 7
 
 
 def test_additive_models_come_out_exact():

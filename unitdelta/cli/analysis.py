@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from unitdelta.cli.config import read_config
+from unitdelta.cli.forecast import Forecast
 from unitdelta.cli.process import GATE_FAILED, complain, reporting_errors, stdout_reserved
 from unitdelta.errors import UnitdeltaError
 from unitdelta.notes import Notes
@@ -40,7 +41,10 @@ def analyse(command: str, given: dict[str, Any]) -> int:
     from unitdelta.views import render_report
     from unitdelta.views.story import gate_line
 
-    with reporting_errors(debug), stdout_reserved(), _progress(quiet) as notes.progress:
+    with reporting_errors(debug), stdout_reserved(), _progress(quiet) as progress:
+        if not quiet:
+            forecast = Forecast(options, progress)
+            notes.progress, notes.expect = forecast.progress, forecast.expect
         try:
             record = pipeline.run(options, arguments, notes, render_report, False).record
         finally:

@@ -108,7 +108,11 @@ def complain(kind: str, message: str) -> None:
     coloured = (
         sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     )
-    label = f"\x1b[1;{33 if kind == 'warning' else 31}m{kind}:\x1b[0m" if coloured else f"{kind}:"
+    label = (
+        f"\x1b[1;{33 if kind in ('warning', 'note') else 31}m{kind}:\x1b[0m"
+        if coloured
+        else f"{kind}:"
+    )
     indent = "\n" + " " * (len(kind) + 2)
     sys.stderr.write(f"{label} {indent.join(map(safe, message.split(chr(10))))}\n")
 

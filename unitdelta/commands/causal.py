@@ -92,7 +92,12 @@ class Causal(Attribute):
         }
         roots = tuple(node for node in roles.request.inputs if node not in nodes)
         game = CausalGame(Players.of_nodes(list(self.graph), method), roots, nodes)
-        return [Plan(step, game, black_box_route(method, "each node is computed from its parents"))]
+        route = black_box_route(method, "each node is computed from its parents")
+        if game.is_linear and method.solver == "auto":
+            route = replace(
+                route, why="the game of linear nodes is a sum over paths", by_paths=True
+            )
+        return [Plan(step, game, route)]
 
     def refit(
         self, lineup: Any, plans: Sequence[Plan], data: Partitions, resample: Resample

@@ -58,6 +58,10 @@ def using_cores(jobs: int | None) -> Iterator[None]:
         _cores.reset(token)
 
 
+def cores() -> int:
+    return _cores.get()
+
+
 def _on_this_thread(work: Callable[[Item], Outcome], item: Item) -> Outcome:
     with _one_thread("openmp"), np.errstate(all="ignore"):  # both settings are per thread
         return work(item)

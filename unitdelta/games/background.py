@@ -14,13 +14,12 @@ from unitdelta.games import populations
 from unitdelta.games.base import BG, FG, Models
 from unitdelta.games.players import Players
 from unitdelta.games.populations import Gaussian, Matched, Neighbourhood, Population
-from unitdelta.games.reference import ReferenceGame
+from unitdelta.games.reference import ReferenceGame, references_to, summaries
 from unitdelta.games.route import SolverChoice
 from unitdelta.mechanisms.base import coordinates, is_labels
 from unitdelta.mechanisms.fitting.base import Resample
 from unitdelta.mechanisms.guard import unobstructed
 from unitdelta.mechanisms.target import Target
-from unitdelta.merging import merged
 from unitdelta.notes import Notes
 from unitdelta.options import MethodOptions, Options
 from unitdelta.snapshots.ids import chances
@@ -36,7 +35,6 @@ _THIN = 5  # effective reference rows
 
 
 _POOL = 2**20  # rows that are gathered to draw the reference from
-_ROWS_PER_CALL = 2**16
 
 
 class _Census(NamedTuple):
@@ -57,6 +55,7 @@ class Background:
     census: _Census
     population: Population
     whole: bool
+    summarised: bool  # the models need no rows of it, only their own summaries of all of them
 
     @classmethod
     def of(
@@ -97,16 +96,24 @@ class Background:
             notes.warn(
                 f"The reference leaves out {counted(unusable, 'row')} that cannot be scored."
             )
-        size = _reference_size(method, route, len(players) - (not models.changed), census.usable)
+        summands = models.summands if route.sampler is None else []
+        summarised = bool(summands) and all(own.divider.summarises for own in summands)
+        summarised &= (
+            route.solver == "additive" or (method.reference_size or np.inf) >= census.usable
+        )
+        if summarised:
+            return cls(usable_rows, census, Population(census.pool[:1], np.ones(1)), True, True)
+        size = _reference_size(method, route, models, len(players) - 1)
         names = [
             n for n in players.owner if n in models.inputs or method.reference == "conditional"
         ]
         outputs = census.pool_outputs[0].to_numpy()
         population, whole = _population(
-            census.pool, outputs, explained, names, size, models, route, method
+            census.pool, outputs, explained, names, size, models, method
         )
-        whole &= route.solver == "additive" or len(census.pool) == census.usable
-        return cls(usable_rows, census, population, whole)
+        return cls(
+            usable_rows, census, population, whole and len(census.pool) == census.usable, False
+        )
 
     @property
     def rows(self) -> int:
@@ -117,33 +124,23 @@ class Background:
         self, data: Partitions, players: Players, models: Models, resample: Resample | None = None
     ) -> ReferenceGame:
         """With `resample`, against the background as that replicate draws it."""
-        population, structures = self.population, models.structures
+        population = self.population
         if resample is not None:
             # Each row of the population stands for some of the background's, and varies as they do.
             rng = np.random.default_rng([resample.seed, resample.number])
             weights = rng.gamma(population.weights * self.census.usable) + 1e-300
             population = replace(population, weights=weights / weights.sum())
-        if structures and all(owned.additive for owned in structures):
-            total, sums = data.gather(partial(self._sums, models, resample))
-            references = [own[:, None] / total for own in sums]
+        if self.summarised:
+            total, sums = data.gather(partial(self._summaries, models, resample))
+            references = [own / total for own in sums]
         else:
-            references = [models.encoder(n)(population.rows) for n in range(len(structures))]
-            for number, owned in enumerate(structures):
-                if owned.additive:
-                    references[number] = references[number] @ population.weights[:, None]
+            references = references_to(models.summands, population, bool(models.heads))
         return ReferenceGame(players, models, population, references)
 
-    def _sums(self, models: Models, resample: Resample | None, part: Part) -> tuple[float, Any]:
+    def _summaries(self, models: Models, resample: Resample | None, part: Part) -> Any:
         frame, _, usable = self.usable_rows(part)
         weights = resample.draws(part.snapshots[BG].keys) if resample else np.ones(len(frame))
-        rows, sums = np.flatnonzero(usable), None
-        for first in range(0, len(rows), _ROWS_PER_CALL):
-            block = rows[first : first + _ROWS_PER_CALL]
-            encoders = map(models.encoder, range(len(models.structures)))
-            sums = merged(
-                sums, [encode(take(frame, block)) @ weights[block] for encode in encoders]
-            )
-        return weights[rows].sum(), sums
+        return summaries(models.summands, frame, weights * usable)
 
     def description(self, options: Options, players: Players) -> dict[str, Any]:
         """What run.json says about it."""
@@ -170,14 +167,19 @@ def _usable_rows(
     return frame, outputs[BG], ~np.isnan(np.sum(outputs, axis=0))
 
 
-def _reference_size(method: MethodOptions, route: SolverChoice, moved: int, rows: int) -> int:
-    if route.solver == "additive":
-        return rows
+def _reference_size(method: MethodOptions, route: SolverChoice, models: Models, inputs: int) -> int:
     if method.reference_size is not None:
         return method.reference_size
-    if route.black_box is None:
+    if route.black_box is not None:
+        affordable = _EVALUATIONS // route.black_box.evaluations(inputs + models.changed)
+    elif route.sampler is not None:  # a head's evaluations cost far less than a model's
+        affordable = (
+            8 * _EVALUATIONS // (2**inputs if inputs <= route.exact_inputs else 64 * inputs)
+        )
+        if not all(owned.additive for owned in models.structures):
+            affordable = min(affordable, max(_TREE_REFERENCES, _EVALUATIONS >> inputs + 1))
+    else:
         return _TREE_REFERENCES
-    affordable = _EVALUATIONS // route.black_box.evaluations(moved)
     return int(np.clip(affordable, _FEWEST_REFERENCES, _MOST_REFERENCES))
 
 
@@ -188,12 +190,9 @@ def _population(
     names: Sequence[str],
     size: int,
     models: Models,
-    route: SolverChoice,
     method: MethodOptions,
 ) -> tuple[Population, bool]:
     """The reference, and whether it is the whole background."""
-    if route.solver == "additive":
-        return Population(background, np.full(len(background), 1 / len(background))), True
     discrete = {
         n
         for n in names

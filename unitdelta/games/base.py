@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,9 @@ from unitdelta.notes import Notes
 from unitdelta.snapshots.pairing import Pair, column_values
 from unitdelta.snapshots.partitions import Partitions, Step
 from unitdelta.solvers.additive import ClosedForm, Sum
+from unitdelta.solvers.forest import Forest
 from unitdelta.solvers.game import MECHANISM, BlackBox
+from unitdelta.solvers.heads import IDENTITY, Head
 from unitdelta.solvers.structured import HELD_AT_BG, HELD_AT_FG, Divider, Part
 
 BG, FG = 0, 1
@@ -58,35 +61,52 @@ class Game(Protocol):
 
 @dataclass(frozen=True)
 class OwnedStructure:
-    """A model's structure, with each feature given to a player."""
+    """A model's structure, with each summand's features given to players."""
 
     structure: Structure
-    divider: Divider
+    dividers: tuple[Divider, ...]
 
     @classmethod
-    def of(
-        cls, mechanism: Mechanism, players: Players, held: Mapping[str, int]
-    ) -> "OwnedStructure":
+    def of(cls, structure: Structure, owner: Mapping[str, int]) -> "OwnedStructure":
         """Raises Opaque unless each feature belongs to a single player."""
-        structure = mechanism.structure()
-        owner = players.owner | {c: (HELD_AT_BG, HELD_AT_FG)[side] for c, side in held.items()}
-        owners = []
-        for columns in structure.sources:
-            sharing = {owner[column] for column in columns} or {HELD_AT_FG}
-            if len(sharing) > 1:
-                raise Opaque(f"has a term or step that mixes {listing(sorted(columns), 4)}")
-            owners.append(sharing.pop())
-        if structure.linked:
-            raise Opaque("adds up only before its link function, so --scale margin would be exact")
-        if isinstance(structure.model, Sum):
-            return cls(structure, ClosedForm(structure.model, np.array(owners, dtype=np.int64)))
-        from unitdelta.solvers.tree import TreeWalk
-
-        return cls(structure, TreeWalk.of(structure.model, np.array(owners, dtype=np.int64)))
+        dividers = []
+        for summand in structure.summands:
+            owners = []
+            for columns in summand.sources:
+                sharing = {owner[column] for column in columns} or {HELD_AT_FG}
+                if len(sharing) > 1:
+                    raise Opaque(f"has a term or step that mixes {listing(sorted(columns), 4)}")
+                owners.append(sharing.pop())
+            divider = DIVIDERS[type(summand.model)]
+            dividers.append(divider(summand.model, np.array(owners, dtype=np.int64)))
+        # The dividers hold all that is needed of the trees, in far less memory.
+        light = tuple(replace(summand, model=Sum(0.0)) for summand in structure.summands)
+        return cls(replace(structure, summands=light), tuple(dividers))
 
     @property
     def additive(self) -> bool:
-        return isinstance(self.divider, ClosedForm)
+        return all(isinstance(divider, ClosedForm) for divider in self.dividers)
+
+
+def _tree_walk(forest: Forest, owners: Ints) -> Divider:
+    from unitdelta.solvers.tree import TreeWalk  # numba is slow to import
+
+    return TreeWalk.of(forest, owners)
+
+
+DIVIDERS: dict[type, Callable[[Any, Ints], Divider]] = {Sum: ClosedForm, Forest: _tree_walk}
+
+
+class Readable(NamedTuple):
+    """One summand of one of the two models."""
+
+    divider: Divider
+    side: int  # see Divider.divide
+    margin: int
+    encode: Callable[[pd.DataFrame], Floats]
+
+    def part(self, bg: Floats, fg: Floats, weights: Floats | None = None) -> Part:
+        return Part(self.divider, self.side, self.margin, bg, fg, weights)
 
 
 @dataclass(frozen=True)
@@ -132,14 +152,36 @@ class Models:
         same = mechanisms[BG] is mechanisms[FG]
         return cls((bg, bg if same else examine(mechanisms[FG], sample.fg, gappy, notes)), held)
 
+    def read(self, players: Players) -> "Models":
+        """With the structures. Raises Opaque, worded to follow "the model"."""
+        owner = players.owner | {c: (HELD_AT_BG, HELD_AT_FG)[side] for c, side in self.held.items()}
+        structures = []
+        for model in self.distinct:
+            try:
+                structures.append(OwnedStructure.of(model.mechanism.structure(), owner))
+            except Opaque as reason:
+                raise Opaque(f"{model.mechanism.name} {reason}") from reason
+        return replace(self, structures=tuple(structures))
+
     def refitted(self, mechanisms: Sequence[Mechanism], players: Players) -> "Models":
         bg, fg = (replace(s, mechanism=m) for s, m in zip(self.guarded, mechanisms, strict=True))
         models = Models((bg, fg), self.held)
-        distinct = models.distinct if self.structures else ()
-        structures = tuple(
-            OwnedStructure.of(model.mechanism, players, self.held) for model in distinct
-        )
-        return replace(models, structures=structures)
+        return models.read(players) if self.structures else models
+
+    @property
+    def summands(self) -> list[Readable]:
+        sides = (-1, 1) if self.changed else (0,)
+        return [
+            Readable(divider, side, summand.margin, partial(model.attempt, summand.encode))
+            for model, owned, side in zip(self.distinct, self.structures, sides, strict=False)
+            for divider, summand in zip(owned.dividers, owned.structure.summands, strict=True)
+        ]
+
+    @property
+    def heads(self) -> tuple[Head, ...]:
+        """None at all, unless some model has one."""
+        heads = [owned.structure.head for owned in self.structures]
+        return tuple(head or IDENTITY for head in heads) if any(heads) else ()
 
     def obstacles(self, frame: pd.DataFrame, side: int) -> Obstacles:
         return [
@@ -147,18 +189,6 @@ class Models:
             for model in self.distinct
             for reason, rows in model.obstacles(frame)
         ]
-
-    def parts(self, encode: Callable[[Callable[[pd.DataFrame], Floats], int], Any]) -> list[Part]:
-        """`encode` gets a model's encoder and number, and returns the rest of its Part."""
-        sides = (-1, 1) if self.changed else (0,)
-        return [
-            Part(owned.divider, side, *encode(self.encoder(number), number))
-            for number, (owned, side) in enumerate(zip(self.structures, sides, strict=True))
-        ]
-
-    def encoder(self, number: int) -> Callable[[pd.DataFrame], Floats]:
-        encode = self.structures[number].structure.encode
-        return lambda frame: self.guarded[number].attempt(encode, frame)
 
     def predict(
         self, coalitions: Bools, frame_for: Callable[[Any, Sequence[str]], pd.DataFrame]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,10 @@ from unitdelta.games.base import (
 )
 from unitdelta.games.players import Players
 from unitdelta.mechanisms.base import as_numbers
+from unitdelta.mechanisms.fitting.linear import LinearMechanism
 from unitdelta.mechanisms.guard import Obstacles
 from unitdelta.snapshots.pairing import Pair
+from unitdelta.solvers.paths import LinearGraph, Node
 from unitdelta.solvers.structured import Part
 
 _ROUNDING = 1e-14
@@ -79,6 +82,41 @@ class CausalGame:
             return values[self.target]
 
         return CoalitionValues(active, self.cost, value, has_mechanism=False)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether `paths` applies: all nodes are linear fits, and no path meets a group twice."""
+        above = {name: {self.players.owner[name]} for name in self.roots}
+        for name, models in self.nodes.items():
+            players = set().union(*(above[parent] for parent in models.inputs))
+            linear = all(isinstance(own.mechanism, LinearMechanism) for own in models.guarded)
+            if not linear or self.players.owner[name] in players:
+                return False
+            above[name] = players | {self.players.owner[name]}
+        return True
+
+    def paths(self, pair: Pair) -> LinearGraph:
+        owner, places = self.players.owner, {name: n for n, name in enumerate(self.nodes)}
+        nodes, expected = [], {}
+        for name, models in self.nodes.items():
+            fits: Any = [own.mechanism for own in models.guarded]
+            rows = [fits[0].design.evaluate(frame) for frame in (pair.bg, pair.fg)]
+            effects = np.array([[fit.terms(side) for side in rows] for fit in fits])
+            explained = effects[[BG, FG], [BG, FG]].sum(axis=1)
+            expected[name] = (explained + [fit.coefficients[:1] for fit in fits]).ravel()
+            slopes, roots = {}, []
+            for term, (parent, span) in enumerate(
+                zip(fits[0].inputs, fits[0].design.spans, strict=True)
+            ):
+                if parent in places:
+                    slopes[places[parent]] = np.array(
+                        [fit.coefficients[1 + span.start] for fit in fits]
+                    )
+                else:
+                    roots.append((owner[parent], effects[:, :, term]))
+            observed = np.array([as_numbers(pair.bg[name]), as_numbers(pair.fg[name])])
+            nodes.append(Node(owner[name], observed - explained, slopes, roots))
+        return LinearGraph(nodes, self._moving(pair, expected), observed)
 
     def parts(self, pair: Pair) -> list[Part]:
         return []

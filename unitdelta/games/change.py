@@ -59,7 +59,7 @@ class ChangeGame:
 
     def parts(self, pair: Pair) -> list[Part]:
         frames = self.frames(pair)
-        return self.models.parts(lambda encode, _: map(encode, frames))
+        return [own.part(*map(own.encode, frames)) for own in self.models.summands]
 
     def output(self, side: int, frame: pd.DataFrame) -> Floats:
         return self.models.guarded[side].score(frame)

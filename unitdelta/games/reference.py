@@ -2,19 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Bools, Floats, Ints
-from unitdelta.games.base import BG, FG, CoalitionValues, Models, frame_of, stacked
+from unitdelta.execution.local import map_chunks
+from unitdelta.games.base import BG, FG, CoalitionValues, Models, Readable, frame_of, stacked
 from unitdelta.games.players import Players
 from unitdelta.games.populations import Population
 from unitdelta.mechanisms.guard import Obstacles
+from unitdelta.merging import merged
 from unitdelta.snapshots.pairing import Pair, take
 from unitdelta.solvers.game import MECHANISM
 from unitdelta.solvers.structured import Part
+
+_ROWS_PER_CALL = 2**15
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class ReferenceGame:
     players: Players
     models: Models
     population: Population  # its rows also hold a usable value for the foreground's own columns
-    references: Sequence[Floats] = ()  # per structure: the population's features, or their mean
+    references: Sequence[Floats] = ()  # per summand: the population's features, or summary
     has_past = False
 
     @property
@@ -75,13 +80,10 @@ class ReferenceGame:
     def parts(self, pair: Pair) -> list[Part]:
         explained = self._explained(pair)
 
-        def rest(encode: Any, number: int) -> tuple[Any, ...]:
-            fg, bg = encode(explained), self.references[number]
-            if self.models.structures[number].additive:
-                return np.broadcast_to(bg, fg.shape), fg
-            return bg, fg, self.population.weights
-
-        return self.models.parts(rest)
+        summands = zip(self.models.summands, self.references, strict=True)
+        return [
+            own.part(bg, own.encode(explained), self.population.weights) for own, bg in summands
+        ]
 
     def output(self, side: int, frame: pd.DataFrame) -> Floats:
         return self.models.guarded[side].score(frame)
@@ -93,3 +95,27 @@ class ReferenceGame:
             return pair.fg
         stand_ins = take(self.population.rows[retired], np.zeros(len(pair), dtype=int))
         return pd.concat([pair.fg.drop(columns=retired, errors="ignore"), stand_ins], axis=1)
+
+
+def summaries(summands: Sequence[Readable], frame: pd.DataFrame, weights: Floats) -> Any:
+    """The rows' total weight and each summand's summary of them, both of which merge."""
+    rows = np.flatnonzero(weights)
+
+    def of(first: int) -> list[Floats]:
+        block = rows[first : first + _ROWS_PER_CALL]
+        some = take(frame, block)
+        return [own.divider.summarise(own.encode(some), weights[block]) for own in summands]
+
+    blocks = range(0, len(rows), _ROWS_PER_CALL)
+    return weights.sum(), reduce(merged, map_chunks(of, blocks, len(blocks), threads=True), None)
+
+
+def references_to(summands: Sequence[Readable], population: Population, rows: bool) -> list[Floats]:
+    """Each summand's summary of the population or, if it has none or `rows`, its features."""
+    features = [own.encode(population.rows) for own in summands]
+    return [
+        own.divider.summarise(values, population.weights)
+        if own.divider.summarises and not rows
+        else values
+        for own, values in zip(summands, features, strict=True)
+    ]

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from unitdelta.errors import UnitdeltaError, describe
-from unitdelta.games.base import Game, Models, OwnedStructure
+from unitdelta.games.base import Models, OwnedStructure
 from unitdelta.games.players import Players
 from unitdelta.mechanisms.base import Opaque
 from unitdelta.mechanisms.guard import GuardedModel
@@ -15,9 +17,13 @@ from unitdelta.notes import Notes
 from unitdelta.options import MethodOptions
 from unitdelta.snapshots.pairing import Pair, take
 from unitdelta.solvers.blackbox import BlackBoxSolver
-from unitdelta.solvers.game import Solution
+from unitdelta.solvers.game import Solution, StageSolver
+from unitdelta.solvers.heads import IDENTITY
 from unitdelta.solvers.ordered import solve_in_order
 from unitdelta.solvers.structured import solve_parts
+
+if TYPE_CHECKING:
+    from unitdelta.solvers.headed import HeadSolver
 
 
 @dataclass(frozen=True)
@@ -27,23 +33,35 @@ class SolverChoice:
     method: str
     solver: str  # additive, tree or exact; the record says sampled if any unit was
     why: str
-    black_box: BlackBoxSolver | None = None
+    sampler: "BlackBoxSolver | HeadSolver | None" = None  # a solver with a budget
+    by_paths: bool = False  # a causal graph of linear nodes
+
+    @property
+    def black_box(self) -> BlackBoxSolver | None:
+        return (
+            self.sampler if isinstance(self.sampler, BlackBoxSolver) and not self.by_paths else None
+        )
 
     @property
     def can_sample(self) -> bool:
-        return self.black_box is not None and self.black_box.budget is not None
+        return self.sampler is not None and self.sampler.budget is not None
 
-    def solve(self, game: Game, pair: Pair) -> Solution:
-        players, solver = game.players, self.black_box
-        if solver is None:
-            parts = game.parts(pair)
-            return solve_in_order(
-                lambda stage: solve_parts(parts, stage), len(players), players.order
-            )
-        values = game.black_box(pair)
-        return solve_in_order(
-            lambda stage: solver.solve(values, stage), len(players), players.order
-        )
+    @property
+    def exact_inputs(self) -> int:
+        return getattr(self.sampler, "exact_inputs", 0)
+
+    def solve(self, game: Any, pair: Pair) -> Solution:
+        solve: StageSolver
+        if self.by_paths:
+            solve = game.paths(pair).solve
+        elif isinstance(self.sampler, BlackBoxSolver):
+            solve = partial(self.sampler.solve, game.black_box(pair))
+        elif self.sampler is not None:
+            solver = replace(self.sampler, heads=game.models.heads)  # a replicate has its own
+            solve = partial(solver.solve, game.parts(pair), pair.keys)
+        else:
+            solve = partial(solve_parts, game.parts(pair))
+        return solve_in_order(solve, len(game.players), game.players.order)
 
 
 def black_box_route(method: MethodOptions, why: str) -> SolverChoice:
@@ -66,20 +84,26 @@ def choose_route(
     """The cheapest exact route. Each of `samples` has every column that the models read."""
     if method.solver in ("exact", "sampled"):
         return black_box_route(method, f"--solver {method.solver} was given"), models
-    structures = []
-    for model in models.distinct:
-        name = model.mechanism.name
-        try:
-            structures.append(OwnedStructure.of(model.mechanism, players, models.held))
-            _verify(structures[-1], model, samples, len(players))
-        except Opaque as reason:
-            return black_box_route(method, f"the model {name} {reason}"), models
-        except Exception as error:  # an unforeseen kind of model still has its own predict
-            why = f"the model {name} could not be read exactly ({describe(error)})"
-            notes.warn(f"T{why[1:]}, so it is treated as a black box.")
+    try:
+        models_read = models.read(players)
+        for model, owned in zip(models.distinct, models_read.structures, strict=True):
+            _verify(owned, model, samples, len(players))
+    except Opaque as reason:
+        return black_box_route(method, f"the model {reason}"), models
+    except Exception as error:  # an unforeseen kind of model still has its own predict
+        why = f"a model could not be read exactly ({describe(error)})"
+        notes.warn(f"A{why[1:]}, so it is treated as a black box.")
+        return black_box_route(method, why), models
+    if models_read.heads:
+        from unitdelta.solvers.headed import HeadSolver
+
+        why = "a link or calibrator follows the margins"
+        if method.method in ("coarse", "linear") or method.solver == "tree":
             return black_box_route(method, why), models
-    models_read = replace(models, structures=tuple(structures))
-    if all(owned.additive for owned in structures):
+        return SolverChoice(
+            "fine", "exact", why, HeadSolver(models_read.heads, method.budget, method.seed)
+        ), models_read
+    if all(owned.additive for owned in models_read.structures):
         if method.solver == "tree":
             raise UnitdeltaError("--solver tree does not apply: no model has trees.", "Drop it.")
         name = "linear" if method.method == "auto" else method.method
@@ -95,15 +119,23 @@ def choose_route(
 def _verify(
     owned: OwnedStructure, model: GuardedModel, samples: Sequence[pd.DataFrame], players: int
 ) -> None:
-    precision = owned.structure.precision
-    if precision is None:
-        return
-    for sample in samples:
+    """The margins and the head together, against the model's own predictions."""
+    summands, head = owned.structure.summands, owned.structure.head or IDENTITY
+    precision = max(summand.precision or 0 for summand in summands)
+    for sample in samples if precision else ():
         expected = model.score(sample)
         rows = ~np.isnan(expected)
-        if rows.any():
-            features = model.attempt(owned.structure.encode, take(sample, rows))
-            outputs = owned.divider.divide(features, features, 0, players).end
-            gap = abs(outputs - expected[rows]).max()
-            if not gap <= precision * max(abs(expected[rows]).max(), 1e-2):
-                raise ValueError(f"its structure and its predictions differ by {gap:.3g}")
+        if not rows.any():
+            continue
+        margins = np.zeros((1 + max(summand.margin for summand in summands), rows.sum()))
+        for summand, divider in zip(summands, owned.dividers, strict=True):
+            features = model.attempt(summand.encode, take(sample, rows))
+            margins[summand.margin] += divider.divide(features, features, 0, players).end
+        outputs, allowed = head(margins), precision * max(abs(expected[rows]).max(), 1e-2)
+        if owned.structure.head:  # a steep head magnifies the margins' rounding
+            nudges = np.eye(len(margins))[..., None] * precision * abs(margins).max()
+            allowed += sum(abs(head(margins + own) - head(margins - own)) for own in nudges)
+        gaps = abs(outputs - expected[rows])
+        if not (gaps <= allowed).all():
+            name = model.mechanism.name
+            raise ValueError(f"the structure and predictions of {name} differ by {gaps.max():.3g}")

@@ -11,6 +11,7 @@ from unitdelta.arrays import Floats
 from unitdelta.snapshots.originals import Restorer, as_objects
 from unitdelta.solvers.additive import Sum
 from unitdelta.solvers.forest import Forest
+from unitdelta.solvers.heads import Head
 
 
 class Opaque(Exception):
@@ -18,14 +19,23 @@ class Opaque(Exception):
 
 
 @dataclass(frozen=True)
-class Structure:
-    """A model as plain arrays, and the way from a snapshot's columns to its features."""
+class Summand:
+    """A sum of terms or trees as plain arrays, and the way from a snapshot to its features."""
 
     model: Sum | Forest
     sources: tuple[frozenset[str], ...]  # per feature, the columns that it is made from
     encode: Callable[[pd.DataFrame], Floats]  # to (features, rows)
     precision: float | None = 1e-9  # how closely it must match predict; None if it is predict
-    linked: bool = False  # this is the margin, and the output explained comes after the link
+    margin: int = 0  # which of the head's margins it adds to
+
+
+@dataclass(frozen=True)
+class Structure:
+    """A model as margins and a head. Without a head, the one margin is the output."""
+
+    summands: tuple[Summand, ...]
+    head: Head | None = None
+    scale: str = "output"  # the margins'; those of two models compare only on the same one
 
 
 class Mechanism(Protocol):

@@ -121,7 +121,9 @@ def with_offsets(
     opposite = output.column == 0
     margin = replace(output, margin=True, offset=True, column=1 if opposite else output.column)
     inner = bind(replace(model, bind=partial(Trained, model.name, estimator, margin)))
-    return Shifted(inner, offsets, estimator.inverse if output.linked else None, opposite)
+    return Shifted(
+        inner, offsets, estimator.inverse if output.linked else None, output.link or "", opposite
+    )
 
 
 def _check_codes(

@@ -13,7 +13,7 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError, shorten, suggestion
-from unitdelta.mechanisms.base import Structure, as_numbers, is_labels
+from unitdelta.mechanisms.base import Structure, Summand, as_numbers, is_labels
 from unitdelta.mechanisms.levels import level_codes, plain_values
 from unitdelta.solvers.additive import Sum
 
@@ -135,7 +135,9 @@ class Expression:
     def structure(self) -> Structure:
         terms = list(_summands(self.tree))
         sources = tuple(frozenset(self.columns[name] for name in variables(t)) for t in terms)
-        return Structure(Sum(0.0), sources, lambda frame: self._terms(terms, frame), None)
+        return Structure(
+            (Summand(Sum(0.0), sources, lambda frame: self._terms(terms, frame), None),)
+        )
 
     def _terms(self, terms: list[ast.expr], frame: pd.DataFrame) -> Floats:
         values = {

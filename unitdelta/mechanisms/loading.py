@@ -17,7 +17,8 @@ from unitdelta.mechanisms.expression import Expression, parse_expression, variab
 from unitdelta.mechanisms.files import load_error, read_model
 from unitdelta.mechanisms.function import Function, ScriptFunction, make_importable, run_script
 from unitdelta.mechanisms.libraries import adapt
-from unitdelta.mechanisms.libraries.estimator import Estimator, Output
+from unitdelta.mechanisms.libraries.estimator import Estimator
+from unitdelta.mechanisms.output import Output
 from unitdelta.mechanisms.trained import Trained
 from unitdelta.notes import Notes
 from unitdelta.options import MechanismOptions

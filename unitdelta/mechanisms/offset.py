@@ -1,7 +1,7 @@
 """--offset and --exposure: columns that are added to a model's margin."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
-from unitdelta.mechanisms.base import Mechanism, Opaque, Structure, as_numbers, is_labels
+from unitdelta.mechanisms.base import Mechanism, Structure, Summand, as_numbers, is_labels
 from unitdelta.solvers.additive import Sum
-from unitdelta.solvers.heads import Curve
+from unitdelta.solvers.heads import OPPOSITE, Curve, Then
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Shifted:
     margin: Mechanism
     offsets: Offsets
     head: Curve | None  # None on the margin's scale
+    link: str
     opposite: bool = False  # a binary model's other class is explained
 
     @property
@@ -65,11 +66,10 @@ class Shifted:
 
     def structure(self) -> Structure:
         inner = self.margin.structure()
-        if not isinstance(inner.model, Sum) or self.opposite:
-            raise Opaque("has an offset")
-        return replace(
-            inner,
-            sources=inner.sources + tuple(frozenset([name]) for name in self.offsets.columns),
-            encode=lambda frame: np.vstack([inner.encode(frame), self.offsets.terms(frame)]),
-            linked=self.head is not None,
+        sources = tuple(frozenset([name]) for name in self.offsets.columns)
+        summands = (*inner.summands, Summand(Sum(0.0), sources, self.offsets.terms, None))
+        if self.head is None:
+            return Structure(summands, Curve(np.positive, -1.0) if self.opposite else None)
+        return Structure(
+            summands, Then(self.head, OPPOSITE) if self.opposite else self.head, self.link
         )

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Floats, Ints
-from unitdelta.mechanisms.base import Structure, is_labels, restored
+from unitdelta.mechanisms.base import Structure, Summand, is_labels, restored
 from unitdelta.mechanisms.levels import are_text, level_codes
-from unitdelta.mechanisms.libraries.estimator import Estimator, Linear, Output, Trees, dense
+from unitdelta.mechanisms.libraries.anatomy import Linear, Reading, Trees
+from unitdelta.mechanisms.libraries.estimator import Estimator, dense
+from unitdelta.mechanisms.output import Output
 from unitdelta.snapshots.originals import Restorer, as_objects
 from unitdelta.solvers.additive import Sum
 from unitdelta.solvers.forest import Forest
@@ -52,37 +54,44 @@ class Trained:
         return self.estimator.predict(self._feed(frame), self.output)
 
     def structure(self) -> Structure:
-        head = self.estimator.head(self.output)
-        lineage = self.estimator.lineage() or [frozenset([place]) for place in self.columns]
-        sources = [frozenset(filter(None, map(self.columns.get, places))) for places in lineage]
-        return self._sum(head, sources) if isinstance(head, Linear) else self._forest(head, sources)
+        anatomy = self.estimator.anatomy(self.output)
+        return Structure(tuple(map(self._summand, anatomy.readings)), anatomy.head, anatomy.scale)
 
-    def _sum(self, head: Linear, sources: list[frozenset[str]]) -> Structure:
+    def _summand(self, reading: Reading) -> Summand:
+        lineage = reading.lineage or [frozenset([place]) for place in self.columns]
+        sources = [frozenset(filter(None, map(self.columns.get, places))) for places in lineage]
+        if isinstance(reading.model, Linear):
+            return self._sum(reading, reading.model, sources)
+        return self._forest(reading, reading.model, sources)
+
+    def _sum(self, reading: Reading, model: Linear, sources: list[frozenset[str]]) -> Summand:
         from scipy import sparse
 
         terms = {columns: term for term, columns in enumerate(dict.fromkeys(sources))}
         where = ([terms[columns] for columns in sources], np.arange(len(sources)))
-        weights = sparse.csr_matrix((head.coefficients.astype(np.float64), where))
+        weights = sparse.csr_matrix((model.coefficients.astype(np.float64), where))
 
         def encode(frame: pd.DataFrame) -> Floats:
-            features = self.estimator.features(self._feed(frame))
+            features = reading.features(self._feed(frame))
             return dense(weights @ features.T)
 
-        return Structure(Sum(head.intercept), tuple(terms), encode, head.precision, head.linked)
+        return Summand(Sum(model.intercept), tuple(terms), encode, model.precision, reading.margin)
 
-    def _forest(self, head: Trees, sources: list[frozenset[str]]) -> Structure:
-        trees = head.forest.trees
+    def _forest(self, reading: Reading, model: Trees, sources: list[frozenset[str]]) -> Summand:
+        trees = model.forest.trees
         used: Ints = np.unique(np.concatenate([tree.feature[tree.left >= 0] for tree in trees]))
         trees = tuple(replace(tree, feature=np.searchsorted(used, tree.feature)) for tree in trees)
 
         def encode(frame: pd.DataFrame) -> Floats:
-            matrix = self.estimator.features(self._feed(frame))
-            matrix = dense(matrix if len(used) == matrix.shape[1] else matrix[:, used], head.absent)
-            return np.require(matrix.T, head.compares_in, ["C", "W"])
+            matrix = reading.features(self._feed(frame))
+            matrix = dense(
+                matrix if len(used) == matrix.shape[1] else matrix[:, used], model.absent
+            )
+            return np.require(matrix.T, model.compares_in, ["C", "W"])
 
-        forest = Forest(trees, head.forest.constant)
+        forest = Forest(trees, model.forest.constant)
         columns = tuple(sources[feature] for feature in used)
-        return Structure(forest, columns, encode, head.precision, head.linked)
+        return Summand(forest, columns, encode, model.precision, reading.margin)
 
     def _feed(self, frame: pd.DataFrame) -> pd.DataFrame:
         names = self.estimator.names

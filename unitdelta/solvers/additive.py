@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from unitdelta.arrays import Floats, Ints
-from unitdelta.solvers.game import MECHANISM, Solution
+from unitdelta.solvers.game import MECHANISM, Solution, Stage
+from unitdelta.solvers.structured import ends_of
 
 
 @dataclass(frozen=True)
@@ -35,3 +36,19 @@ class ClosedForm:
             contributions /= 2
             contributions[MECHANISM] = side * (before + after) / 2
         return Solution(contributions, before, after)
+
+    size = 0
+    summarises = True
+
+    def expand(self, start: Floats, end: Floats, constant: Floats, linear: Floats) -> None:
+        constant += self.model.constant + start.sum(axis=0)
+        for owner, old, new in zip(self.owners, start, end, strict=True):
+            if owner >= 0:
+                linear[:, owner] += new - old
+
+    def summarise(self, features: Floats, weights: Floats) -> Floats:
+        return features @ weights
+
+    def against(self, summary: Floats, features: Floats, side: int, stage: Stage) -> Solution:
+        means = np.broadcast_to(summary[:, None], features.shape)
+        return self.divide(*ends_of(self, means, features, stage), side, len(stage.free))

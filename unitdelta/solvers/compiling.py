@@ -24,8 +24,13 @@ class _Cache(FunctionCache):
             super().save_overload(*entry)
 
 
-def compiled(function: Callable[..., Any]) -> Any:
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+def compiled(function: Callable[..., Any], liberties: tuple[str, ...] = ("contract",)) -> Any:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=set(liberties))(function)
     with contextlib.suppress(RuntimeError):  # no folder to cache in, as under some cron users
         dispatcher._cache = _Cache(function)
     return dispatcher
+
+
+def compiled_summing(function: Callable[..., Any]) -> Any:
+    """Free to reorder its sums, which lets them vectorise. Tests for NaN still work."""
+    return compiled(function, ("contract", "reassoc"))

@@ -3,7 +3,7 @@
 Arrays put players (or features) first and units last.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -50,6 +50,18 @@ class Solution:
     end: Floats  # the value after all of them have
     errors: Floats | None = None  # standard errors, if any unit was sampled
     sampled: int = 0
+
+    @classmethod
+    def joined(cls, blocks: Sequence["Solution"]) -> "Solution":
+        if len(blocks) == 1:
+            return blocks[0]
+        fields = zip(*((own.contributions, own.start, own.end) for own in blocks), strict=True)
+        contributions, start, end = map(np.hstack, fields)
+        sampled = sum(own.sampled for own in blocks)
+        errors = [
+            0 * abs(own.contributions) if own.errors is None else own.errors for own in blocks
+        ]
+        return cls(contributions, start, end, np.hstack(errors) if sampled else None, sampled)
 
 
 StageSolver = Callable[[Stage], Solution]

@@ -43,7 +43,7 @@ MISSING_LEFT, ZERO_IS_MISSING, LEVELS = 1, 2, 4
 
 
 @intrinsic
-def _count_bits(context: Any, word: Any) -> Any:
+def count_bits(context: Any, word: Any) -> Any:
     return word(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
@@ -85,7 +85,7 @@ def arrange(
 
 
 @numba.njit(inline="always")
-def _directions(node: Any, rows: Floats, row: Any, goes_right: np.ndarray) -> tuple[Any, Any]:
+def directions(node: Any, rows: Floats, row: Any, goes_right: np.ndarray) -> tuple[Any, Any]:
     """0 for left or 1 for right, for the background and the foreground row."""
     at = row + node.column
     bg, fg = rows[at], rows[at + uint64(1)]
@@ -97,8 +97,8 @@ def _directions(node: Any, rows: Floats, row: Any, goes_right: np.ndarray) -> tu
 
 
 @compiled
-def _recode(recoding: Recoding, values: Floats, first: int, which: int, rows: Floats) -> None:
-    """Copy some units' features so that no split has to test for a missing value.
+def recode(recoding: Recoding, values: Floats, first: int, out: Floats) -> None:
+    """Copy some units' features to `out` (columns, units), so that no split tests for a gap.
 
     NaN fails every `<=` and so goes right; −inf goes left. A level becomes its place in the
     splits' tables, which have an entry per listed code, one for the others and one for missing.
@@ -106,8 +106,8 @@ def _recode(recoding: Recoding, values: Floats, first: int, which: int, rows: Fl
     features, flags, spans, codes = recoding
     for column in range(len(features)):
         source, flag = values[features[column], first:], flags[column]
-        listed, at = codes[spans[column] : spans[column + 1]], uint64(2 * column + which)
-        for unit in range(uint64(len(rows))):
+        listed = codes[spans[column] : spans[column + 1]]
+        for unit in range(uint64(out.shape[1])):
             value: Any = np.float64(source[unit])
             if flag & LEVELS:
                 place = np.searchsorted(listed, np.trunc(value))
@@ -115,7 +115,7 @@ def _recode(recoding: Recoding, values: Floats, first: int, which: int, rows: Fl
                 value = place if known else len(listed) + np.isnan(value)
             elif flag and (np.isnan(value) or (flag & ZERO_IS_MISSING and value == 0)):
                 value = -np.inf if flag & MISSING_LEFT else np.nan
-            rows[unit, at] = value
+            out[column, unit] = value
 
 
 @compiled
@@ -138,8 +138,8 @@ def walk(
     for first in range(0, outputs.shape[1], step):
         units = min(step, outputs.shape[1] - first)
         rows = np.empty((units, 2 * len(recoding[0])))
-        _recode(recoding, features[0], first, 0, rows)
-        _recode(recoding, features[1], first, 1, rows)
+        recode(recoding, features[0], first, rows[:, ::2].T)
+        recode(recoding, features[1], first, rows[:, 1::2].T)
         shares, ends = np.zeros((units, len(contributions))), np.zeros((units, 2))
         _walk_narrow(layout, rows, scratch, (weights, side, shares, ends))
         for tree in wide:
@@ -183,7 +183,7 @@ def _walk_narrow(layout: Layout, block: Floats, scratch: Any, out: Any) -> None:
             for place in range(moving):
                 tip = frontier[place]
                 node = nodes[tip & _LOW]
-                bg, fg = _directions(node, rows, (tip >> _UNIT & _BYTE) * stride, goes_right)
+                bg, fg = directions(node, rows, (tip >> _UNIT & _BYTE) * stride, goes_right)
                 parted[partings] = tip << _ONE | fg
                 partings += bg ^ fg
                 frontier[kept] = tips[tip >> _PATH] = tip + node.jump + fg
@@ -207,7 +207,7 @@ def _walk_narrow(layout: Layout, block: Floats, scratch: Any, out: Any) -> None:
         for path in range(paths):
             tip, given = tips[path], sides[path]
             value = nodes[tip & _LOW].number
-            at = (_count_bits(given & _LOW) * size + _count_bits(given >> _HALF)) * uint64(4)
+            at = (count_bits(given & _LOW) * size + count_bits(given >> _HALF)) * uint64(4)
             credit[path, 0], credit[path, 1] = value * table[at], value * table[at + _ONE]
             outputs[tip >> _UNIT & _BYTE, 0] += value * table[at + uint64(2)]
         while paths > units:
@@ -236,7 +236,7 @@ def _walk_wide(
         while True:
             node = nodes[here]
             if node.jump:
-                bg, fg = _directions(node, rows, uint64(unit * block.shape[1]), goes_right)
+                bg, fg = directions(node, rows, uint64(unit * block.shape[1]), goes_right)
                 if bg != fg and not given[node.player]:
                     fork_player[forks], fork_other[forks] = node.player, here + node.jump + bg
                     given[node.player], forks, p = 1, forks + 1, p + 1

@@ -7,12 +7,22 @@ import numpy as np
 from unitdelta.solvers.game import MECHANISM, Shares, UnitBatch
 from unitdelta.solvers.plan import make_plan
 
-_LARGEST_PLAN = 4096  # a plan's cost is cubic in its size; more budget buys more plans
+_LARGEST_PLAN = 2048  # a plan's cost is cubic in its size; more budget uses it several times
+_SHARED_SIZES = (16, 20, 24, 32, 48, 64, 96, 128)
 
 
 def least_budget(players: int) -> int:
     """The ranking takes 2n + 2 evaluations, and the standard errors need some beyond those."""
     return 2 * players + 64
+
+
+def design_size(players: int) -> int:
+    """Past a few players, similar numbers share a plan, in which the spare places do nothing."""
+    return (
+        next((size for size in _SHARED_SIZES if players <= size), players)
+        if players > 14
+        else players
+    )
 
 
 def sample_batch(batch: UnitBatch, budget: int, seed: int) -> Shares:
@@ -28,21 +38,25 @@ def sample_batch(batch: UnitBatch, budget: int, seed: int) -> Shares:
     if led:
         reach[:, 0] = np.inf
     ranks = np.argsort(-reach, axis=1, kind="stable")
-    ranked = replace(batch, moved=np.take_along_axis(batch.moved, ranks.T, axis=0))
     odd = (inside - outside) / 2
-    known = np.hstack([odd[:, :1], np.take_along_axis(odd[:, 1:], ranks, axis=1)])
-
     per_plan = min(budget, max(_LARGEST_PLAN, least_budget(size)))
-    plans, pairs = budget // per_plan, per_plan // 2
+    places = design_size(size) if per_plan >= 8 * size else size
+    plan, uses = make_plan(places, per_plan // 2, led, seed), budget // per_plan
+    rest, everyone = plan.design[:size, places + 1 :], np.arange(units)
+    # A spare place alone is worth what the empty coalition is.
+    spare = -odd[:, :1].repeat(places - size, axis=1)
     contributions, variance = np.zeros((size, units)), np.zeros((size, units))
-    for number in range(plans):
-        plan = make_plan(size, pairs, led, (seed, number))
-        rest = plan.design[:, size + 1 :]
+    for use in range(uses):
+        # With neighbouring ranks exchanged, the same plan values other coalitions.
+        jitter = np.random.default_rng([seed, use]).random(size) * (4 + use) * bool(use)
+        own = ranks[:, np.argsort(np.arange(size) + jitter * (np.arange(size) >= led))]
+        ranked = replace(batch, moved=np.take_along_axis(batch.moved, own.T, axis=0))
         inside, outside = np.hsplit(ranked.values(np.hstack([rest, ~rest])), 2)
-        observed = np.hstack([known, (inside - outside) / 2]).T
-        contributions += plan.estimator @ observed / plans
+        singles = np.take_along_axis(odd[:, 1:], own, axis=1)
+        observed = np.hstack([odd[:, :1], singles, spare, (inside - outside) / 2]).T
+        contributions[own.T, everyone] += plan.estimator[:size] @ observed / uses
         scale = ((plan.surprise @ observed) ** 2).mean(axis=0)
-        variance += np.outer(plan.variance, scale) / plans**2
-    # The estimator adds up in exact arithmetic; this removes the linear solve's rounding.
+        variance[own.T, everyone] += np.outer(plan.variance[:size], scale) / uses**2
+    # The estimator adds up in exact arithmetic; this returns what the spare places got.
     contributions += (end - start - contributions.sum(axis=0)) / size
-    return Shares(ranked.moved, contributions, start, end, np.sqrt(variance))
+    return Shares(batch.moved, contributions, start, end, np.sqrt(variance))

@@ -6,8 +6,8 @@ its own exact route.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -32,6 +32,23 @@ class Divider(Protocol):
         mechanism does not move. The solution's start and end are this model's outputs.
         """
 
+    @property
+    def size(self) -> int:
+        """Its number of tree nodes."""
+
+    def expand(self, start: Floats, end: Floats, constant: Floats, linear: Floats) -> Any:
+        """Add each unit's polynomial to `constant` and `linear`, and return its other terms."""
+
+    @property
+    def summarises(self) -> bool:
+        """Whether the next two methods apply."""
+
+    def summarise(self, features: Floats, weights: Floats) -> Floats:
+        """All that it needs to know of a population. The summaries of parts add up."""
+
+    def against(self, summary: Floats, features: Floats, side: int, stage: Stage) -> Solution:
+        """As `divide`, from a population whose weights sum to 1."""
+
 
 @dataclass(frozen=True)
 class Part:
@@ -39,45 +56,66 @@ class Part:
 
     divider: Divider
     side: int
-    bg: Floats  # (features, units), or (features, references) with `weights`
+    margin: int  # which of its model's margins it adds to
+    bg: Floats  # (features, units); (features, references) with `weights`; or a 1-D summary
     fg: Floats  # (features, units)
     weights: Floats | None = None  # every unit meets every reference row, with this weight
 
 
 def solve_parts(parts: Sequence[Part], stage: Stage) -> Solution:
-    if len(parts) == 1:
-        return _solve_part(parts[0], 0, stage)
     if not stage.free[MECHANISM]:
-        return _solve_part(parts[int(stage.switched[MECHANISM])], 0, stage)
-    bg, fg = (_solve_part(part, part.side, stage) for part in parts)
-    np.add(bg.contributions, fg.contributions, out=bg.contributions)
-    return Solution(bg.contributions, bg.start, fg.end)
+        side = 1 if stage.switched[MECHANISM] else -1
+        parts = [replace(part, side=0) for part in parts if part.side != -side]
+    contributions: Any = None
+    start: Any = 0.0
+    end: Any = 0.0
+    for part in parts:
+        own = _solve_part(part, stage)
+        contributions = (
+            own.contributions
+            if contributions is None
+            else np.add(contributions, own.contributions, out=contributions)
+        )
+        start, end = start + own.start * (part.side <= 0), end + own.end * (part.side >= 0)
+    return Solution(contributions, start, end)
 
 
-def _solve_part(part: Part, side: int, stage: Stage) -> Solution:
-    players = len(stage.free)
+def ends_of(divider: Divider, bg: Floats, fg: Floats, stage: Stage) -> tuple[Floats, Floats]:
+    """The features before the stage's free players move, and after."""
     # The two extra entries are what HELD_AT_FG and HELD_AT_BG index.
-    starts_fg = np.append(stage.switched, [True, False])[part.divider.owners]
-    ends_fg = np.append(stage.switched | stage.free, [True, False])[part.divider.owners]
+    starts_fg = np.append(stage.switched, [True, False])[divider.owners]
+    ends_fg = np.append(stage.switched | stage.free, [True, False])[divider.owners]
+    return _mix(starts_fg, bg, fg), _mix(ends_fg, bg, fg)
 
+
+def _solve_part(part: Part, stage: Stage) -> Solution:
     def divide(bg: Floats, fg: Floats) -> Solution:
-        return part.divider.divide(_mix(starts_fg, bg, fg), _mix(ends_fg, bg, fg), side, players)
+        return part.divider.divide(
+            *ends_of(part.divider, bg, fg, stage), part.side, len(stage.free)
+        )
 
+    if part.bg.ndim == 1:
+        return part.divider.against(part.bg, part.fg, part.side, stage)
     if part.weights is None:
         return divide(part.bg, part.fg)
-    references, units = len(part.weights), part.fg.shape[1]
-    contributions, (start, end) = np.empty((players, units)), np.empty((2, units))
-    step = max(1, _CELLS_PER_BLOCK // (references * max(len(part.fg), players)))
-    for first in range(0, units, step):
-        block = slice(first, first + step)
-        fg = part.fg[:, block]
+    references, blocks = len(part.weights), []
+    step = max(1, _CELLS_PER_BLOCK // (references * max(len(part.fg), len(stage.free))))
+    for first in range(0, part.fg.shape[1], step):
+        fg = part.fg[:, first : first + step]
         pairs = divide(np.tile(part.bg, fg.shape[1]), fg.repeat(references, axis=1))
-        contributions[:, block] = (
-            pairs.contributions.reshape(players, -1, references) @ part.weights
-        )
-        start[block] = pairs.start.reshape(-1, references) @ part.weights
-        end[block] = pairs.end.reshape(-1, references) @ part.weights
-    return Solution(contributions, start, end)
+        blocks.append(over_references(pairs, part.weights))
+    return Solution.joined(blocks)
+
+
+def over_references(pairs: Solution, weights: Floats) -> Solution:
+    """Each unit's mean over its pairs, which come one after another."""
+
+    def mean(values: Floats, weights: Floats = weights) -> Floats:
+        return values.reshape(*values.shape[:-1], -1, len(weights)) @ weights
+
+    errors = None if pairs.errors is None else np.sqrt(mean(pairs.errors**2, weights**2))
+    sampled = 0 if errors is None else int(errors.any(axis=0).sum())
+    return Solution(mean(pairs.contributions), mean(pairs.start), mean(pairs.end), errors, sampled)
 
 
 def _mix(at_fg: Bools, bg: Floats, fg: Floats) -> Floats:

@@ -1,15 +1,18 @@
 """Exact Shapley values for a forest: lay it out for the kernel, and feed it rows."""
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from math import comb
+from typing import Any
 
 import numpy as np
 
 from unitdelta.arrays import Floats, Ints
 from unitdelta.solvers import kernel
 from unitdelta.solvers.forest import Forest, LevelSplit, Tree
-from unitdelta.solvers.game import MECHANISM, Solution
+from unitdelta.solvers.game import MECHANISM, Solution, Stage
 
+_MOST_COUNTS, _MOST_STEPS = 2**25, 2e10  # of the tables against a population
 _CODINGS = 8  # the combinations of the kernel's three flags
 
 
@@ -68,6 +71,58 @@ class TreeWalk:
         contributions[MECHANISM] += side * self.constant
         return Solution(contributions, outputs[0] + self.constant, outputs[1] + self.constant)
 
+    @property
+    def size(self) -> int:
+        return len(self.layout[0])
+
+    def expand(self, start: Floats, end: Floats, constant: Floats, linear: Floats) -> Any:
+        from unitdelta.solvers import monomials
+
+        features = np.ascontiguousarray(start), np.ascontiguousarray(end)
+        keys = np.random.default_rng(0).integers(2**64, size=(2, linear.shape[1]), dtype=np.uint64)
+        constant += self.constant
+        fields = monomials.expand(self.layout, self.recoding, features, keys, constant, linear)
+        return monomials.Terms(*fields)
+
+    @cached_property
+    def _paths(self) -> Any:
+        """None if the trees are too deep for tables of patterns."""
+        from unitdelta.solvers import patterns
+
+        # The kernels' widths count both kinds of held feature as one player.
+        if self.layout[3].max() + (self.owners.min(initial=0) < 0) > patterns.WIDEST:
+            return None
+        paths = patterns.Paths(*patterns.trace(self.layout[0], self.owners[self.recoding[0]]))
+        steps = (3.0 ** (paths.above + 1))[np.diff(paths.counts) > 0].sum()
+        return paths if paths.counts[-1] <= _MOST_COUNTS and steps <= _MOST_STEPS else None
+
+    @property
+    def summarises(self) -> bool:
+        return self._paths is not None
+
+    def summarise(self, features: Floats, weights: Floats) -> Floats:
+        from unitdelta.solvers import patterns
+
+        return patterns.count(self.layout, self._paths, self._columns(features), weights)
+
+    def against(self, summary: Floats, features: Floats, side: int, stage: Stage) -> Solution:
+        from unitdelta.solvers import patterns
+
+        # The two extra entries are what HELD_AT_FG and HELD_AT_BG index.
+        states = np.append(np.where(stage.switched, 1, stage.free - 1), [1, -1])
+        out = np.zeros((len(states), features.shape[1]))
+        rules = _leaf_weights(patterns.WIDEST, side), states
+        patterns.explain(self.layout, self._paths, summary, self._columns(features), rules, out)
+        contributions, (start, end) = out[:-2], out[-2:] + self.constant
+        if side:  # this model counts only on its own side of the mechanism
+            contributions[MECHANISM] = (end if side > 0 else -start) - contributions.sum(axis=0)
+        return Solution(contributions, start, end)
+
+    def _columns(self, features: Floats) -> Floats:
+        columns = np.empty((len(self.recoding[0]), features.shape[1]))
+        kernel.recode(self.recoding, np.ascontiguousarray(features), 0, columns)
+        return columns
+
 
 def _codings(tree: Tree) -> Ints:
     coding = kernel.MISSING_LEFT * tree.missing_left.astype(np.int64)
@@ -84,6 +139,7 @@ def _listed_codes(splits: dict[int, LevelSplit], feature: Ints) -> dict[int, Int
     return {key: np.array(sorted(codes), dtype=np.int64) for key, codes in listed.items()}
 
 
+@lru_cache(maxsize=16)
 def _leaf_weights(width: int, side: int) -> Floats:
     """[p, q] → what each of p foreground players gains and each of q background players loses.
 

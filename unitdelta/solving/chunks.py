@@ -25,6 +25,7 @@ _WIDE = 64
 _REPLICATE_CELLS = 2**23  # units × causes × replicates
 _EVALUATIONS = 2**19  # of a black box
 _TREE_WALKS = 2**21  # pairs of rows × trees
+_NODES_PER_WALK, _HEAD_WALKS = 128, 500  # what costs about as much as walking one tree
 _UNPAIRED_ROWS = 2**16
 
 
@@ -89,11 +90,10 @@ class ChunkWork:
         """These depend on the data and the options, never on --jobs, and so neither
         does any sum.
         """
-        game, solver, units = self.plan.game, self.plan.route.black_box, len(pairing)
-        structures = game.models.structures if game.models else ()
-        width = max(
-            [len(self.aggregates[0].schema.names), *(len(s.divider.owners) for s in structures)]
-        )
+        game, units = self.plan.game, len(pairing)
+        solver = self.plan.route.black_box
+        dividers = [own.divider for own in game.models.summands] if game.models else []
+        width = max([len(self.aggregates[0].schema.names), *(len(own.owners) for own in dividers)])
         # However wide, a chunk has enough units to outweigh what pandas spends on each column.
         share = min(width, _WIDE) if width <= 16 * _WIDE else width / 16
         held, count = (
@@ -104,8 +104,11 @@ class ChunkWork:
             moved = count_moved(game, pairing)
             evaluations = np.array([solver.evaluations(n) for n in range(moved.max(initial=0) + 1)])
             size = np.maximum(size, evaluations[moved] * (game.cost * (1 + count) / _EVALUATIONS))
-        elif trees := sum(len(getattr(s.structure.model, "trees", ())) for s in structures):
-            size = np.maximum(size, trees * game.cost / _TREE_WALKS)
+        else:
+            headed = self.plan.route.sampler is not None
+            walks = sum(own.size for own in dividers) / _NODES_PER_WALK + _HEAD_WALKS * headed
+            if game.has_past or headed or not all(own.summarises for own in dividers):
+                size = np.maximum(size, walks * game.cost / _TREE_WALKS)
         total = np.cumsum(np.minimum(size, 1))
         starts = np.flatnonzero(np.diff(np.ceil(total), prepend=-1)).tolist()
         return list(map(slice, starts, [*starts[1:], units]))

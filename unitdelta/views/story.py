@@ -17,7 +17,11 @@ SEGMENT_GAPS = (
     "change."
 )
 _MEANS = ("mean", "steps_mean", "gap_mean")
-_ROUTES = {"additive": "in closed form", "tree": "by walking the trees", "exact": "by enumeration"}
+_ROUTES = {
+    "additive": "in closed form",
+    "tree": "by walking the trees",
+    "exact": "over all coalitions",
+}
 
 
 @dataclass(frozen=True)

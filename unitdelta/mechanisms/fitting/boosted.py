@@ -13,7 +13,7 @@ from unitdelta.execution.local import on_threads
 from unitdelta.mechanisms.base import Mechanism, coordinates, is_labels
 from unitdelta.mechanisms.fitting.base import Fits, Training, check_size, no_usable_rows
 from unitdelta.mechanisms.libraries import adapt
-from unitdelta.mechanisms.libraries.estimator import Output
+from unitdelta.mechanisms.output import Output
 from unitdelta.mechanisms.trained import Trained
 from unitdelta.notes import Notes
 from unitdelta.snapshots.partitions import Part, Partitions

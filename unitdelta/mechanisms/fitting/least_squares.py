@@ -16,6 +16,7 @@ from unitdelta.mechanisms.fitting.moments import Moments
 
 _CONSTANT = 1e-13  # a column's spread, relative to its size, below which it is rounding
 _COLLINEAR = 1e-10
+_WIDE = 256  # columns past which decompositions are the main cost
 
 
 def common_scale(moments: Sequence[Moments], intercept: bool) -> Floats:
@@ -44,7 +45,7 @@ class System:
         sizes, spreads = np.linalg.norm(moments.factor[:, 1:-1], axis=0), np.linalg.norm(X, axis=0)
         live = spreads > _CONSTANT * sizes
         # Rank is judged on unit columns, so that a rare level does not pass for a redundant one.
-        _, strengths, directions = np.linalg.svd(X[:, live] / spreads[live], full_matrices=False)
+        strengths, directions = _spectrum(X[:, live] / spreads[live])
         rounding = 50 * np.finfo(float).eps * np.max(sizes[live] / spreads[live], initial=0)
         real = strengths > max(_COLLINEAR, rounding)
         rescale = (scale[live] / spreads[live])[:, None]
@@ -66,7 +67,12 @@ class System:
         rows = self.moments.factor[int(self.intercept) :]
         slopes, squares = np.zeros(len(self.live)), float(rows[:, -1] @ rows[:, -1])
         if self.basis.shape[1]:
-            fit = OLS(rows[:, -1], rows[:, 1:-1] @ self.basis, hasconst=False).fit(method="qr")
+            model = OLS(rows[:, -1], rows[:, 1:-1] @ self.basis, hasconst=False)
+            if (rank := self.basis.shape[1]) > _WIDE:
+                # The columns are orthonormal, which statsmodels would take three SVDs to find.
+                model.exog_Q, model.rank = model.wexog, rank
+                model.exog_R = model.normalized_cov_params = np.eye(rank)
+            fit = model.fit(method="qr")
             slopes, squares = self.basis @ fit.params, float(fit.ssr)
         means = self.moments.means
         return np.append(
@@ -80,6 +86,16 @@ class System:
         if self.intercept:
             root[0] = np.append(self.moments.weight**-0.5, -self.moments.means[:-1] @ self.basis)
         return root
+
+
+def _spectrum(X: Floats) -> tuple[Floats, Floats]:
+    """Singular values and directions. XᵀX gives them faster, unless some are in doubt."""
+    if X.shape[1] > _WIDE:
+        directions = np.linalg.eigh(X.T @ X)[1]
+        strengths = np.linalg.norm(X @ directions, axis=0)
+        if ((strengths > 1e-2) | (strengths < 1e-2 * _COLLINEAR)).all():
+            return strengths, directions.T
+    return np.linalg.svd(X, full_matrices=False)[1:]
 
 
 def average_unseen_levels(design: Design, moments: Moments, coefficients: Floats) -> Floats:

@@ -11,7 +11,7 @@ import pandas as pd
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
 from unitdelta.execution.local import on_threads
-from unitdelta.mechanisms.base import Structure
+from unitdelta.mechanisms.base import Structure, Summand
 from unitdelta.mechanisms.fitting.base import Fits, Rows, Training, check_size, no_usable_rows
 from unitdelta.mechanisms.fitting.design import Design, Evaluated
 from unitdelta.mechanisms.fitting.diagnosis import Estimate, diagnose
@@ -26,7 +26,7 @@ from unitdelta.merging import merged
 from unitdelta.notes import Notes
 from unitdelta.snapshots.partitions import Part, Partitions
 from unitdelta.solvers.additive import Sum
-from unitdelta.solvers.heads import expit
+from unitdelta.solvers.heads import INVERSE_LINKS, expit
 
 _MOST_ITERATIONS = 50
 _CERTAIN = 15  # log-odds
@@ -63,7 +63,10 @@ class LinearMechanism:
     def structure(self) -> Structure:
         sources = [*(term.sources for term in self.design.terms), *zip(self.offsets.columns)]
         columns = tuple(map(frozenset, sources))
-        return Structure(Sum(self.coefficients[0]), columns, self.terms, None, self.probability)
+        summands = (Summand(Sum(self.coefficients[0]), columns, self.terms, None),)
+        if self.probability:
+            return Structure(summands, INVERSE_LINKS["logit"], "logit")
+        return Structure(summands)
 
 
 @dataclass(frozen=True)
@@ -90,11 +93,10 @@ class LinearFitter:
             estimates = on_threads(lambda own: self.logistic(data, own, scale), trainings)
         else:
             estimates = on_threads(lambda own: self.ordinary(own, scale), moments)
-        pooled = reduce(Moments.merge, moments)
         mechanisms: list[LinearMechanism] = []
         for training, own, estimate in zip(trainings, moments, estimates, strict=True):
             found = average_unseen_levels(self.design, own, estimate.coefficients)
-            twins = (m for m in mechanisms[::-1] if _alike(m.coefficients, found, pooled))
+            twins = (m for m in mechanisms[::-1] if _alike(m.coefficients, found, moments))
             name, linked = f"fitted to {training.name}", self.logit and not self.margin
             mechanisms.append(
                 next(twins, LinearMechanism(name, self.design, found, self.offsets, linked))
@@ -172,12 +174,15 @@ class LinearFitter:
         return found
 
 
-def _alike(one: Floats, other: Floats, pooled: Moments) -> bool:
-    """The factor stands for every snapshot's rows, so this compares all their predictions.
+def _alike(one: Floats, other: Floats, moments: Sequence[Moments]) -> bool:
+    """The factors stand for every snapshot's rows, so this compares all their predictions.
 
-    Its first row holds the means. A large mean blurs only the last few digits of its own size.
+    Their first rows hold the means. A large mean blurs only the last few digits of its own size.
     """
-    factor = pooled.factor[:, :-1]
-    sizes = abs(factor) @ abs(one)
-    spread = np.linalg.norm(sizes[1:]) + np.linalg.norm(pooled.factor[1:, -1])
-    return bool(np.linalg.norm(factor @ (one - other)) <= 1e-12 * spread + 4e-15 * sizes[0])
+    gap = allowed = 0.0
+    for factor in (own.factor for own in moments):
+        sizes = abs(factor[:, :-1]) @ abs(one)
+        spread = np.linalg.norm(sizes[1:]) + np.linalg.norm(factor[1:, -1])
+        gap += float(np.linalg.norm(factor[:, :-1] @ (one - other)))
+        allowed += 1e-12 * spread + 4e-15 * sizes[0]
+    return gap <= allowed

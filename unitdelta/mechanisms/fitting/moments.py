@@ -39,7 +39,7 @@ class Moments:
         frequencies: Floats | None = None,
     ) -> "Moments":
         """`weights` weigh the squares; `frequencies` say how often each row was drawn."""
-        stack: list[Floats] = [np.zeros((design.width + 2,) * 2)]
+        stack: list[Floats] = [np.zeros((0, design.width + 2))]
         rows = 0
         counts = [np.zeros(len(factor.levels)) for factor in design.factors]
         gram = _Gram()
@@ -58,6 +58,7 @@ class Moments:
             for count, factor in zip(counts, design.factors, strict=True):
                 count += np.bincount(factor.codes(frame.iloc[block])[usable], drawn, len(count))
         triangle = _r_factor(np.vstack(stack + gram.factor()))
+        triangle = np.pad(triangle, ((0, design.width + 2 - len(triangle)), (0, 0)))
         triangle[0, -1] += origin * triangle[0, 0]
         return cls(triangle, rows, tuple(counts))
 

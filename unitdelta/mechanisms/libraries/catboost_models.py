@@ -11,7 +11,9 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.mechanisms.base import Opaque
-from unitdelta.mechanisms.libraries.estimator import Estimator, Output, Trees, numbered, real_names
+from unitdelta.mechanisms.libraries.anatomy import Trees
+from unitdelta.mechanisms.libraries.estimator import Estimator, numbered, real_names
+from unitdelta.mechanisms.output import Output
 from unitdelta.solvers.forest import Forest, Tree
 
 _LINKS = {
@@ -39,6 +41,7 @@ class CatBoost(Estimator):
         if self.classes is None or loss in _MULTI_LABEL:
             self.outputs = numbered(np.size(model.get_scale_and_bias()[1]))
             self.classes = self.classes and [0, 1]
+        self.one_margin = loss != "MultiClassOneVsAll"
         self.names = real_names(model.feature_names_, "{}")
         self.width = len(model.feature_names_)
 
@@ -58,7 +61,7 @@ class CatBoost(Estimator):
         scores = catboost.CatBoost.predict(self.model, X, prediction_type=kind, thread_count=1)
         return output.pick(scores)
 
-    def head(self, output: Output) -> Trees:
+    def margin(self, output: Output) -> Trees:
         if self.text or self.model.get_embedding_feature_indices():
             raise Opaque("has categorical features, which CatBoost turns into counters")
         with tempfile.TemporaryDirectory() as folder:
@@ -73,7 +76,7 @@ class CatBoost(Estimator):
         ]
         features = model["features_info"]["float_features"]
         trees = tuple(_tree(root, features, group, sign * scale) for root in roots)
-        return Trees(Forest(trees, sign * biases[group]), output.linked, np.float32)
+        return Trees(Forest(trees, sign * biases[group]), np.float32)
 
 
 def adapt(model: Any) -> Estimator:

@@ -1,7 +1,7 @@
 """What an adapter says about its library's model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,41 +9,25 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
-from unitdelta.mechanisms.base import as_numbers
+from unitdelta.mechanisms.base import Opaque, as_numbers
 from unitdelta.mechanisms.levels import are_text
+from unitdelta.mechanisms.libraries.anatomy import Anatomy, Linear, Reading, Trees
 from unitdelta.mechanisms.output import Output, choose_class, position_of, score_choices
 from unitdelta.mechanisms.placing import Slot
 from unitdelta.options import MechanismOptions
 from unitdelta.snapshots.labels import label_of
-from unitdelta.solvers.forest import Forest
-from unitdelta.solvers.heads import INVERSE_LINKS, Curve
+from unitdelta.solvers.heads import (
+    INVERSE_LINKS,
+    OPPOSITE,
+    Curve,
+    Softmax,
+)
 
 UNCHECKED_CODES = (
     "holds an XGBoost model that kept no levels of its categories, only their codes. Check that "
     "the steps before it set the very categories of training."
 )
 SINGLE_PRECISION = 2e-5  # of a long float32 sum, relative to the largest output
-
-
-@dataclass(frozen=True)
-class Linear:
-    """A margin that is a weighted sum of features."""
-
-    coefficients: Floats
-    intercept: float
-    linked: bool
-    precision: float = 1e-9
-
-
-@dataclass(frozen=True)
-class Trees:
-    """A margin that is a sum of trees."""
-
-    forest: Forest
-    linked: bool
-    compares_in: type = np.float64
-    absent: float = 0.0  # what an entry that a sparse matrix leaves out stands for
-    precision: float = 1e-9
 
 
 class Estimator:
@@ -68,6 +52,7 @@ class Estimator:
     cautions: Sequence[str] = ()  # warnings, worded to follow its name
     choices: Sequence[str] = ()  # defaults that were applied, worded likewise
     codes_levels = False  # it takes a Categorical with any levels, and recodes that itself
+    one_margin = True  # if it has two classes, they share a margin
     may_edit_input = False
     runs_users_code = False
     response: str | None = None  # the left-hand side of its formula, if it has one
@@ -130,12 +115,35 @@ class Estimator:
     def predict(self, X: Any, output: Output) -> Any:
         raise NotImplementedError
 
-    def head(self, output: Output) -> Linear | Trees:
+    def anatomy(self, output: Output) -> Anatomy:
+        """Raises Opaque."""
+        if not output.linked:
+            return Anatomy([self.reading(output)])
+        classes = len(self.classes or ())
+        if self.link == "softmax" and output.column is not None:
+            each = (replace(output, column=column, margin=True) for column in range(classes))
+            readings = [replace(self.reading(own), margin=n) for n, own in enumerate(each)]
+            return Anatomy(readings, Softmax(output.column), "softmax")
+        opposite = output.column == 0 and classes == 2 and self.one_margin
+        reading = self.reading(
+            replace(output, margin=True, column=1 if opposite else output.column)
+        )
+        if self.inverse is None:
+            raise Opaque(
+                "adds up only before a link that is not known, so --scale margin would be exact"
+            )
+        anatomy = Anatomy([reading], self.inverse, self.link or "other")
+        return anatomy.then(OPPOSITE) if opposite else anatomy
+
+    def reading(self, output: Output) -> Reading:
+        return Reading(self.margin(output), self.features, self.lineage())
+
+    def margin(self, output: Output) -> Linear | Trees:
         """The model as it stands after `features`, before any link. Raises Opaque."""
         raise NotImplementedError
 
     def features(self, X: Any) -> Any:
-        """The numeric matrix, dense or sparse, that `head` reads."""
+        """The numeric matrix, dense or sparse, that `margin` reads."""
         return numeric_matrix(X)
 
     def lineage(self) -> list[frozenset[int]] | None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
-from unitdelta.mechanisms.libraries.estimator import Estimator, Linear, real_names
+from unitdelta.mechanisms.libraries.anatomy import Linear
+from unitdelta.mechanisms.libraries.estimator import Estimator, real_names
 from unitdelta.mechanisms.output import Output
 from unitdelta.solvers.heads import Curve
 
@@ -43,8 +44,8 @@ class Glum(Estimator):
         X = X if self.names else np.asarray(X, dtype=np.float64)
         return self.model.linear_predictor(X) if output.margin else self.model.predict(X)
 
-    def head(self, output: Output) -> Linear:
-        return Linear(self.model.coef_, float(self.model.intercept_), output.linked)
+    def margin(self, output: Output) -> Linear:
+        return Linear(self.model.coef_, float(self.model.intercept_))
 
     def features(self, X: Any) -> Any:
         return self.model._convert_from_df(X).toarray() if self.names else super().features(X)

@@ -9,17 +9,17 @@ from unitdelta.arrays import Floats, Ints
 from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms.base import Opaque, is_labels
 from unitdelta.mechanisms.levels import level_codes, spell_numbers
+from unitdelta.mechanisms.libraries.anatomy import Trees
 from unitdelta.mechanisms.libraries.estimator import (
     Estimator,
-    Output,
-    Trees,
     is_sparse,
     numeric_matrix,
     real_names,
 )
+from unitdelta.mechanisms.output import Output
 from unitdelta.mechanisms.placing import Slot
 from unitdelta.solvers.forest import Forest, LevelSplit, Tree
-from unitdelta.solvers.heads import Curve, expit
+from unitdelta.solvers.heads import Curve, sigmoid
 
 _LINKS = {
     **dict.fromkeys(("binary", "cross_entropy", "multiclassova"), "logit"),
@@ -53,7 +53,7 @@ class LightGBM(Estimator):
         self.margin_only = self.classes is not None and objective[0] not in _LINKS
         self.level_lists = [tuple(levels) for levels in self.booster.pandas_categorical or []]
         self.slots = _slots(header["feature_infos"]) if self.level_lists else []
-        self.objective = objective
+        self.objective, self.one_margin = objective, self.groups == 1
         self.steepness = float(dict(o.split(":") for o in objective if ":" in o).get("sigmoid", 1))
         if self.steepness != 1:
             self.link = "other"  # the margin is then no log-odds
@@ -71,7 +71,7 @@ class LightGBM(Estimator):
     @property
     def inverse(self) -> Curve | None:
         if self.steepness != 1:
-            return Curve(expit, self.steepness)
+            return Curve(sigmoid, self.steepness)
         if "sqrt" in self.objective:
             return Curve(_signed_square)
         return Curve(_softplus) if self.objective[0] == "cross_entropy_lambda" else super().inverse
@@ -97,13 +97,13 @@ class LightGBM(Estimator):
         values[abs(values) <= _ZERO] = 0
         return matrix
 
-    def head(self, output: Output) -> Trees:
+    def margin(self, output: Output) -> Trees:
         if self.shortcuts.get("pred_early_stop"):
             raise Opaque("stops adding trees once it is sure of a row (pred_early_stop)")
         group, sign = output.group(self.groups)
         blocks = self.booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]
         trees = [_tree(_fields(b), sign / self.divisor) for b in blocks[group :: self.groups]]
-        return Trees(Forest(tuple(trees), 0.0), output.linked)
+        return Trees(Forest(tuple(trees), 0.0))
 
     def _levels_in(self, X: pd.DataFrame) -> dict[int, tuple[Any, ...]]:
         """LightGBM's own rule: the Categoricals take the lists in order."""

@@ -14,20 +14,19 @@ from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms import libraries
 from unitdelta.mechanisms.base import Opaque
-from unitdelta.mechanisms.libraries import sklearn_trees
+from unitdelta.mechanisms.libraries import sklearn_ensembles, sklearn_trees
+from unitdelta.mechanisms.libraries.anatomy import Anatomy, Linear, Trees
 from unitdelta.mechanisms.libraries.estimator import (
     SINGLE_PRECISION,
     UNCHECKED_CODES,
     Estimator,
-    Linear,
-    Output,
-    Trees,
     numbered,
 )
 from unitdelta.mechanisms.libraries.sklearn_steps import Tracer, own_class, used_columns
+from unitdelta.mechanisms.output import Output
 from unitdelta.options import MechanismOptions
 from unitdelta.snapshots.labels import label_of
-from unitdelta.solvers.heads import Curve
+from unitdelta.solvers.heads import Curve, sigmoid
 
 _LINKS = {"IdentityLink": "identity", "LogLink": "log", "LogitLink": "logit"}
 _LINKS |= {"MultinomialLogit": "softmax", "HalfLogitLink": "other"}
@@ -141,7 +140,10 @@ class _Plain(Estimator):
             return "identity" if plain and known else None
         if not hasattr(model, "decision_function"):
             return None
-        if self.kind in ("LogisticRegression", "LogisticRegressionCV"):
+        by_sgd = (
+            self.kind == "SGDClassifier" and model.loss == "log_loss" and len(self.classes) == 2
+        )
+        if by_sgd or self.kind in ("LogisticRegression", "LogisticRegressionCV"):
             return "logit" if len(self.classes) == 2 else "softmax"
         return "other"
 
@@ -171,7 +173,19 @@ class _Plain(Estimator):
             )
         return output.pick(scores)
 
-    def head(self, output: Output) -> Linear | Trees:
+    @property
+    def inverse(self) -> Curve | None:
+        exponential = getattr(self.model, "loss", None) == "exponential" and self.classes
+        return Curve(sigmoid, 2.0) if exponential else super().inverse
+
+    def anatomy(self, output: Output) -> Anatomy:
+        if self.kind in sklearn_ensembles.READERS:
+            return sklearn_ensembles.READERS[self.kind](self.model, output)
+        if self.link is None:  # a forest, which adds up on the scale of its probability
+            return Anatomy([self.reading(output)])
+        return super().anatomy(output)
+
+    def margin(self, output: Output) -> Linear | Trees:
         model = self.model
         if output.method or self.gives_labels:
             raise Opaque(f"is explained by {output.method or self.call}, which is only called")
@@ -189,7 +203,7 @@ class _Plain(Estimator):
             np.sum(weights[group] * getattr(model, "_x_mean", 0))
         )  # PLS centres first
         precision = SINGLE_PRECISION if weights.dtype == np.float32 else 1e-9
-        return Linear(sign * weights[group], sign * intercept, output.linked, precision)
+        return Linear(sign * weights[group], sign * intercept, precision)
 
     def features(self, X: Any) -> Any:
         return super().features(sklearn_trees.preprocessed(self.model, X))
@@ -205,7 +219,7 @@ class _Pipeline(Estimator):
 
     def __init__(self, steps: list[Any], final: Estimator) -> None:
         self.steps, self.final = steps, final
-        self.classes, self.link = final.classes, final.link
+        self.classes, self.link, self.gives_margin = final.classes, final.link, final.gives_margin
         self.cautions, self.fitted_with = final.cautions, final.fitted_with
         self.names = _names(steps[0])
         self.width = len(self.names) if self.names else getattr(steps[0], "n_features_in_", None)
@@ -245,17 +259,11 @@ class _Pipeline(Estimator):
     def predict(self, X: Any, output: Output) -> Any:
         return self.final.predict(self._transform(X), output)
 
-    def head(self, output: Output) -> Linear | Trees:
-        return self.final.head(output)
-
-    def features(self, X: Any) -> Any:
-        return self.final.features(self._transform(X))
-
-    def lineage(self) -> list[frozenset[int]]:
+    def anatomy(self, output: Output) -> Anatomy:
+        anatomy = self.final.anatomy(output)
         if self.width is None:
             raise Opaque("starts with a step that does not say which columns it reads")
-        places = self.final.lineage() or [frozenset([n]) for n in range(len(self.traced))]
-        return [frozenset().union(*(self.traced[n].inputs for n in group)) for group in places]
+        return anatomy.after(self._transform, [feature.inputs for feature in self.traced])
 
     def _transform(self, X: Any) -> Any:
         if self.names is not None or not isinstance(X, pd.DataFrame):

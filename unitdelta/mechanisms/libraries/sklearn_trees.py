@@ -8,7 +8,8 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.mechanisms.base import Opaque
-from unitdelta.mechanisms.libraries.estimator import Output, Trees
+from unitdelta.mechanisms.libraries.anatomy import Trees
+from unitdelta.mechanisms.output import Output
 from unitdelta.solvers.forest import Forest, LevelSplit, Tree
 
 
@@ -29,7 +30,7 @@ def _averaged(model: Any, output: Output) -> Trees:
         if output.column is not None:
             values = values / values.sum(axis=1, keepdims=True)
         trees.append(_tree(member, values[:, output.column or 0] / len(members)))
-    return Trees(Forest(tuple(trees), 0.0), linked=False, compares_in=np.float32)
+    return Trees(Forest(tuple(trees), 0.0), compares_in=np.float32)
 
 
 def _boosted(model: Any, output: Output) -> Trees:
@@ -39,13 +40,13 @@ def _boosted(model: Any, output: Output) -> Trees:
     weight = sign * model.learning_rate
     trees = [_tree(m, weight * m.tree_.value[:, 0, 0]) for m in model.estimators_[:, group]]
     start = model._raw_predict_init(np.zeros((1, model.n_features_in_), dtype=np.float32))
-    return Trees(Forest(tuple(trees), sign * start[0, group]), output.linked, np.float32)
+    return Trees(Forest(tuple(trees), sign * start[0, group]), np.float32)
 
 
 def _histogram_boosted(model: Any, output: Output) -> Trees:
     group, sign = output.group(model.n_trees_per_iteration_)
     trees = tuple(_histogram_tree(stage[group], sign) for stage in model._predictors)
-    return Trees(Forest(trees, sign * model._baseline_prediction[0, group]), output.linked)
+    return Trees(Forest(trees, sign * model._baseline_prediction[0, group]))
 
 
 def _histogram_tree(predictor: Any, sign: float) -> Tree:

@@ -14,12 +14,9 @@ from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms.base import Opaque
 from unitdelta.mechanisms.fitting.formula import factor_columns, plain_column
 from unitdelta.mechanisms.levels import level_codes
-from unitdelta.mechanisms.libraries.estimator import (
-    Estimator,
-    Linear,
-    Output,
-    numeric_matrix,
-)
+from unitdelta.mechanisms.libraries.anatomy import Linear
+from unitdelta.mechanisms.libraries.estimator import Estimator, numeric_matrix
+from unitdelta.mechanisms.output import Output
 from unitdelta.options import MechanismOptions
 from unitdelta.solvers.heads import Curve
 
@@ -71,7 +68,7 @@ class _Results(Estimator):
         margins = self.results.predict(X, **({"which": "linear"} if newer else {"linear": True}))
         return output.pick(margins)
 
-    def head(self, output: Output) -> Linear:
+    def margin(self, output: Output) -> Linear:
         if self.link is None:
             raise Opaque(f"is a statsmodels {self.kind}")
         # Some models keep a dispersion or variance after the coefficients.
@@ -80,7 +77,7 @@ class _Results(Estimator):
             coefficients = np.pad(parameters, ((0, 0), (1, 0)))[:, output.column]
         else:
             coefficients = output.group(1)[1] * parameters
-        return Linear(coefficients, 0.0, output.linked)
+        return Linear(coefficients, 0.0)
 
 
 class _ByPosition(_Results):

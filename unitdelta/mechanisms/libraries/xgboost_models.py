@@ -14,17 +14,16 @@ from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.mechanisms.base import Opaque, coordinates, is_labels
 from unitdelta.mechanisms.levels import level_codes
+from unitdelta.mechanisms.libraries.anatomy import Linear, Trees
 from unitdelta.mechanisms.libraries.estimator import (
     SINGLE_PRECISION,
     Estimator,
-    Linear,
-    Output,
-    Trees,
     is_sparse,
     numbered,
     numeric_matrix,
     real_names,
 )
+from unitdelta.mechanisms.output import Output
 from unitdelta.options import MechanismOptions
 from unitdelta.solvers.forest import Forest, LevelSplit, Tree
 
@@ -112,7 +111,7 @@ class XGBoost(Estimator):
             values[values == np.float32(self.missing)] = np.nan
         return matrix
 
-    def head(self, output: Output) -> Linear | Trees:
+    def margin(self, output: Output) -> Linear | Trees:
         learner = self._learner
         body = _body(learner)
         group, sign = output.group(self.groups)
@@ -120,7 +119,7 @@ class XGBoost(Estimator):
         at_blank = sign * float(self._scores(blank, True, output.offset).ravel()[group])
         if self.linear:
             weights = np.reshape(body["weights"], (-1, self.groups))[:-1, group]
-            return Linear(sign * weights, at_blank, output.linked, SINGLE_PRECISION)
+            return Linear(sign * weights, at_blank, SINGLE_PRECISION)
         count = body["iteration_indptr"][self.rounds] if self.rounds else len(body["trees"])
         drop = learner["gradient_booster"].get("weight_drop") or body.get("weight_drop")
         trees = tuple(
@@ -133,7 +132,7 @@ class XGBoost(Estimator):
         # base_score is stored on a scale that depends on the objective. The margin of a row
         # with nothing but missing values, less its leaves, is the same number on the right one.
         constant = at_blank - sum(map(_default_leaf, trees))
-        return Trees(Forest(trees, constant), output.linked, np.float32, np.nan, SINGLE_PRECISION)
+        return Trees(Forest(trees, constant), np.float32, np.nan, SINGLE_PRECISION)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_learner"}
