@@ -4,10 +4,10 @@ BIN := .venv/bin
 BENCH := .venv-bench/bin
 CREDIT := sample_data/credit_2024.csv sample_data/credit_2025.csv
 
-.PHONY: run test lint credit causal bench paper
+.PHONY: run test lint credit orders causal bench paper
 
 run: .venv/run-ready
-	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --report
+	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --detail --report
 
 test: .venv/dev-ready
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
@@ -20,7 +20,14 @@ lint: .venv/dev-ready
 credit: .venv/run-ready
 	$(BIN)/python sample_data/make_credit.py models build
 	$(BIN)/unitdelta attribute $(CREDIT) --bg-model build/credit_2024.joblib \
-		--fg-model build/credit_2025.joblib --scale margin --by region --report
+		--fg-model build/credit_2025.joblib --noise-model build/credit_noise_1.joblib \
+		--detail --cutoff 0.3 --reasons 3 --by region --hotspots delta --top 3 --report
+
+orders: .venv/run-ready
+	$(BIN)/unitdelta attribute sample_data/orders.csv --time date --period month \
+		--bg-time previous --fg-time latest --id product --sum revenue --sum quantity \
+		--define 'price=revenue/quantity' --model expr:price --weight quantity --total \
+		--by region --report
 
 causal: .venv/run-ready
 	$(BIN)/unitdelta causal sample_data/shops_before.csv sample_data/shops_after.csv \

@@ -1,7 +1,7 @@
 """A synthetic credit portfolio at two dates, and the two scoring models that go with it.
 
 python make_credit.py data            writes credit_2024.csv and credit_2025.csv beside this file
-python make_credit.py models FOLDER   trains credit_2024.joblib and credit_2025.joblib from them
+python make_credit.py models FOLDER   trains both models from them, and two noise models
 """
 
 import sys
@@ -91,6 +91,13 @@ def write_models(folder):
         frame = pd.read_csv(HERE / f"credit_{year}.csv")
         model.fit(frame.drop(columns="defaulted"), frame["defaulted"])
         joblib.dump(model, folder / f"credit_{year}.joblib")
+    # The live model's recipe on resamples of its data: what retraining alone would change.
+    for seed in (1, 2):
+        frame = pd.read_csv(HERE / "credit_2024.csv").sample(
+            frac=1, replace=True, random_state=seed
+        )
+        models[2024].fit(frame.drop(columns="defaulted"), frame["defaulted"])
+        joblib.dump(models[2024], folder / f"credit_noise_{seed}.joblib")
 
 
 if __name__ == "__main__":

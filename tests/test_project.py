@@ -23,7 +23,7 @@ from unitdelta.cli.commands import app
 from unitdelta.mechanisms.expression import FUNCTIONS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BASE = {"causes", "merging", "errors", "arrays", "limits", "notes", "options"}
+BASE = {"causes", "storage", "merging", "errors", "arrays", "limits", "notes", "options"}
 MAY_IMPORT = {
     "solvers": set(),
     "execution": set(),
@@ -59,6 +59,7 @@ def test_only_deliberate_names_are_public():
         "attribute",
         "causal",
         "explain",
+        "load",
         "series",
     ]
     public = {name for name in vars(unitdelta.Result) if not name.startswith("_")}
@@ -68,6 +69,10 @@ def test_only_deliberate_names_are_public():
         "excluded",
         "segments",
         "direct",
+        "bridge",
+        "ledger",
+        "hotspots",
+        "to_shap",
         "run",
         "warnings",
         "passed",

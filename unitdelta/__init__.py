@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from unitdelta.errors import UnitdeltaError
 
 if TYPE_CHECKING:
-    from unitdelta.api import Result, attribute, causal, explain, series
+    from unitdelta.api import Result, attribute, causal, explain, load, series
 
 __version__ = "0.1.0"
-__all__ = ["Result", "UnitdeltaError", "attribute", "causal", "explain", "series"]
+__all__ = ["Result", "UnitdeltaError", "attribute", "causal", "explain", "load", "series"]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,20 +4,24 @@ import inspect
 import os
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from unitdelta import pipeline
+from unitdelta.errors import optional
 from unitdelta.notes import Notes
 from unitdelta.options import Options, declared
-from unitdelta.results.run import Run
+from unitdelta.results.run import Run, opened
+from unitdelta.storage import location
 from unitdelta.views import render_report
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Any  # or any Arrow stream
 Command = TypeVar("Command", bound=Callable[..., "Result"])
 
 
@@ -52,6 +56,21 @@ class Result:
         """A series' first-to-last summary, and its gap to the sum of the steps."""
         return self._run.table("direct")
 
+    @cached_property
+    def bridge(self) -> pd.DataFrame | None:
+        """The steps from the background's figure to the foreground's."""
+        return self._run.table("bridge")
+
+    @cached_property
+    def ledger(self) -> pd.DataFrame | None:
+        """Those steps for every unit of either snapshot, with `total=True`."""
+        return self._run.table("ledger")
+
+    @cached_property
+    def hotspots(self) -> pd.DataFrame | None:
+        """The groups that stand out, with `hotspots=`."""
+        return self._run.table("hotspots")
+
     @property
     def run(self) -> dict[str, Any]:
         """The contents of run.json."""
@@ -72,6 +91,26 @@ class Result:
 
         return plot(self._run, unit)
 
+    def to_shap(self) -> Any:
+        """A shap.Explanation, for shap's own plots. Each cause is a feature, the mechanism too."""
+        record, units, values = self.run, self.units, self._run.table("values")
+        causes = record["causes"]
+        data = np.full((len(units), len(causes)), np.nan)
+        shown = data.astype(object)
+        for place, columns in enumerate(causes.values()):
+            if values is not None and len(columns) == 1 and f"fg_{columns[0]}" in values:
+                shown[:, place] = column = values[f"fg_{columns[0]}"]
+                data[:, place] = (
+                    column if column.dtype.kind in "ifb" else pd.factorize(column, sort=True)[0]
+                )
+        return optional("shap", "shap").Explanation(
+            units[list(causes)].to_numpy(),
+            units["observed_bg" if record["command"] == "causal" else "prediction_bg"].to_numpy(),
+            data,
+            shown,
+            feature_names=[record["schema"][cause]["label"] for cause in causes],
+        )
+
     def __repr__(self) -> str:
         from unitdelta.views.console import as_text
 
@@ -81,6 +120,14 @@ class Result:
         from unitdelta.views.report import notebook_view
 
         return notebook_view(self._run)
+
+
+def load(run: str | os.PathLike[str]) -> Result:
+    """A finished run, from its folder. The tables are read now, so a later run cannot mix in."""
+    with opened(location(run)) as stored:
+        names = (Path(name).stem for name in stored.record["files"])
+        tables = {name: list(stored.batches(name)) for name in names}
+    return Result(Run(stored.record, lambda name: tables.get(name, ())))
 
 
 def _with_options(function: Command) -> Command:

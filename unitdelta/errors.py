@@ -1,8 +1,12 @@
 """The error that users can act on, and helpers for wording it."""
 
 import difflib
+import importlib
+import os
+import re
 from collections.abc import Iterable
 from itertools import islice
+from typing import Any
 
 
 class UnitdeltaError(Exception):
@@ -35,4 +39,23 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def describe(error: BaseException) -> str:
     """Someone else's exception, in one line."""
-    return shorten(f"{type(error).__name__}: {' '.join(str(error).split())}", 240)
+    text = " ".join(str(error).split())
+    for name, secret in os.environ.items():  # a store's client may quote its credentials
+        if len(secret) > 5 and re.search("KEY|SECRET|TOKEN|PASSWORD|CONNECTION_STRING", name):
+            text = text.replace(secret, "***")
+    return shorten(f"{type(error).__name__}: {text}", 240)
+
+
+def optional(module: str, extra: str) -> Any:
+    """A library that the base install lacks."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise missing_extra(error, extra) from error
+
+
+def missing_extra(error: ImportError, extra: str) -> UnitdeltaError:
+    return UnitdeltaError(
+        f"This needs unitdelta's {extra} extra ({describe(error)}).",
+        f"In unitdelta's folder, run: pip install '.[{extra}]'",
+    )

@@ -9,6 +9,7 @@ from typing import Any
 
 from unitdelta import limits
 from unitdelta.errors import UnitdeltaError, suggestion
+from unitdelta.storage import refuse_credentials
 
 COMMANDS = ("attribute", "series", "causal", "explain")
 _WITH_MODELS = ("attribute", "series", "explain")
@@ -52,19 +53,30 @@ class DataOptions:
     categorical: tuple[str, ...] = _columns("Read these as labels, even if they look like numbers.")
     time: str | None = _option(None, "Take the snapshots from one long file.", metavar="COL")
     bg_time: str | None = _option(
-        None, "The background's value of --time.", metavar="VALUE", commands=_TWO_SNAPSHOTS
+        None, "The background's time, or `previous`.", metavar="VALUE", commands=_TWO_SNAPSHOTS
     )
     fg_time: str | None = _option(
-        None, "The foreground's value of --time.", metavar="VALUE", commands=_TWO_SNAPSHOTS
+        None, "The foreground's time, or `latest`.", metavar="VALUE", commands=_TWO_SNAPSHOTS
     )
     logged: str | None = _option(
         None, "Stored scores, to check each model against.", metavar="COL", commands=_WITH_MODELS
     )
+    period: str | None = _option(
+        None, "Cut a --time column of dates.", choices=("day", "week", "month", "quarter", "year")
+    )
+    sum: tuple[str, ...] = _columns("Add this column up over the rows that share an id.")
+    define: tuple[str, ...] = _option(
+        (), "A new column: 'price=revenue/quantity'.", metavar="NAME=EXPR", many=True
+    )
+    weight: str | None = _option(None, "The output is a rate per unit of this.", metavar="COL")
     max_skipped: float = _option(
         0.5, "Largest fraction of units that may go unscored.", float, bounds=(0, 1)
     )
     sep: str | None = _option(None, "A CSV's separator; `tab` for tabs.", metavar="CHAR")
     decimal: str | None = _option(None, "A CSV's decimal mark.", choices=(".", ","))
+    date_format: str | None = _option(
+        None, "Settles dates that could be read two ways: '%d/%m/%Y'.", metavar="FORMAT"
+    )
     encoding: str | None = _option(None, "A CSV's text encoding.", metavar="NAME")
 
 
@@ -92,6 +104,14 @@ class MechanismOptions:
     )
     bg_model: Any = _model("The background's model.", ("attribute", "explain"))
     fg_model: Any = _model("The foreground's model.", ("attribute", "explain"))
+    noise_model: tuple[Any, ...] = _option(
+        (),
+        "The background's recipe trained again, to measure mere retraining.",
+        object,
+        metavar="SPEC",
+        many=True,
+        commands=("attribute", "explain"),
+    )
     target_class: str | None = _option(
         None, "The class whose score is explained.", metavar="LABEL", commands=_WITH_MODELS
     )
@@ -149,6 +169,15 @@ class MethodOptions:
     group: tuple[str, ...] = _option(
         (), "Switch these inputs together, as one cause.", metavar="NAME=COL,COL", many=True
     )
+    detail: bool = _option(
+        False, "Split the mechanism by input, level and calibration.", bool, commands=_WITH_MODELS
+    )
+    origin: str = _option(
+        "average",
+        "What --detail measures from; zero is Oaxaca-Blinder's.",
+        choices=("average", "zero"),
+        commands=_WITH_MODELS,
+    )
     bootstrap: int = _option(
         0, "Refit this many times, for intervals.", int, bounds=(0, limits.REPLICATES)
     )
@@ -188,7 +217,30 @@ class OutputOptions:
     )
     no_values: bool = _option(False, "Leave the old and new inputs out of the run folder.", bool)
     by: tuple[str, ...] = _columns("Also aggregate per value of this column.")
-    top: int = _option(5, "How many units and segments to list.", int, bounds=(0, limits.TOP))
+    bins: int | None = _option(
+        None, "Cut each numeric --by column into this many ranges.", int, bounds=(2, limits.BINS)
+    )
+    total: bool = _option(False, "Explain the sum over all rows, not the mean.", bool)
+    hotspots: tuple[str, ...] = _option(
+        (), "Find groups of units where this cause stands out.", metavar="CAUSE", many=True
+    )
+    cutoff: float | None = _option(
+        None,
+        "Mark the units that cross this threshold, and why.",
+        float,
+        bounds=(-1e300, 1e300),
+        commands=("attribute", "series"),
+    )
+    reasons: int = _option(
+        0,
+        "Name each unit's largest reasons.",
+        int,
+        bounds=(0, limits.REASONS),
+        commands=_WITH_MODELS,
+    )
+    top: int = _option(
+        5, "How many units, segments and hotspots to list.", int, bounds=(0, limits.TOP)
+    )
     report: bool = _option(False, "Also write report.html.", bool)
     fail_if: tuple[str, ...] = _option(
         (), "Exit with 1 if this holds: 'mean_abs(mechanism) > 0.05'.", metavar="RULE", many=True
@@ -247,6 +299,8 @@ class Options:
             if value is not None:
                 group, spec = known[name]
                 values[group][name] = _parse(name, spec, value)
+        if values["output"].get("reasons") or values["method"].get("origin") == "zero":
+            values["method"]["detail"] = True
         options = cls(command, *(holder(**values[group]) for group, holder in _GROUPS.items()))
         for conflict, cause, fix in _conflicts(options):
             if conflict:
@@ -277,6 +331,8 @@ def _parse(name: str, spec: Spec, value: Any) -> Any:
             f"{key}={members if isinstance(members, str) else ','.join(map(str, members))}"
             for key, members in value.items()
         ]
+    if name == "define" and isinstance(value, Mapping):
+        value = [f"{key}={expression}" for key, expression in value.items()]
     listed = isinstance(value, list | tuple) or (spec.kind is str and hasattr(value, "tolist"))
     items = [_parse_one(name, spec, item) for item in (value if listed else [value])]
     if name == "order":
@@ -287,6 +343,7 @@ def _parse(name: str, spec: Spec, value: Any) -> Any:
 def _parse_one(name: str, spec: Spec, value: Any) -> Any:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
+    refuse_credentials(value)
     if spec.kind is str:
         if isinstance(value, list | tuple | dict | set):
             raise UnitdeltaError(f"{flag(name)} takes one value, not {value!r}.")
@@ -308,7 +365,8 @@ def _parse_one(name: str, spec: Spec, value: Any) -> Any:
         if not numeric or isinstance(value, bool) or not low <= value <= high:
             kind = "a whole number" if whole else "a number"
             raise UnitdeltaError(
-                f"{flag(name)} takes {kind} from {low:,} to {high:,}, not {value!r}."
+                f"{flag(name)} takes {kind}{f' from {low:,} to {high:,}' * (low > -1e99)}, not "
+                f"{value!r}."
             )
     return value if spec.kind is object else spec.kind(value)
 
@@ -362,6 +420,18 @@ def _conflicts(options: Options) -> list[tuple[object, str, str]]:
             "--fit gbm takes no offset.",
             "Use --fit ols or --fit logit, or make the column an input.",
         ),
+        (
+            method.detail and method.method == "coarse",
+            "--detail and --reasons need a cause per input, and --method coarse has one for all.",
+            "Drop one of them.",
+        ),
+        (
+            mechanism.noise_model and not mechanism.loads,
+            "--noise-model is compared with a loaded background model.",
+            "Give --bg-model and --fg-model. For a fit, use --bootstrap or p_value(mechanism).",
+        ),
+        (data.period and not data.time, "--period needs --time.", "Name the column of dates."),
+        (options.output.bins and not options.output.by, "--bins needs --by.", "Name a column."),
         (method.bootstrap == 1, "One replicate gives no interval.", "Try --bootstrap 200."),
         (
             method.solver != "auto" and method.method in ("coarse", "linear"),

@@ -3,13 +3,12 @@
 import contextlib
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from unitdelta.commands import COMMANDS
 from unitdelta.execution.local import using_cores
-from unitdelta.games.calibration import calibrated
+from unitdelta.mechanisms.provenance import provenance
 from unitdelta.notes import Notes
 from unitdelta.options import Options
 from unitdelta.results.aggregates import AGGREGATES
@@ -28,12 +27,13 @@ def run(
     options: Options,
     arguments: Sequence[Any],
     notes: Notes,
-    render: Callable[[Run], str],
+    render: Callable[[Run], bytes],
     keep_tables: bool,
 ) -> Run:
     # Check.
     began, gates = time.perf_counter(), list(map(Gate.parse, options.output.fail_if))
     command = COMMANDS[options.command](options, arguments, notes)
+    options = command.options
     with using_cores(options.execution.jobs), contextlib.ExitStack() as stack:
         # Read and pair.
         notes.progress("Reading", 0, 0)
@@ -51,13 +51,8 @@ def run(
             aggregates = [kind(schema, options) for kind in AGGREGATES if kind.wanted(options)]
             offers = offered(aggregates, command.tests_mechanism(lineup))
             for gate in gates:
-                gate.check(offers, notes)
-            plans = [
-                replace(
-                    p, route=calibrated(p.route, p.game, data, p.step, seen.sample(p.step), notes)
-                )
-                for p in plans
-            ]
+                gate.check(offers, lineup.description()["scale"] == "probability", notes)
+            plans = [plan.calibrated(data, seen.sample(plan.step), notes) for plan in plans]
             refits = replicates(
                 options, max(data.rows), partial(command.refit, lineup, plans, data), notes
             )
@@ -78,7 +73,11 @@ def run(
 
         # Write.
         notes.progress("Writing", 0, 0)
-        results = lineup.description() | command.conclude(steps, store)
+        results = (
+            provenance([*roles.loaded, *roles.noise])
+            | lineup.description()
+            | command.conclude(steps, store)
+        )
         resolved = command.resolved(roles, lineup, data) | {"format": store.format}
         seconds = time.perf_counter() - began
         record = run_record(

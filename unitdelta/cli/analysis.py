@@ -39,7 +39,7 @@ def analyse(command: str, given: dict[str, Any]) -> int:
     from unitdelta import pipeline
     from unitdelta.results.run import as_json
     from unitdelta.views import render_report
-    from unitdelta.views.story import gate_line
+    from unitdelta.views.facts import gate_line
 
     with reporting_errors(debug), stdout_reserved(), _progress(quiet) as progress:
         if not quiet:

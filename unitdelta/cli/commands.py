@@ -10,6 +10,7 @@ import typer
 import unitdelta
 from unitdelta.cli.process import Finished, reporting_errors
 from unitdelta.options import Spec, declared, flag
+from unitdelta.views import REPORTS
 
 
 class _Program(typer.core.TyperGroup):
@@ -45,7 +46,7 @@ _QUESTIONS = {
 _EXAMPLES = {
     "attribute": (
         "last.csv this.csv --id customer --target spend",
-        "last.csv this.csv --bg-model live.joblib --fg-model new.joblib",
+        "customers.csv --bg-model live.joblib --fg-model new.joblib",
     ),
     "series": ("2023.csv 2024.csv 2025.csv", "panel.csv --time year --by region"),
     "causal": ("last.csv this.csv --graph shop.dot", "last.csv this.csv --graph 'a -> b -> y'"),
@@ -55,16 +56,17 @@ _EXAMPLES = {
 _PANELS = {
     "Columns": "id target by input ignore categorical",
     "Models": "model bg_model fg_model graph fit formula no_intercept pooled",
-    "Results": "out report fail_if top format no_values",
-    "One long file": "time bg_time fg_time",
+    "Results": "out report fail_if hotspots bins top format no_values",
+    "Model review": "detail cutoff reasons noise_model origin",
+    "Totals and long files": "total weight time period bg_time fg_time sum define",
     "The model's output": "scale target_class score offset exposure logged",
     "Method": "group order bootstrap confidence reference reference_size bandwidth method solver "
     "budget seed",
-    "Reading files": "sep decimal encoding max_skipped",
+    "Reading files": "sep decimal date_format encoding max_skipped",
     "Running": "jobs cluster",
 }
 _PANEL_OF = {name: title for title, names in _PANELS.items() for name in names.split()}
-_SNAPSHOT = "CSV or Parquet"
+_SNAPSHOT = "CSV, Parquet, Excel, Feather, JSON Lines or Stata"
 
 
 def _switch(*names: str, help: str) -> Any:
@@ -76,7 +78,7 @@ Debug = Annotated[bool, _switch("--debug", help="Show the traceback of an error.
 Quiet = Annotated[
     bool, _switch("--quiet", "-q", help="Print only warnings, errors and failed gates.")
 ]
-Folder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
+Folder = Annotated[str, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
 
 
 def _print_version(asked: bool) -> None:
@@ -138,12 +140,16 @@ def _add_analysis(command: str) -> None:
 
     if command == "series":
         arguments = [
-            argument("snapshots", list[Path], f"{_SNAPSHOT}, in order; or one file with --time.")
+            argument("snapshots", list[str], f"{_SNAPSHOT}, in order; or one file with --time.")
         ]
     else:
         arguments = [
-            argument("bg", Path, f"The background, the earlier snapshot: {_SNAPSHOT}."),
-            argument("fg", Path, "The foreground, the later one. Leave it out with --time."),
+            argument("bg", str, f"The background, the earlier snapshot: {_SNAPSHOT}."),
+            argument(
+                "fg",
+                str,
+                "The foreground. Leave it out with --time, or to compare two models on BG.",
+            ),
         ]
     own = {option.name: (option.default, spec) for _, option, spec in declared(command)}
     config = typer.Option(
@@ -186,9 +192,21 @@ def show(
 
 
 @app.command()
-def report(run: Folder, quiet: Quiet = False, debug: Debug = False) -> None:
-    """A finished run as RUN/report.html."""
+def report(
+    run: Folder,
+    format: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--format",
+            metavar="NAME",
+            help=f"Repeatable. One of: {' | '.join(REPORTS)} (default: html)",
+        ),
+    ] = None,
+    quiet: Quiet = False,
+    debug: Debug = False,
+) -> None:
+    """A finished run as RUN/report.html, or as Markdown, a workbook or a picture."""
     from unitdelta.cli import viewing
 
     with reporting_errors(debug):
-        viewing.report(run, quiet)
+        viewing.report(run, format or ["html"], quiet)

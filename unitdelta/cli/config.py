@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from unitdelta.errors import UnitdeltaError, describe, suggestion
+from unitdelta.storage import is_url
 
 _PATHS = ("out", "graph", "bg", "fg", "snapshots")
-_MODELS = ("model", "bg_model", "fg_model")
+_MODELS = ("model", "bg_model", "fg_model", "noise_model")
 
 
 def read_config(path: Path, known: Collection[str]) -> dict[str, Any]:
@@ -37,11 +38,15 @@ def _anchored(name: str, value: Any, folder: Path) -> Any:
     """Paths are relative to the config file."""
     if name not in _PATHS + _MODELS:
         return value
-    if isinstance(value, list) and name in ("model", "snapshots"):
+    if isinstance(value, list) and name in ("model", "noise_model", "snapshots"):
         return [_anchored(name, item, folder) for item in value]
     if not isinstance(value, str):
         raise UnitdeltaError(f"The config key {name} takes text, not {value!r}.")
     module = re.fullmatch(r"\w+(\.\w+)*(?<!\.py):[\w.]+", value)
-    if "->" in value or (name in _MODELS and (value.startswith("expr:") or module)):
+    if (
+        "->" in value
+        or is_url(value)
+        or (name in _MODELS and (value.startswith("expr:") or module))
+    ):
         return value
     return os.path.join(folder, os.path.expanduser(value))

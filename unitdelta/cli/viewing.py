@@ -1,30 +1,22 @@
 """show and report: everything comes from the run folder."""
 
-import contextlib
 import sys
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from unitdelta.cli.process import complain
-from unitdelta.results.folder import replace_report, settled, write_errors
-from unitdelta.results.run import Run, as_json, not_a_run
-from unitdelta.views import render_report
+from unitdelta.errors import UnitdeltaError, suggestion
+from unitdelta.results.folder import replace_report
+from unitdelta.results.run import as_json, opened
+from unitdelta.storage import location
+from unitdelta.views import REPORTS, render_report
 from unitdelta.views.console import summary, terminal
 from unitdelta.views.text import safe
 from unitdelta.views.unit_console import unit_view
 from unitdelta.views.unit_story import look_up
 
 
-@contextlib.contextmanager
-def _opened(folder: Path) -> Iterator[Run]:
-    if not folder.is_dir():
-        raise not_a_run(folder)
-    with write_errors(folder), settled(folder):
-        yield Run.open(folder)
-
-
-def show(folder: Path, ids: Sequence[str], json: bool) -> None:
-    with _opened(folder) as run:
+def show(folder: str, ids: Sequence[str], json: bool) -> None:
+    with opened(location(folder)) as run:
         units = look_up(run, ids) if ids else []
     if json:
         sys.stdout.write(
@@ -41,8 +33,10 @@ def show(folder: Path, ids: Sequence[str], json: bool) -> None:
         terminal(sys.stdout).print(summary(run.record, str(folder)))
 
 
-def report(folder: Path, quiet: bool) -> None:
-    with _opened(folder) as run:
-        path = replace_report(folder, render_report(run))
-    if not quiet:
+def report(folder: str, formats: Sequence[str], quiet: bool) -> None:
+    if unknown := [format for format in formats if format not in REPORTS]:
+        raise UnitdeltaError(f"--format cannot be '{unknown[0]}'.", suggestion(unknown[0], REPORTS))
+    with opened(location(folder)) as run:
+        paths = [replace_report(location(folder), own, render_report(run, own)) for own in formats]
+    for path in () if quiet else paths:
         print(safe(str(path)))

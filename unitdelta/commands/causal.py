@@ -18,7 +18,7 @@ from unitdelta.mechanisms.fitting.design import Column, Design
 from unitdelta.mechanisms.fitting.linear import LinearFitter
 from unitdelta.mechanisms.lineup import Lineup, bind_all
 from unitdelta.mechanisms.loading import load_models
-from unitdelta.mechanisms.roles import Roles, by_columns, declared_labels, time_column
+from unitdelta.mechanisms.roles import Roles, by_columns, declared_labels, time_column, with_extras
 from unitdelta.mechanisms.target import Target
 from unitdelta.notes import Notes
 from unitdelta.results.run import Record
@@ -68,10 +68,14 @@ class Causal(Attribute):
         ids = choose_ids(options.data.id, sources, taken, self.notes)
         by, declared = by_columns(options, sources), declared_labels(options, sources)
         nodes = tuple(_ancestry(self.graph, target))
-        return Roles(Request(ids, nodes, frozenset(), (), by, declared), declared, target)
+        return Roles(
+            with_extras(Request(ids, nodes, frozenset(), (), by, declared), options, sources),
+            declared,
+            target,
+        )
 
     def line_up(self, roles: Roles, data: Partitions) -> NodeLineups:
-        check_labels(data.frames, data.sources, roles.declared, self.notes)
+        check_labels(data.frames, data.sources, roles.declared | roles.extras, self.notes)
         check_filled(data.frames, data.sources, roles.request.inputs, self.notes)
         nodes = [node for node in roles.request.inputs if self.graph[node]]
         for node in nodes:
@@ -82,7 +86,10 @@ class Causal(Attribute):
                 "--bootstrap refits the nodes, but all of their functions are given."
             )
         self.notes.progress("Fitting", 0, 0)
-        return NodeLineups(self.graph, {n: given.get(n) or self._fitted(n, data) for n in nodes})
+        return NodeLineups(
+            self.graph,
+            {n: given.get(n) or self._fitted(n, data, roles.request.weight) for n in nodes},
+        )
 
     def plans(self, roles: Roles, lineup: Any, data: Partitions, seen: Survey) -> list[Plan]:
         method, (step,) = self.options.method, seen.units
@@ -97,7 +104,7 @@ class Causal(Attribute):
             route = replace(
                 route, why="the game of linear nodes is a sum over paths", by_paths=True
             )
-        return [Plan(step, game, route)]
+        return [Plan(step, game, route, weight=roles.request.weight)]
 
     def refit(
         self, lineup: Any, plans: Sequence[Plan], data: Partitions, resample: Resample
@@ -113,16 +120,18 @@ class Causal(Attribute):
     def resolved(self, roles: Roles, lineup: Any, data: Partitions) -> Record:
         return {"target": roles.target, "fit": self.options.mechanism.fit or "ols"}
 
-    def _fitted(self, node: str, data: Partitions) -> Lineup:
+    def _fitted(self, node: str, data: Partitions, weight: str | None) -> Lineup:
         target, parents = Target(node, Column(node)), self.graph[node]
         fitter: Fitter = LinearFitter(Design.main_effects(parents, data.frames, True))
         if self.options.mechanism.fit == "gbm":
             from unitdelta.mechanisms.fitting.boosted import BoostedFitter
 
             fitter = BoostedFitter(parents, False, False, self.options.method.seed)
-        trainings = [Training(name, (n,), target.values) for n, name in enumerate(data.names)]
+        trainings = [
+            Training(name, (n,), target.values, weight) for n, name in enumerate(data.names)
+        ]
         if self.options.mechanism.pooled:
-            trainings = [Training("both snapshots", (0, 1), target.values)]
+            trainings = [Training("both snapshots", (0, 1), target.values, weight)]
         return Lineup.fitted(fitter, target, trainings, data, self.notes)
 
     def _given(self, nodes: Sequence[str], roles: Roles, data: Partitions) -> dict[str, Lineup]:

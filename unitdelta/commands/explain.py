@@ -1,20 +1,20 @@
 """explain: compare each row with the background population."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from unitdelta.commands.attribute import Attribute
 from unitdelta.games.background import Background, warn_if_thin
 from unitdelta.games.base import Models
 from unitdelta.games.change import ChangeGame
+from unitdelta.games.players import Players
 from unitdelta.games.reference import ReferenceGame
 from unitdelta.games.route import black_box_route, choose_route
 from unitdelta.mechanisms.fitting.base import Resample
 from unitdelta.mechanisms.roles import Roles
 from unitdelta.results.run import Record
-from unitdelta.snapshots.partitions import Partitions
-from unitdelta.snapshots.survey import Survey
+from unitdelta.snapshots.pairing import Pair
+from unitdelta.snapshots.partitions import Partitions, Step
 from unitdelta.solving.bootstrap import Replicate
 from unitdelta.solving.plan import Plan
 
@@ -25,10 +25,17 @@ class Explain(Attribute):
     paired = False
     background: Background
 
-    def plans(self, roles: Roles, lineup: Any, data: Partitions, seen: Survey) -> list[Plan]:
-        method, notes, (step,) = self.options.method, self.notes, seen.units
-        players, sample = self.players(roles, lineup, data, [step]), seen.sample(step)
-        models = Models.examined(lineup.mechanisms, data, step, sample, notes)
+    def play(
+        self,
+        step: Step,
+        players: Players,
+        models: Models,
+        target: Any,
+        weight: Any,
+        data: Partitions,
+        sample: Pair,
+    ) -> Plan:
+        method, notes = self.options.method, self.notes
         if method.reference == "marginal":
             frames = ChangeGame(players, models).frames(sample)
             route, models = choose_route(method, models, players, frames, notes)
@@ -36,26 +43,29 @@ class Explain(Attribute):
             route = black_box_route(
                 method, f"the {method.reference} reference differs per coalition"
             )
+        # The noise models come first, so this ends as the background of the run's own two.
         self.background = background = Background.of(
-            data, players, models, route, sample.fg, lineup.observed, method, notes
+            data, players, models, route, sample.fg, target, weight, method, notes
         )
         warn_if_thin(background, sample.fg, players, notes)
-        outputs, targets = background.census.outputs, background.census.targets
-        reference = background.description(self.options, players) | {
-            "mean": outputs[0] / outputs[1]
+        record = {
+            "reference": background.description(self.options, players, target is not None),
+            "exact": background.whole,
         }
-        record = {"reference": reference, "exact": background.whole}
+        *_, size, total = background.census.usable_targets
         game = background.game(data, players, models)
-        return [Plan(step, game, route, lineup.observed, targets[0] / targets[1], record)]
+        return Plan(step, game, route, target, total / size, record, weight=weight)
 
     def refit(
         self, lineup: Any, plans: Sequence[Plan], data: Partitions, resample: Resample
     ) -> list[Replicate]:
-        (plan,), game = plans, plans[0].game
+        (plan,), game, fitted = plans, plans[0].game, lineup.refitted(data, resample)
         assert isinstance(game, ReferenceGame)
-        models = game.models.refitted(lineup.refitted(data, resample), game.players)
+        models = game.models.refitted(fitted, game.players)
         fixed, drawn = (
-            replace(plan, game=self.background.game(data, game.players, models, own))
+            self._replayed(
+                plan, self.background.game(data, game.players, models, own), fitted, data, own
+            )
             for own in (None, resample)
         )
         return [Replicate(fixed, (drawn, resample))]

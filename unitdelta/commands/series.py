@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 from unitdelta import limits
 from unitdelta.commands.attribute import Attribute
 from unitdelta.errors import UnitdeltaError, listing
+from unitdelta.merging import merged
 from unitdelta.notes import Notes
 from unitdelta.options import DataOptions
 from unitdelta.results.run import Record
@@ -28,7 +30,7 @@ class Series(Attribute):
 
     one_file = False
 
-    def open(self) -> list[Source]:
+    def _files(self) -> list[Source]:
         return _sources(self.options.data, self.arguments, self.notes)
 
     def steps(self, sources: Sequence[Source]) -> list[Step]:
@@ -57,7 +59,7 @@ def _sources(data: DataOptions, given: Sequence[Any], notes: Notes) -> list[Sour
         raise UnitdeltaError("--time takes one long file.", "Drop it, or give one file.")
     sources = open_sources(given, labels, data)
     if data.time:
-        sources = all_periods(sources[0], data.time, notes)
+        sources = all_periods(sources[0], data, notes)
     elif keyed or len({source.label for source in sources}) < len(sources):
         paths = [source.name for source in sources]
         labels = paths if not keyed and len(set(paths)) == len(paths) else labels
@@ -97,8 +99,23 @@ def _findings(steps: list[Record], solved: list[Record]) -> Record:
         },
         "summary": [row for step in steps for row in step["summary"]],
         "gates": [gate for step in steps for gate in step["gates"]],
+        **_added_up(steps),
         "steps": steps,
     }
+
+
+def _added_up(steps: list[Record]) -> Record:
+    """What --logged and --cutoff counted, over all steps."""
+    found = {
+        key: reduce(merged, (step[key] for step in steps))
+        for key in ("logged", "crossings")
+        if key in steps[0]
+    }
+    if "logged" in found:
+        found["logged"] = found["logged"] | {
+            "largest_gap": max(s["logged"]["largest_gap"] for s in steps)
+        }
+    return found
 
 
 def _direct(findings: Record, direct: Record | None, store: Store, notes: Notes) -> Record:

@@ -13,7 +13,7 @@ from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.games import populations
 from unitdelta.games.base import BG, FG, Models
 from unitdelta.games.players import Players
-from unitdelta.games.populations import Gaussian, Matched, Neighbourhood, Population
+from unitdelta.games.populations import Gaussian, Matched, Neighbourhood, Population, drawn
 from unitdelta.games.reference import ReferenceGame, references_to, summaries
 from unitdelta.games.route import SolverChoice
 from unitdelta.mechanisms.base import coordinates, is_labels
@@ -26,6 +26,7 @@ from unitdelta.snapshots.ids import chances
 from unitdelta.snapshots.labels import label_of
 from unitdelta.snapshots.pairing import take
 from unitdelta.snapshots.partitions import Part, Partitions
+from unitdelta.snapshots.weights import weights_of
 from unitdelta.solvers.game import MECHANISM
 
 _TREE_REFERENCES = 512
@@ -41,10 +42,12 @@ class _Census(NamedTuple):
     """What one pass over the background finds."""
 
     usable: int
-    outputs: Floats  # their sum and their number, over the rows that its own model scores
-    targets: Floats  # the same, over the usable rows
+    # Each is the count and the sum of the values that are known, then the same under --weight.
+    outputs: Floats  # of its own model
+    targets: Floats
+    usable_targets: Floats
     pool: pd.DataFrame
-    pool_outputs: pd.DataFrame
+    pool_figures: pd.DataFrame  # each row's weight and output
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Background:
     census: _Census
     population: Population
     whole: bool
+    weight: str | None
     summarised: bool  # the models need no rows of it, only their own summaries of all of them
 
     @classmethod
@@ -66,6 +70,7 @@ class Background:
         route: SolverChoice,
         explained: pd.DataFrame,
         observed: Target | None,
+        weight: str | None,
         method: MethodOptions,
         notes: Notes,
     ) -> "Background":
@@ -78,13 +83,18 @@ class Background:
 
         def count(part: Part) -> _Census:
             snapshot, (frame, outputs, usable) = part.snapshots[BG], usable_rows(part)
-            targets = observed.values(snapshot.frame)[usable] if observed else np.empty(0)
+            targets = observed.values(snapshot.frame) if observed else np.full(len(frame), np.nan)
             kept = usable & (chances(snapshot.keys, method.seed) < share if share < 1 else True)
-            first, second = (
-                np.array([np.nansum(v), np.isfinite(v).sum()]) for v in (outputs, targets)
-            )
+            weights = weights_of(snapshot.frame, weight)
+
+            def sums(values: Floats) -> Floats:
+                known, filled = ~np.isnan(values), np.nan_to_num(values)
+                return np.array([known.sum(), filled.sum(), weights @ known, weights @ filled])
+
+            figures = pd.DataFrame({"weight": weights[kept], "output": outputs[kept]})
+            own = sums(np.where(usable, targets, np.nan))
             return _Census(
-                int(usable.sum()), first, second, take(frame, kept), pd.DataFrame(outputs[kept])
+                int(usable.sum()), sums(outputs), sums(targets), own, take(frame, kept), figures
             )
 
         census = data.gather(count)
@@ -102,17 +112,24 @@ class Background:
             route.solver == "additive" or (method.reference_size or np.inf) >= census.usable
         )
         if summarised:
-            return cls(usable_rows, census, Population(census.pool[:1], np.ones(1)), True, True)
+            return cls(
+                usable_rows, census, Population(census.pool[:1], np.ones(1)), True, weight, True
+            )
         size = _reference_size(method, route, models, len(players) - 1)
         names = [
             n for n in players.owner if n in models.inputs or method.reference == "conditional"
         ]
-        outputs = census.pool_outputs[0].to_numpy()
+        weights, outputs = census.pool_figures.to_numpy().T
         population, whole = _population(
-            census.pool, outputs, explained, names, size, models, method
+            census.pool, weights, outputs, explained, names, size, models, method
         )
         return cls(
-            usable_rows, census, population, whole and len(census.pool) == census.usable, False
+            usable_rows,
+            census,
+            population,
+            whole and len(census.pool) == census.usable,
+            weight,
+            False,
         )
 
     @property
@@ -140,16 +157,21 @@ class Background:
     def _summaries(self, models: Models, resample: Resample | None, part: Part) -> Any:
         frame, _, usable = self.usable_rows(part)
         weights = resample.draws(part.snapshots[BG].keys) if resample else np.ones(len(frame))
+        weights *= weights_of(part.snapshots[BG].frame, self.weight)
         return summaries(models.summands, frame, weights * usable)
 
-    def description(self, options: Options, players: Players) -> dict[str, Any]:
+    def description(self, options: Options, players: Players, observed: bool) -> dict[str, Any]:
         """What run.json says about it."""
+        *_, weight, total = self.census.targets if observed else self.census.outputs
         return {
             "kind": options.method.reference,
             "gaussian": isinstance(self.population, Gaussian),
             "rows": self.rows,
             "of": self.census.usable,
             "sampled": not self.whole,
+            "mean": self.census.outputs[1] / self.census.outputs[0],
+            "weight": weight,
+            "total": total,
             "typical": None if options.output.no_values else _typical(self.census.pool, players),
         }
 
@@ -185,6 +207,7 @@ def _reference_size(method: MethodOptions, route: SolverChoice, models: Models, 
 
 def _population(
     background: pd.DataFrame,
+    weights: Floats,
     outputs: Floats,
     explained: pd.DataFrame,
     names: Sequence[str],
@@ -201,12 +224,15 @@ def _population(
     if method.reference == "conditional" and not discrete and len(names) == background.shape[1]:
         complete = not any(explained[name].hasnans for name in names)
         if complete and all(populations.looks_normal(background[name]) for name in names):
-            gaussian = Gaussian.of(background, names, size, method.seed)
+            gaussian = Gaussian.of(background, weights, names, size, method.seed)
             if _scorable(gaussian.rows, models):
                 return gaussian, False
-    rows, weights, whole = _draw(background, outputs, size, method.seed)
+    population, whole = drawn(background, weights, outputs, size, method.seed)
     if method.reference == "marginal":
-        return Population(rows, weights), whole
+        return population, whole
+    if weights.min() < 0:
+        raise UnitdeltaError(f"The {method.reference} reference takes no negative weights.")
+    rows, weights = population.rows, population.weights
     spreads = {
         name: 0.0
         if name in discrete or is_labels(background[name])
@@ -227,24 +253,6 @@ def _scorable(draws: pd.DataFrame, models: Models) -> bool:
         return not any(np.isnan(model.score(draws)).any() for model in models.distinct)
     except UnitdeltaError:
         return False
-
-
-def _draw(
-    background: pd.DataFrame, outputs: Floats, size: int, seed: int
-) -> tuple[pd.DataFrame, Floats, bool]:
-    """Equal rows count as one, with their weight. Past `size`, one row is drawn from each of
-    `size` equal slices of the background sorted by output, which keeps the mean output accurate.
-    """
-    keys = pd.util.hash_pandas_object(background, index=False).to_numpy()
-    _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
-    if len(firsts) <= size:
-        return take(background, firsts), counts / len(keys), True
-    places = (np.arange(size) + np.random.default_rng(seed).random(size)) * (len(keys) / size)
-    return (
-        take(background, np.lexsort((keys, outputs))[places.astype(int)]),
-        np.full(size, 1 / size),
-        False,
-    )
 
 
 def warn_if_thin(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Bools, Floats, Ints
-from unitdelta.errors import listing
+from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.games.players import Players
 from unitdelta.mechanisms.base import Mechanism, Opaque, Structure
 from unitdelta.mechanisms.guard import GuardedModel, Obstacles, examine
@@ -151,6 +151,17 @@ class Models:
         bg = examine(mechanisms[BG], sample.bg, gappy, notes)
         same = mechanisms[BG] is mechanisms[FG]
         return cls((bg, bg if same else examine(mechanisms[FG], sample.fg, gappy, notes)), held)
+
+    def against(self, noise: Mechanism, sample: pd.DataFrame, notes: Notes) -> "Models":
+        """With a retrained background model in the foreground's place."""
+        if strangers := [name for name in noise.inputs if name not in self.inputs]:
+            raise UnitdeltaError(
+                f"The noise model {noise.name} reads {listing(strangers)}, which the others do "
+                "not.",
+                "Train it as the background's model was.",
+            )
+        gappy = [name for name, column in sample.items() if column.hasnans]
+        return Models((self.guarded[BG], examine(noise, sample, gappy, notes)), self.held)
 
     def read(self, players: Players) -> "Models":
         """With the structures. Raises Opaque, worded to follow "the model"."""

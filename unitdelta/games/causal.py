@@ -19,9 +19,9 @@ from unitdelta.games.base import (
     stacked,
 )
 from unitdelta.games.players import Players
-from unitdelta.mechanisms.base import as_numbers
 from unitdelta.mechanisms.fitting.linear import LinearMechanism
 from unitdelta.mechanisms.guard import Obstacles
+from unitdelta.snapshots.columns import as_numbers
 from unitdelta.snapshots.pairing import Pair
 from unitdelta.solvers.paths import LinearGraph, Node
 from unitdelta.solvers.structured import Part

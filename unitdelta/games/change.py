@@ -64,6 +64,11 @@ class ChangeGame:
     def output(self, side: int, frame: pd.DataFrame) -> Floats:
         return self.models.guarded[side].score(frame)
 
+    def corners(self, pair: Pair) -> Floats:
+        """(models, rows, units): both models' own predictions for both rows."""
+        frames = self.frames(pair)
+        return np.array([[model.score(frame) for frame in frames] for model in self.models.guarded])
+
     def frames(self, pair: Pair) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Both sides, each with the columns that only the other has."""
         frames = [pair.bg, pair.fg]

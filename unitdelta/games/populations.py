@@ -9,6 +9,7 @@ import pandas as pd
 
 from unitdelta.arrays import Bools, Floats, Ints
 from unitdelta.mechanisms.base import coordinates, is_labels
+from unitdelta.snapshots.pairing import take
 
 # From units and each column's presence, to a weight per (game, reference row) and, for the
 # columns whose values are not those of the reference rows, a value per (game, reference row).
@@ -140,11 +141,15 @@ class Gaussian(Population):
     conditional = True
 
     @classmethod
-    def of(cls, background: pd.DataFrame, names: Sequence[str], size: int, seed: int) -> "Gaussian":
+    def of(
+        cls, background: pd.DataFrame, weights: Floats, names: Sequence[str], size: int, seed: int
+    ) -> "Gaussian":
         values = background[list(names)].to_numpy(np.float64)
-        mean, spread = values.mean(axis=0), values.std(axis=0)
+        shares = weights / weights.sum()
+        mean = shares @ values
+        spread = np.sqrt(shares @ (values - mean) ** 2)
         standard = (values - mean) / spread
-        correlation = standard.T @ standard / len(values)
+        correlation = standard.T * shares @ standard
         # Mirrored and whitened, the draws have exactly the mean and the covariance.
         half = np.random.default_rng(seed).standard_normal((-(-size // 2), len(names)))
         if len(half) > len(names):
@@ -171,3 +176,23 @@ class Gaussian(Population):
             return weights, dict(zip(self.names, np.moveaxis(values, 2, 0), strict=True))
 
         return draw
+
+
+def drawn(
+    rows: pd.DataFrame, weights: Floats, outputs: Floats, size: int, seed: int
+) -> tuple[Population, bool]:
+    """At most `size` rows that stand for these, and whether they are all of them.
+
+    Equal rows count as one. Past `size`, one row is drawn from each of `size` equal slices of the
+    rows sorted by output, which keeps the mean output accurate.
+    """
+    keys = pd.util.hash_pandas_object(rows, index=False).to_numpy()
+    _, firsts, same = np.unique(keys, return_index=True, return_inverse=True)
+    if len(firsts) <= size:
+        return Population(take(rows, firsts), np.bincount(same, weights) / weights.sum()), True
+    order = np.lexsort((keys, outputs))
+    ends = np.cumsum(abs(weights[order]))
+    places = (np.arange(size) + np.random.default_rng(seed).random(size)) * (ends[-1] / size)
+    picked = order[np.searchsorted(ends, places, "right").clip(max=len(order) - 1)]
+    signs = np.sign(weights[picked])
+    return Population(take(rows, picked), signs / signs.sum()), False

@@ -84,15 +84,8 @@ def choose_route(
     """The cheapest exact route. Each of `samples` has every column that the models read."""
     if method.solver in ("exact", "sampled"):
         return black_box_route(method, f"--solver {method.solver} was given"), models
-    try:
-        models_read = models.read(players)
-        for model, owned in zip(models.distinct, models_read.structures, strict=True):
-            _verify(owned, model, samples, len(players))
-    except Opaque as reason:
-        return black_box_route(method, f"the model {reason}"), models
-    except Exception as error:  # an unforeseen kind of model still has its own predict
-        why = f"a model could not be read exactly ({describe(error)})"
-        notes.warn(f"A{why[1:]}, so it is treated as a black box.")
+    models_read, why = read_models(models, players, samples, notes)
+    if not models_read.structures:
         return black_box_route(method, why), models
     if models_read.heads:
         from unitdelta.solvers.headed import HeadSolver
@@ -116,6 +109,23 @@ def choose_route(
     ), models_read
 
 
+def read_models(
+    models: Models, players: Players, samples: Sequence[pd.DataFrame], notes: Notes
+) -> tuple[Models, str]:
+    """With their checked structures, or else as they were, with the reason."""
+    try:
+        read = models.read(players)
+        for model, owned in zip(models.distinct, read.structures, strict=True):
+            _verify(owned, model, samples, len(players))
+    except Opaque as reason:
+        return models, f"the model {reason}"
+    except Exception as error:  # an unforeseen kind of model still has its own predict
+        why = f"a model could not be read exactly ({describe(error)})"
+        notes.warn(f"A{why[1:]}, so it is treated as a black box.")
+        return models, why
+    return read, ""
+
+
 def _verify(
     owned: OwnedStructure, model: GuardedModel, samples: Sequence[pd.DataFrame], players: int
 ) -> None:
@@ -131,6 +141,7 @@ def _verify(
         for summand, divider in zip(summands, owned.dividers, strict=True):
             features = model.attempt(summand.encode, take(sample, rows))
             margins[summand.margin] += divider.divide(features, features, 0, players).end
+        _check_sources(owned, model, take(sample, rows))
         outputs, allowed = head(margins), precision * max(abs(expected[rows]).max(), 1e-2)
         if owned.structure.head:  # a steep head magnifies the margins' rounding
             nudges = np.eye(len(margins))[..., None] * precision * abs(margins).max()
@@ -139,3 +150,28 @@ def _verify(
         if not (gaps <= allowed).all():
             name = model.mechanism.name
             raise ValueError(f"the structure and predictions of {name} differ by {gaps.max():.3g}")
+
+
+def _check_sources(owned: OwnedStructure, model: GuardedModel, rows: pd.DataFrame) -> None:
+    """With every other input taken from another row, each feature has to follow its own."""
+    rows, moved = rows[:200], set(model.mechanism.inputs[::2])
+    others = take(rows, np.roll(np.arange(len(rows)), 1))
+    mixed = pd.DataFrame(
+        {name: (others if name in moved else rows)[name] for name in model.mechanism.inputs}
+    )
+    for summand in owned.structure.summands[:1]:
+        plain, found = (model.attempt(summand.encode, own) for own in (rows, mixed))
+        for columns, before, after in zip(summand.sources, plain, found, strict=True):
+            expected = (
+                before
+                if columns.isdisjoint(moved)
+                else np.roll(before, 1)
+                if columns <= moved
+                else after
+            )
+            if not np.allclose(
+                after, expected, 1e-5, 1e-6 * np.nanmax(abs(before), initial=0), True
+            ):
+                raise ValueError(
+                    f"a feature of {model.mechanism.name} depends on other inputs than it seems to"
+                )

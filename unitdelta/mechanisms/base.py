@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Floats
+from unitdelta.snapshots.columns import as_numbers
 from unitdelta.snapshots.originals import Restorer, as_objects
 from unitdelta.solvers.additive import Sum
 from unitdelta.solvers.forest import Forest
@@ -56,14 +57,6 @@ class Mechanism(Protocol):
 
     def structure(self) -> Structure:
         """Raises Opaque if there is none to offer."""
-
-
-def as_numbers(column: pd.Series) -> Floats:
-    """Flags as 0 and 1, and dates as days since 1970."""
-    values = column.to_numpy()
-    if values.dtype.kind == "M":
-        return (values - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-    return values.astype(np.float64, copy=False)
 
 
 def is_labels(column: pd.Series) -> bool:

@@ -13,8 +13,12 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError, shorten, suggestion
-from unitdelta.mechanisms.base import Structure, Summand, as_numbers, is_labels
+from unitdelta.mechanisms.base import Structure, Summand, is_labels
+from unitdelta.mechanisms.guard import GuardedModel
 from unitdelta.mechanisms.levels import level_codes, plain_values
+from unitdelta.snapshots.columns import as_numbers
+from unitdelta.snapshots.derived import Definition
+from unitdelta.snapshots.names import tidy
 from unitdelta.solvers.additive import Sum
 
 
@@ -192,3 +196,14 @@ def _summands(node: ast.expr) -> Iterator[ast.expr]:
             yield from (ast.BinOp(left, op, term) for term in _summands(right))
         case _:
             yield node
+
+
+def parse_definition(text: str) -> Definition:
+    name, _, formula = (part.strip() for part in text.partition("="))
+    if not name or not formula:
+        raise UnitdeltaError(
+            f"--define {text} is incomplete.", "Write --define 'price=revenue/quantity'."
+        )
+    tree = parse_expression(formula)
+    expression = Expression(f"--define {name}", tree, {own: own for own in variables(tree)})
+    return Definition(tidy(name.strip("`")), variables(tree), GuardedModel(expression).predict)

@@ -1,16 +1,20 @@
 """Read a model file, whichever library wrote it."""
 
+import contextlib
 import importlib
+import os
 import re
+import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from unitdelta.errors import UnitdeltaError, describe, listing
+from unitdelta.errors import UnitdeltaError, describe, listing, optional
 from unitdelta.mechanisms.function import make_importable
 from unitdelta.notes import Notes
 from unitdelta.snapshots.signatures import what_it_is
+from unitdelta.storage import inner_path, is_url, location, store_of
 
 _PACKAGES = {"sklearn": "scikit-learn"}
 _LIBRARIES = ("xgboost", "lightgbm", "catboost", "skops", "patsy", "imblearn", "category_encoders")
@@ -73,23 +77,63 @@ def _pickle(path: Path) -> Any:
     return joblib.load(path)
 
 
+def _through(adapter: str) -> Callable[[Path], Any]:
+    return lambda path: importlib.import_module(f"unitdelta.mechanisms.libraries.{adapter}").load(
+        path
+    )
+
+
 _READERS: tuple[tuple[bytes, Callable[[Path], Any]], ...] = (
     (rb"CBM1|\{\s*\"(features_info|ctr_data|model_info)\"", _catboost),
     (rb"\{.{0,20}learner", _xgboost),
     (rb"tree\r?\n", _lightgbm),
     (rb"PK.{28}(schema\.json|[\w-]+\.(np[yz]|bin))", _skops),
+    (rb"MLmodel", _through("mlflow_models")),
+    (rb"\x08[\x03-\x1f][\x12\x1a\x3a]", _through("onnx_models")),
     # A pickle of any protocol, plain or under one of joblib's compressions.
     (rb"\x80|c[\w.]+\n\w+\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7z|]\0|\x04\"M|ZF", _pickle),
 )
 
 
-def read_model(path: Path, notes: Notes) -> Any:
+@contextlib.contextmanager
+def fetched(spec: Any) -> Iterator[Path | None]:
+    """The model's file or folder on this machine; None if the spec names neither."""
+    if not isinstance(spec, str) or spec.startswith("expr:") or spec.endswith(".py"):
+        yield None
+    elif not is_url(spec):
+        yield Path(spec) if os.path.exists(spec) else None
+    else:
+        with tempfile.TemporaryDirectory(prefix="unitdelta-") as folder:
+            yield _download(spec, Path(folder))
+
+
+def _download(url: str, folder: Path) -> Path:
     try:
-        with path.open("rb") as file:
-            start = file.read(1024)
+        if url.startswith(("runs:", "models:", "mlflow-artifacts:", "file:")):
+            return Path(
+                optional("mlflow", "mlflow").artifacts.download_artifacts(url, dst_path=folder)
+            )
+        remote = location(url)
+        store_of(remote).get(
+            inner_path(remote), str(folder / remote.name), recursive=remote.is_dir()
+        )
+        return folder / remote.name
+    except UnitdeltaError:
+        raise
+    except Exception as error:
+        raise UnitdeltaError(f"The model {url} cannot be fetched ({describe(error)}).") from error
+
+
+def read_model(path: Path, name: str, notes: Notes) -> Any:
+    try:
+        if path.is_dir():
+            start = b"MLmodel" if (path / "MLmodel").is_file() else b"/"
+        else:
+            with path.open("rb") as file:
+                start = file.read(1024)
         reader = next((read for magic, read in _READERS if re.match(magic, start, re.DOTALL)), None)
         if reader is None:
-            raise _unknown(path, start)
+            raise _unknown(name, start)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
@@ -99,14 +143,16 @@ def read_model(path: Path, notes: Notes) -> Any:
     except UnitdeltaError:
         raise
     except (Exception, SystemExit) as error:
-        raise load_error(str(path), error) from error
+        raise load_error(name, error) from error
 
 
-def _unknown(path: Path, start: bytes) -> UnitdeltaError:
+def _unknown(path: str, start: bytes) -> UnitdeltaError:
+    if start == b"/":
+        return UnitdeltaError(f"The model {path} is a folder with no MLmodel file.", "Name a file.")
     kind = what_it_is(start) or ("no model file that unitdelta knows" if start else "empty")
     fix = (
         "Supported are pickle, joblib and skops files, XGBoost .json and .ubj, LightGBM text, "
-        "CatBoost .cbm and .json, file.py:name and expr:."
+        "CatBoost .cbm and .json, ONNX, MLflow, file.py:name and expr:."
     )
     if "dump" in kind:
         fix = "A dump lacks what it takes to predict. Save the model with save_model()."

@@ -34,6 +34,7 @@ class Lineup:
     fitter: Fitter | None = None
     trainings: Sequence[Training] = ()  # one per snapshot, or one for all
     reports: Sequence[dict[str, Any]] = field(default_factory=list)
+    noise: Sequence[Mechanism] = ()  # --noise-model
 
     @classmethod
     def fitted(
@@ -90,17 +91,23 @@ def line_up(options: Options, roles: Roles, data: Partitions, shared: bool, note
         notes.progress("Checking the models", 0, 0)
         bound = bind_all(roles, roles.loaded, roles.reads, range(len(frames)), inputs, data, notes)
         # Labels that a model knows are its own affair; it reports the ones that it does not.
-        check_labels(frames, data.sources, roles.request.as_text, notes)
-        check_outputs(roles.loaded, options, notes)
+        check_labels(frames, data.sources, {*roles.request.as_text, *roles.extras}, notes)
+        check_outputs([*roles.loaded, *roles.noise], options, notes)
         output = next((model.output for model in roles.loaded if model.output), Output())
-        return Lineup(bound, target, replace(output, margin=output.margin and bool(output.link)))
+        noise = bind_all(
+            roles, roles.noise, roles.noise_reads, [0] * len(roles.noise), inputs, data, notes
+        )
+        return Lineup(bound, target, output, noise=noise)
     assert target is not None
-    check_labels(frames, data.sources, roles.declared, notes)
+    check_labels(frames, data.sources, roles.declared | roles.extras, notes)
     dispensable = inputs if mechanism.fit == "gbm" else []
     check_filled(frames, data.sources, [*inputs, *roles.request.targets], notes, dispensable)
     notes.progress("Fitting", 0, 0)
     names = data.names[: 1 if shared else None]
-    trainings = [Training(name, (place,), target.values) for place, name in enumerate(names)]
+    trainings = [
+        Training(name, (place,), target.values, roles.request.weight)
+        for place, name in enumerate(names)
+    ]
     fitter = _fitter(options, roles, inputs, data, target)
     lineup = Lineup.fitted(fitter, target, trainings, data, notes)
     for report, count in zip(lineup.reports, data.rows, strict=False):
@@ -109,7 +116,7 @@ def line_up(options: Options, roles: Roles, data: Partitions, shared: bool, note
                 f"The fit to {report['snapshot']} leaves out "
                 f"{counted(count - report['rows'], 'row')} with a missing or undefined value."
             )
-    link = "identity" if target.label is None else "logit"
+    link = "identity" if target.label is None and mechanism.fit != "logit" else "logit"
     return replace(lineup, output=Output(None, target.label, mechanism.scale == "margin", link))
 
 

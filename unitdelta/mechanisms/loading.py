@@ -1,12 +1,11 @@
 """From a SPEC or a Python object to a model that is ready to meet the snapshots' columns."""
 
 import ast
-import hashlib
 import importlib
 import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,12 @@ from typing import Any
 from unitdelta.errors import UnitdeltaError, suggestion
 from unitdelta.mechanisms.base import Mechanism
 from unitdelta.mechanisms.expression import Expression, parse_expression, variables
-from unitdelta.mechanisms.files import load_error, read_model
+from unitdelta.mechanisms.files import fetched, load_error, read_model
 from unitdelta.mechanisms.function import Function, ScriptFunction, make_importable, run_script
 from unitdelta.mechanisms.libraries import adapt
 from unitdelta.mechanisms.libraries.estimator import Estimator
 from unitdelta.mechanisms.output import Output
+from unitdelta.mechanisms.provenance import sha256
 from unitdelta.mechanisms.trained import Trained
 from unitdelta.notes import Notes
 from unitdelta.options import MechanismOptions
@@ -34,6 +34,7 @@ class Loaded:
     bind: Callable[..., Mechanism]
     estimator: Estimator = field(default_factory=Estimator)  # a function's knows nothing
     output: Output | None = None  # None for a function or expression, which has no link or classes
+    sha256: str | None = None  # of its file
 
     @property
     def is_expression(self) -> bool:
@@ -48,24 +49,25 @@ class Loaded:
 def load_models(specs: Sequence[Any], options: MechanismOptions, notes: Notes) -> list[Loaded]:
     """One per spec. Specs for the same model give the very same object."""
     loaded: dict[Any, Loaded] = {}
-    identities = [_identity(spec) for spec in specs]
-    for spec, identity in zip(specs, identities, strict=True):
-        if identity not in loaded:
-            loaded[identity] = _load(spec, options, notes)
-    return [loaded[identity] for identity in identities]
+    models = []
+    for spec in specs:
+        with fetched(spec) as path:
+            digest = sha256(path) if path else None
+            if (identity := digest or _identity(spec)) not in loaded:
+                model = (
+                    _wrap(spec, read_model(path, spec, notes), options, notes)
+                    if path
+                    else _load(spec, options, notes)
+                )
+                loaded[identity] = replace(model, sha256=digest or model.sha256)
+        models.append(loaded[identity])
+    return models
 
 
 def _identity(spec: Any) -> Any:
     if isinstance(spec, str):
-        if spec.startswith("expr:"):
-            return ast.dump(parse_expression(spec.removeprefix("expr:")))
-        if not _is_file(spec):
-            return spec
-        try:
-            with open(spec, "rb") as file:
-                return hashlib.file_digest(file, "sha256").digest()
-        except OSError as error:
-            raise load_error(spec, error) from error
+        expression = spec.startswith("expr:")
+        return ast.dump(parse_expression(spec.removeprefix("expr:"))) if expression else spec
     if inspect.isroutine(spec):
         return spec
     import joblib
@@ -93,9 +95,8 @@ def _load(spec: Any, options: MechanismOptions, notes: Notes) -> Loaded:
             names,
             lambda columns, _: Expression(spec, tree, dict(zip(names, columns, strict=True))),
         )
-    if _is_file(spec) and not spec.endswith(".py"):
-        return _wrap(spec, read_model(Path(spec), notes), options, notes)
-    return _wrap(spec, _import(spec), options, notes)
+    model, script = _wrap(spec, _import(spec), options, notes), spec.rpartition(":")[0]
+    return replace(model, sha256=sha256(Path(script))) if script.endswith(".py") else model
 
 
 def _import(spec: str) -> Any:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
-from unitdelta.mechanisms.base import Mechanism, Structure, Summand, as_numbers, is_labels
+from unitdelta.mechanisms.base import Mechanism, Structure, Summand, is_labels
+from unitdelta.snapshots.columns import as_numbers
 from unitdelta.solvers.additive import Sum
 from unitdelta.solvers.heads import OPPOSITE, Curve, Then
 

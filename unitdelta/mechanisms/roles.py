@@ -1,17 +1,18 @@
 """Give each column its role, from the options, the headers and the models."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from unitdelta.errors import UnitdeltaError, counted, listing
+from unitdelta.mechanisms.expression import parse_definition
 from unitdelta.mechanisms.fitting.formula import Formula
 from unitdelta.mechanisms.loading import Loaded, load_models
 from unitdelta.mechanisms.offset import Offsets
 from unitdelta.notes import Notes
 from unitdelta.options import Options, flag
 from unitdelta.snapshots import roles
-from unitdelta.snapshots.ids import choose_ids
+from unitdelta.snapshots.ids import choose_ids, own_ids
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.snapshot import Request
 from unitdelta.snapshots.source import Source
@@ -32,9 +33,18 @@ class Roles:
     reads: Sequence[tuple[str | None, ...] | None] = ()  # None reads all the inputs
     offsets: Offsets = Offsets()
     idle: frozenset[str] = frozenset()  # inputs that are read only as offsets
+    noise: Sequence[Loaded] = ()
+    noise_reads: Sequence[tuple[str | None, ...] | None] = ()
+
+    @property
+    def extras(self) -> frozenset[str]:
+        """Columns that are read, but not for any model."""
+        return frozenset(self.request.described) - set(self.request.inputs)
 
 
-def assign_roles(options: Options, sources: Sequence[Source], paired: bool, notes: Notes) -> Roles:
+def assign_roles(
+    options: Options, sources: Sequence[Source], paired: bool, one_file: bool, notes: Notes
+) -> Roles:
     data = options.data
     given = [roles.require_any(name, sources, "--input") for name in data.input]
     ignored = [roles.require_any(name, sources, "--ignore") for name in data.ignore]
@@ -64,14 +74,20 @@ def assign_roles(options: Options, sources: Sequence[Source], paired: bool, note
     stored = data.logged and roles.require_any(data.logged, sources, "--logged")
     if stored in named:
         raise UnitdeltaError(f"{stored} holds the logged scores, and so is no input.")
-    ignored += [*offsets.columns, *filter(None, [stored])]
+    noise = load_models(options.mechanism.noise_model, options.mechanism, notes)
+    noise_reads = [_columns_of(model, sources[0], given, ignored) for model in noise]
+    weight = data.weight and roles.require(data.weight, sources, "--weight")
+    ignored += [*offsets.columns, *filter(None, [stored, weight])]
     if not paired:
         named = given + named
     if not loaded:
         named = [roles.require(name, sources, "the fit") for name in named]
     taken = [*named, *ignored, *time_column(options, sources), *filter(None, [target])]
     taken += filter(None, [find(name, sources[0].header) for name in ("target", "y") if not loaded])
-    ids = choose_ids(data.id, sources[int(not paired) :], taken, notes)
+    if paired and one_file and not data.id:
+        ids = own_ids(sources[0], taken, notes)
+    else:
+        ids = choose_ids(data.id, sources[int(not paired) :], taken, notes)
 
     if target is None and not loaded:
         target = roles.default_target(
@@ -104,8 +120,37 @@ def assign_roles(options: Options, sources: Sequence[Source], paired: bool, note
         logged=stored,
         verbatim=any(not model.is_expression for model in loaded),
     )
+    request = with_extras(request, options, sources)
     idle = frozenset(offsets.columns) - set(named)
-    return Roles(request, declared, target, formula, spelling, loaded, reads, offsets, idle)
+    return Roles(
+        request,
+        declared,
+        target,
+        formula,
+        spelling,
+        loaded,
+        reads,
+        offsets,
+        idle,
+        noise,
+        noise_reads,
+    )
+
+
+def with_extras(request: Request, options: Options, sources: Sequence[Source]) -> Request:
+    """What --weight, --total, --bins and --hotspots need besides the inputs and the target."""
+    data, output = options.data, options.output
+    weight = data.weight and roles.require(data.weight, sources, "--weight")
+    numerators = [n for text in data.define for n in parse_definition(text).reads]
+    amounts = (find(name, sources[0].header) for name in (*data.sum, *numerators))
+    return replace(
+        request,
+        weight=weight,
+        signed_weights=output.total and options.mechanism.loads,
+        amounts=tuple(dict.fromkeys(name for name in amounts if name and name != weight)),
+        described=request.by if output.bins or output.hotspots else (),
+        all_segments=output.total and request.paired,
+    )
 
 
 def time_column(options: Options, sources: Sequence[Source]) -> list[str]:

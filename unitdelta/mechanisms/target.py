@@ -51,7 +51,7 @@ def choose_target(
         if label is not None and isinstance(factor, Column):
             _check_classes(name, frames, label)
     else:
-        label = _fitted_class(name, factor, frames, options)
+        label = _fitted_class(name, factor, frames, options, bool(roles.request.weight))
     column = frames[0][roles.target]
     if (
         label is None
@@ -87,7 +87,11 @@ def _factor(roles: Roles, frames: Sequence[pd.DataFrame]) -> Numeric:
 
 
 def _fitted_class(
-    name: str, factor: Numeric, frames: Sequence[pd.DataFrame], options: MechanismOptions
+    name: str,
+    factor: Numeric,
+    frames: Sequence[pd.DataFrame],
+    options: MechanismOptions,
+    weighted: bool,
 ) -> Any:
     """The class that a logit, or a gbm on labels or flags, is fitted to."""
     classes = None
@@ -99,8 +103,9 @@ def _fitted_class(
             classes = values[~np.isnan(values)].tolist()
             if set(classes) <= {0, 1}:
                 classes = [0, 1]
-            elif options.fit == "gbm" and options.target_class is None:
-                classes = None
+            elif options.target_class is None:
+                rates = weighted and classes[0] >= 0 and classes[-1] <= 1  # of so many trials
+                classes = None if options.fit == "gbm" or rates else classes
     column = choose_class(f"of {name}", classes, options.target_class)
     return None if classes is None or column is None else classes[column]
 

@@ -1,6 +1,6 @@
 """Some units of one status, with all that the run has worked out about them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ class Intervals(NamedTuple):
     """What the bootstrap's replicates leave behind."""
 
     bounds: Floats  # (2, causes, units)
-    sums: Floats  # (segments, 2, replicates, causes): the units' number, then their total
+    sums: Floats  # (segments, 2, replicates, weights, causes): the units' number, then their total
 
 
 class Grouping:
@@ -52,11 +52,16 @@ class Chunk:
     rows: Pair
     outputs: tuple[Floats, Floats]  # of the background and the foreground; NaN where there is none
     observed: tuple[Floats, Floats] | None = None
+    weights: Floats | None = None  # (snapshots that the units have a row in, units), with --weight
     causes: Mapping[str, Floats] = field(default_factory=dict)  # of attributed units
     errors: Floats | None = None  # (players, units), if any unit was sampled
     sampled: int = 0
     intervals: Intervals | None = None
     reasons: Objects | None = None  # why they were skipped
+    noise: Sequence[Mapping[str, Floats]] = ()  # the causes with each --noise-model
+    responses: Sequence[tuple[pd.DataFrame, Floats, Floats]] = ()  # rows, and each model's SHAP
+    bins: Mapping[str, tuple[str, Any]] = field(default_factory=dict)  # see Detail.bins
+    corners: Any = None  # see ChangeGame.corners
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -68,3 +73,9 @@ class Chunk:
     @cached_property
     def grouping(self) -> Grouping:
         return Grouping(self.rows.segments)
+
+    def add(self, values: Any) -> Floats:
+        """From (..., units) to (segments, weights, ...), under each snapshot's weights."""
+        if self.weights is None:
+            return self.grouping.add(values)[:, None]
+        return np.stack([self.grouping.add(values * own) for own in self.weights], axis=1)

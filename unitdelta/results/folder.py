@@ -4,12 +4,12 @@ A run writes into a hidden staging folder inside it. When the run is complete, o
 that folder ready, and its files are moved out under a lock: the old run.json goes first and
 the new one comes last. So a folder with a run.json holds exactly one whole run. If the process
 is killed during those few renames, the next one to open the folder completes them.
+An object store has no locks, but the same order of moves holds there.
 """
 
 import contextlib
 import json
 import os
-import shutil
 import signal
 import sys
 import threading
@@ -20,6 +20,7 @@ from typing import Any
 
 from unitdelta.errors import UnitdeltaError, describe
 from unitdelta.results.aggregates import AGGREGATES
+from unitdelta.storage import as_os_errors, is_url, make_folder, move, remove, store_of
 
 RECORD, REPORT = "run.json", "report.html"
 REPORT_MARK = '<meta name="generator" content="unitdelta">'
@@ -38,7 +39,7 @@ _STAGING, _READY, _PREVIOUS = ".unitdelta-staging-", ".unitdelta-ready", "previo
 @contextlib.contextmanager
 def _locked(folder: Path, wait: bool = True) -> Iterator[None]:
     """A lock that needs no file and dies with its process. Raises BlockingIOError unless `wait`."""
-    if sys.platform == "win32":
+    if sys.platform == "win32" or store_of(folder):
         yield
         return
     import fcntl
@@ -79,14 +80,9 @@ def size_of(path: Path) -> int:
     return sum(map(size_of, path.iterdir())) if path.is_dir() else path.stat().st_size
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
 def _flush(path: Path) -> None:
+    if store_of(path):
+        return
     for entry in path.iterdir() if path.is_dir() else ():
         _flush(entry)
     if sys.platform != "win32":
@@ -97,16 +93,27 @@ def _flush(path: Path) -> None:
             os.close(handle)
 
 
+def _is_there(path: Path) -> bool:
+    return path.exists() or path.is_symlink()
+
+
 def _is_our_report(path: Path) -> bool:
     if not path.is_file() or path.is_symlink():
         return False
     with path.open("rb") as file:
-        return REPORT_MARK.encode() in file.read(512)
+        start = file.read(512)
+        file.seek(max(0, path.stat().st_size - 512))  # a zip archive's comment is at its end
+        return REPORT_MARK.encode() in start + file.read()
 
 
 def _written_by_us(folder: Path, record: Path) -> set[str]:
     """The files of the run that `record` describes which still stand as it wrote them."""
-    ours = {REPORT} if _is_our_report(folder / REPORT) else set()
+    names = (path.name for path in folder.iterdir()) if folder.exists() else ()
+    ours = {
+        name
+        for name in names
+        if name.startswith("report.") and _is_our_report(folder / name) and name.count(".") == 1
+    }
     try:
         content = json.loads(record.read_bytes())
         sizes = dict(content["files"]) if "schema_version" in content else None
@@ -127,15 +134,15 @@ def _complete_swap(folder: Path) -> None:
         return
     if (ready / RECORD).exists():
         if (folder / RECORD).exists():
-            os.replace(folder / RECORD, ready / _PREVIOUS)
+            move(folder / RECORD, ready / _PREVIOUS)
         if (ready / _PREVIOUS).exists():
             for name in _written_by_us(folder, ready / _PREVIOUS) - {RECORD}:
-                os.replace(folder / name, ready / f"old-{name}")
+                move(folder / name, ready / f"old-{name}")
             (ready / _PREVIOUS).unlink()
         for name in (*_TABLES, REPORT, RECORD):
             if (ready / name).exists():
-                os.replace(ready / name, folder / name)
-    shutil.rmtree(ready)
+                move(ready / name, folder / name)
+    remove(ready)
 
 
 @contextlib.contextmanager
@@ -146,27 +153,29 @@ def settled(folder: Path) -> Iterator[None]:
         yield
 
 
-def replace_report(folder: Path, html: str) -> Path:
+def replace_report(folder: Path, format: str, content: bytes) -> Path:
     """Call this while the folder is `settled`."""
-    target, draft = folder / REPORT, folder / f"{_STAGING}{uuid.uuid4().hex}"
-    if os.path.lexists(target) and not _is_our_report(target):
+    target, draft = folder / f"report.{format}", folder / f"{_STAGING}{uuid.uuid4().hex}"
+    if _is_there(target) and not _is_our_report(target):
         raise _not_ours(target)
     with write_errors(folder):
         try:
-            draft.write_text(html, encoding="utf-8")
-            os.replace(draft, target)
+            draft.write_bytes(content)
+            move(draft, target)
         finally:
-            draft.unlink(missing_ok=True)
+            remove(draft)
     return target
 
 
 @contextlib.contextmanager
 def write_errors(folder: Path) -> Iterator[None]:
     try:
-        yield
+        with as_os_errors():
+            yield
     except OSError as error:
         raise UnitdeltaError(
-            f"Cannot write to {folder}: {error.strerror or describe(error)}.",
+            f"Cannot write to {folder}: "
+            f"{describe(error) if store_of(folder) else error.strerror or describe(error)}.",
             "Free some space or choose another folder with --out. Earlier results are unchanged.",
         ) from error
 
@@ -178,28 +187,35 @@ def _not_ours(path: Path) -> UnitdeltaError:
     )
 
 
+def _resolved(path: Path | str) -> Path:
+    """For comparing only."""
+    return Path(str(path)) if is_url(str(path)) else Path(path).resolve()
+
+
 class Staging:
     """Where a run writes until it is complete."""
 
     def __init__(self, folder: Path, names: Iterable[str], inputs: Iterable[str]) -> None:
         self.folder, self.path = folder, folder / f"{_STAGING}{uuid.uuid4().hex}"
-        self._names, self._inputs = {*names, RECORD}, [Path(path).resolve() for path in inputs]
-        self._created = [path for path in (folder, *folder.parents) if not path.exists()]
+        self._names, self._inputs = {*names, RECORD}, [_resolved(path) for path in inputs]
+        self._created = (
+            [] if store_of(folder) else [p for p in (folder, *folder.parents) if not p.exists()]
+        )
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> "Staging":
         for path in self._inputs:
-            if path.is_dir() and self.folder.resolve().is_relative_to(path):
+            if _resolved(self.folder).is_relative_to(path):
                 raise UnitdeltaError(
                     f"--out lies inside the input {path}.", "Choose another folder."
                 )
         try:
             with write_errors(self.folder):
-                self.folder.mkdir(parents=True, exist_ok=True)
+                make_folder(self.folder)
                 with settled(self.folder):
                     self._check_room()
                     self._sweep()
-                    self.path.mkdir()
+                    make_folder(self.path)
                     self._cleanup.enter_context(_locked(self.path))
         except BaseException:
             self.__exit__()
@@ -207,8 +223,8 @@ class Staging:
         return self
 
     def __exit__(self, *_: Any) -> None:
-        with _uninterrupted(), contextlib.suppress(OSError), self._cleanup:
-            shutil.rmtree(self.path, ignore_errors=True)
+        with _uninterrupted(), contextlib.suppress(OSError), as_os_errors(), self._cleanup:
+            remove(self.path)
             for folder in self._created:
                 folder.rmdir()  # fails, as it should, once the folder holds anything
 
@@ -220,23 +236,27 @@ class Staging:
             _flush(self.path)
             with settled(self.folder), _uninterrupted():
                 self._check_room()
-                os.replace(self.path, self.folder / _READY)
+                move(self.path, self.folder / _READY, last=RECORD)
                 _complete_swap(self.folder)
 
     def _check_room(self) -> None:
         ours = _written_by_us(self.folder, self.folder / RECORD)
         for name in sorted(ours | self._names):
             path = self.folder / name
-            if any(source.is_relative_to(path.resolve()) for source in self._inputs):
+            if any(source.is_relative_to(_resolved(path)) for source in self._inputs):
                 raise UnitdeltaError(
                     f"{path} is an input of this run, and would be replaced.",
                     "Choose another folder with --out.",
                 )
-            if name not in ours and os.path.lexists(path):
+            if name not in ours and _is_there(path):
                 raise _not_ours(path)
 
     def _sweep(self) -> None:
         """Remove what killed runs left behind. A live run holds the lock on its own."""
-        for stale in self.folder.glob(f"{_STAGING}*") if sys.platform != "win32" else ():
+        for stale in (
+            self.folder.glob(f"{_STAGING}*")
+            if sys.platform != "win32" and not store_of(self.folder)
+            else ()
+        ):
             with contextlib.suppress(OSError), _locked(stale, wait=False):
-                _remove(stale)
+                remove(stale)

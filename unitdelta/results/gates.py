@@ -24,6 +24,7 @@ _ADVICE = {gate: advice for kind in AGGREGATES for gate, advice in kind.gates.it
 _ADVICE["p_value"] = "It compares the two fits of --fit ols or --fit logit."
 _STATISTICS = list(dict.fromkeys(gate.partition("(")[0] for gate in _ADVICE))
 Offers = Mapping[str, Sequence[str]]  # per statistic, its subjects in this run
+_RATIOS = ("share", "gross_share", "p_value", "fraction", "relative", "noise_ratio")
 _UNIT_RANGE = ("gross_share", "p_value", "fraction")
 
 
@@ -35,6 +36,7 @@ class Comparison:
     subject: str
     operator: str
     threshold: float
+    percent: bool
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ class Gate:
                     f"--fail-if '{rule}': {match[1]} is no statistic.", suggestion(statistic, known)
                 )
             threshold = float(match[4]) / (100 if match[5] else 1)
-            comparisons.append(Comparison(statistic, match[2].strip(), match[3], threshold))
+            comparisons.append(
+                Comparison(statistic, match[2].strip(), match[3], threshold, bool(match[5]))
+            )
             position = match.end()
         return cls(rule, tuple(comparisons))
 
@@ -70,7 +74,7 @@ class Gate:
     def needs_p_value(self) -> bool:
         return any(comparison.statistic == "p_value" for comparison in self.comparisons)
 
-    def check(self, offers: Offers, notes: Notes) -> None:
+    def check(self, offers: Offers, probability: bool, notes: Notes) -> None:
         for comparison in self.comparisons:
             statistic, subject = comparison.statistic, comparison.subject
             if not _subjects(comparison, offers):
@@ -86,6 +90,13 @@ class Gate:
             ):
                 notes.warn(
                     f"The rule '{self.rule}' can never hold: {statistic} lies between 0 and 1."
+                )
+            if comparison.percent and not probability and statistic not in _RATIOS:
+                notes.warn(
+                    f"In the rule '{self.rule}', {100 * comparison.threshold:g}% is read as the "
+                    "amount "
+                    f"{comparison.threshold:g}. For a change relative to the background, use "
+                    "relative(change), or relative() of another step."
                 )
             if statistic == "share" and abs(comparison.threshold) >= 10:
                 notes.warn(f"In the rule '{self.rule}', a share of 1 is 100%. Is a % missing?")

@@ -1,8 +1,9 @@
 """A finished run, read from its folder or kept in memory. Views get all they show from here."""
 
+import contextlib
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -15,7 +16,7 @@ import pyarrow.compute as pc
 
 from unitdelta.causes import Cause
 from unitdelta.errors import UnitdeltaError, describe
-from unitdelta.results.folder import RECORD
+from unitdelta.results.folder import RECORD, settled, write_errors
 from unitdelta.results.schema import TIMES
 from unitdelta.results.tables import read_batches
 from unitdelta.snapshots.labels import label_of
@@ -58,6 +59,7 @@ class Run:
     def open(cls, folder: Path, record: Record | None = None) -> "Run":
         record = record or _read_record(folder)
         text = [*record["options"]["id"], *record["options"]["by"], *TIMES, "reason", "cause"]
+        text += [name for own in record["column_types"].values() for name in own if name != "units"]
 
         def batches(table: str) -> Iterable[pa.Table]:
             for name in record["files"]:
@@ -74,7 +76,16 @@ class Run:
 
     def table(self, name: str) -> pd.DataFrame | None:
         batches = list(self.batches(name))
-        return pa.concat_tables(batches).to_pandas() if batches else None
+        return self.typed(name, pa.concat_tables(batches)).to_pandas() if batches else None
+
+    def typed(self, name: str, table: pa.Table) -> pa.Table:
+        """With the whole numbers and flags that a CSV gave back as text."""
+        types = self.record["column_types"].get(name, {})
+        fields = [
+            (f.name, pa.type_for_alias(types[f.name])) if f.name in types else f
+            for f in table.schema
+        ]
+        return table.cast(pa.schema(fields))
 
     def rows(self, table: str, units: Sequence[str]) -> dict[str, list[Record]]:
         """Per id, its rows in `table`: one, or in a series one per step."""
@@ -126,16 +137,19 @@ def _read_record(folder: Path) -> Record:
 
 
 def described(causes: Iterable[Cause]) -> Record:
-    return {c.name: {"kind": c.kind, "label": c.label, "parent": c.parent} for c in causes}
+    return {
+        c.name: {"kind": c.kind, "label": c.label, "parent": c.parent, "subject": c.subject}
+        for c in causes
+    }
 
 
 def _from_version_1(record: Record) -> Record:
-    """It had no `schema`: a cause's kind was the prefix of its name."""
+    """It had no `column_types`, and no `schema`: a cause's kind was the prefix of its name."""
     names = (row["cause"].partition("_") for row in record["summary"])
     causes = (
         Cause.named(kind, label, ()) if sep else Cause.plain(kind) for kind, sep, label in names
     )
-    return record | {"schema": described(causes)}
+    return record | {"schema": described(causes), "column_types": {}}
 
 
 def not_a_run(folder: Path) -> UnitdeltaError:
@@ -143,3 +157,13 @@ def not_a_run(folder: Path) -> UnitdeltaError:
         f"{folder} is no run folder: it has no readable {RECORD}.",
         "Give the folder that --out named.",
     )
+
+
+@contextlib.contextmanager
+def opened(folder: Path) -> Iterator[Run]:
+    """While it is open, no other run replaces it."""
+    with write_errors(folder):
+        if not folder.is_dir():
+            raise not_a_run(folder)
+        with settled(folder):
+            yield Run.open(folder)

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from unitdelta.execution.local import on_threads
 from unitdelta.snapshots.labels import PLAIN_NUMBER, is_text
+from unitdelta.storage import store_of
 
 _CSV_ROWS = 4096  # formatted at a time; that is the slow part of writing, so the cores share it
 _FORMULA = r"^'*[=+\-@\t\r]"  # text that already has the quote gets another, so that it reads back
@@ -70,7 +71,9 @@ class TableWriter:
             self._file.writelines(on_threads(csv_rows, slices))
         elif table.num_rows:
             self._parquet.write_table(table)
-        if hasattr(os, "posix_fadvise"):  # write to disk now, not all at the commit
+        if hasattr(os, "posix_fadvise") and not store_of(
+            self.path
+        ):  # write to disk now, not all at the commit
             os.posix_fadvise(self._file.fileno(), self._flushed, 0, os.POSIX_FADV_DONTNEED)
             self._flushed = self._file.tell()
 
@@ -84,7 +87,7 @@ def read_batches(path: Path, text: Collection[str]) -> Iterator[pa.Table]:
     """In a CSV, the `text` columns are read as text and all others as floats."""
     if path.suffix == ".parquet":
         for file in sorted(path.glob("*.parquet")) if path.is_dir() else [path]:
-            with pq.ParquetFile(file) as parquet:
+            with file.open("rb") as stream, pq.ParquetFile(stream) as parquet:
                 yield parquet.schema_arrow.empty_table()
                 yield from (pa.Table.from_batches([batch]) for batch in parquet.iter_batches())
         return
@@ -92,7 +95,7 @@ def read_batches(path: Path, text: Collection[str]) -> Iterator[pa.Table]:
         names = _restored(pa.array(next(csv.reader(lines)), pa.string())).to_pylist()
     types = {name: pa.string() if name in text else pa.float64() for name in names}
     reader = pyarrow.csv.open_csv(
-        path,
+        pa.BufferReader(path.read_bytes()) if store_of(path) else path,
         pyarrow.csv.ReadOptions(column_names=names, skip_rows_after_names=1, block_size=2**23),
         pyarrow.csv.ParseOptions(newlines_in_values=True),
         pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),

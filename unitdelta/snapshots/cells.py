@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from unitdelta.errors import UnitdeltaError, shorten
+from unitdelta.snapshots.dates import readings
 from unitdelta.snapshots.labels import all_match, blank_as_null
+from unitdelta.snapshots.notation import Notation
 from unitdelta.snapshots.source import Source
 
 # Only among numbers, flags and dates. Among labels, NA is Namibia.
@@ -20,15 +22,17 @@ _NUMBER = r"^[-+]?(\d+|[1-9]\d{0,2}([T]\d{3})+)?(M\d*)?([eE][-+]?\d+)?$"
 _NUMBERLIKE = (
     r"(?i)^[-+\x{2212}(<>~=']?\s*(\p{Sc}|usd|eur|gbp|chf|r\$)?\s*[-+\x{2212}(]?"
     r"([.,]?\d[\d.,'\x{2019}\p{Zs}]*(e[-+]?\d+)?|inf|infinity|\x{221e})"
-    r"\s*(%|\p{Sc}|usd|eur|gbp|chf)?[-)]?$"
+    r"\)?\p{Zs}*(%|\p{Sc}|usd|eur|gbp|chf)?[-)]?$"
 )
+_UNIT = r"(?i:r\$|usd|eur|gbp|chf)|\p{Sc}|%"
+_CURRENCIES = {"USD": "$", "EUR": "€", "GBP": "£"}
 _QUANTITY = (
     r"[-+]?\d[\d.,\s]*?\s?(?P<after>[^\W\d_]{1,4}([./][^\W\d_]{0,3})?)"
     r"|(?P<before>[^\W\d_]{1,3}\.?)\s[-+]?\d[\d\s]*[.,][\d.,]+"
 )
 _SPREADSHEET_ERROR = r"^(#[A-Z/0]+[!?]|#{3,}|Err:\d+)$"
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z| UTC|[-+]\d\d(:?\d\d)?)?)?$"
-_OTHER_DATE = (
+DATELIKE = (
     r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4}"
     r"|(?i:MONTH)\pL*\.? \d{1,2},? \d{4}|\d{1,2}(?i:MONTH)\d{2,4})([ T].*)?$"
 ).replace("MONTH", "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
@@ -72,7 +76,7 @@ def interpret(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArr
 
     if all_match(distinct, "(?i)^(true|false)$"):
         return pc.equal(pc.utf8_lower(values), "true")
-    if mostly(_OTHER_DATE):
+    if mostly(DATELIKE):
         return _dates(values, source, name)
     if mostly(_NUMBERLIKE):
         return _numbers(values, source, name)
@@ -103,28 +107,61 @@ def _first_mismatch(text: pa.ChunkedArray, pattern: str) -> str | None:
 
 def _numbers(written: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArray:
     text = pc.replace_substring(written, "\u2212", "-")
-    mark = source.notation.mark
+    unit = unit_of(name, [written], [source])
+    if unit:
+        text = pc.replace_substring_regex(text, rf"[\s\p{{Zs}}]*(?:{_UNIT})[\s\p{{Zs}}]*", "")
+    text = pc.replace_substring_regex(
+        text, r"^\(\s*([\d.,][^()]*?)\s*\)$|^([\d.,][^-]*)-$", r"-\1\2"
+    )
+    marked = text.filter(pc.match_substring_regex(text, "[.,]"))[:1000].to_pylist()
+    notation = source.notation.of_column(marked)
+    if unit in ("$", "£") and notation.doubtful and not notation.given and notation.mark == ".":
+        notation = Notation(".")  # $1,500
+    mark = notation.mark
     thousands = _SPACES + ("," if mark == "." else ".")
-    wrong = _first_mismatch(text, _NUMBER.replace("T", thousands).replace("M", re.escape(mark)))
-    wrong = wrong or _first_mismatch(text, r"^[^eE]*\d")
-    if wrong is not None:
+    pattern = _NUMBER.replace("T", thousands).replace("M", re.escape(mark))
+    plain = pc.and_(
+        pc.match_substring_regex(text, pattern), pc.match_substring_regex(text, r"^[^eE]*\d")
+    )
+    if len(wrong := written.filter(pc.invert(plain))):
         raise bad_cell(
             source,
             name,
-            wrong,
+            wrong[0].as_py(),
             "is not a plain number, though the column is numeric",
             "Correct it or leave it blank. For a decimal comma, use --decimal ','; "
             f"if these are labels, use --categorical '{name}'.",
         )
-    _refuse_if_ambiguous(text, source, name)
+    _refuse_if_ambiguous(text, notation, source, name)
     text = pc.replace_substring_regex(text, f"[{thousands}+]", "")
     text = pc.replace_substring(text, ",", ".")
-    return _whole_if_written_so(text, text.cast(pa.float64()))
+    numbers = text.cast(pa.float64())
+    return pc.divide(numbers, 100.0) if unit == "%" else _whole_if_written_so(text, numbers)
 
 
-def _refuse_if_ambiguous(text: pa.ChunkedArray, source: Source, name: str) -> None:
+def unit_of(name: str, columns: Sequence[pa.ChunkedArray], sources: Sequence[Source]) -> str | None:
+    """The one currency of these numbers, or % if they all have that."""
+    found: dict[str, tuple[Source, str]] = {}
+    for column, source in zip(columns, sources, strict=True):
+        cells = markers_as_null(blank_as_null(column.cast(pa.string()))).drop_null()
+        units = pc.struct_field(pc.extract_regex(cells, f"(?P<unit>{_UNIT})"), 0).fill_null("")
+        for unit in pc.unique(units).to_pylist():
+            example = cells[pc.index(units, unit).as_py()].as_py()
+            found.setdefault(_CURRENCIES.get(unit.upper(), unit.upper()), (source, example))
+    if len(kinds := [unit for unit in found if unit or "%" in found]) > 1:
+        source, example = found[kinds[1]]
+        mixture = "percentages with other numbers" if "%" in kinds else "currencies"
+        fault = f"and '{found[kinds[0]][1]}' mix {mixture}"
+        raise bad_cell(
+            source, name, example, fault, f"Convert them to one unit, or use --ignore '{name}'."
+        )
+    return kinds[0] if kinds else None
+
+
+def _refuse_if_ambiguous(
+    text: pa.ChunkedArray, notation: Notation, source: Source, name: str
+) -> None:
     """1,234 and 1.234 each have two readings, unless another cell of the column rules one out."""
-    notation = source.notation
     if not notation.doubtful:
         return
     marked = text.filter(pc.match_substring_regex(text, "[.,]"))
@@ -147,19 +184,23 @@ def _whole_if_written_so(text: pa.ChunkedArray, numbers: pa.ChunkedArray) -> pa.
     return numbers
 
 
+def is_iso(text: pa.ChunkedArray) -> bool:
+    return _first_mismatch(text, _ISO_DATE) is None
+
+
 def _dates(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArray:
-    wrong = _first_mismatch(text, _ISO_DATE)
-    if wrong is None:
-        cells = text.to_pandas()
-        times = iso_times(cells)
-        impossible = cells[times.isna() & cells.notna()]
-        if impossible.empty:
-            return pa.chunked_array([pa.array(times.dt.tz_localize(None))])
-        wrong = impossible.iloc[0]
-    raise bad_cell(
-        source,
-        name,
-        wrong,
-        "is not a date of the form 2024-12-31, the only one that cannot be misread",
-        f"Write the dates that way, or use --ignore '{name}' or --categorical '{name}'.",
+    distinct = pc.unique(text).drop_null()
+    cells, given = distinct.to_pandas(), source.notation.dates
+    found = {"": iso_times(cells).dt.tz_localize(None)} if is_iso(text) else readings(cells, given)
+    times = next(iter(found.values()))
+    fix = (
+        f"Give --date-format, as in '%d/%m/%Y', or use --ignore '{name}' or --categorical '{name}'."
     )
+    if times.hasnans:
+        form = f"in the form {given}" if given and not is_iso(text) else "in the form of the others"
+        raise bad_cell(source, name, cells[times.isna()].iloc[0], f"is no date {form}", fix)
+    for form, other in found.items():
+        if (differs := other != times).any():
+            fault = f"could be read two ways, as {next(iter(found))} or {form}"
+            raise bad_cell(source, name, cells[differs].iloc[0], fault, fix)
+    return pa.chunked_array([pa.array(times)]).take(pc.index_in(text, distinct))

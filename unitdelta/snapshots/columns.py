@@ -5,6 +5,7 @@ dtype in every snapshot.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
 from unitdelta.snapshots import cells
+from unitdelta.snapshots.dates import readings
 from unitdelta.snapshots.labels import all_match, as_labels, is_text
 from unitdelta.snapshots.source import Source
 
@@ -25,6 +28,7 @@ def settle(
 ) -> list[Any]:
     """One array per snapshot."""
     as_text = as_text or all(map(_holds_codes, [name] * len(sources), columns, sources))
+    sources = sources if as_text else _agreeing_on_dates(columns, sources)
     typed = [
         parse(name, column, source, as_text)
         for column, source in zip(columns, sources, strict=True)
@@ -41,6 +45,63 @@ def settle(
             "Store both as durations, or both as numbers of the same unit.",
         )
     return [convert(name, t, source, dtype) for t, source in zip(typed, sources, strict=True)]
+
+
+def _other_dates(columns: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    heads = [
+        (c, cells.markers_as_null(as_labels(c[:64])).drop_null()) for c in columns if is_text(c)
+    ]
+    return [
+        c
+        for c, head in heads
+        if len(head) and all_match(head, cells.DATELIKE) and not cells.is_iso(head)
+    ]
+
+
+def _agreeing_on_dates(
+    columns: Sequence[pa.ChunkedArray], sources: Sequence[Source]
+) -> Sequence[Source]:
+    """One snapshot's 31/12 settles another's 01/02."""
+    if not (dated := _other_dates(columns)) or sources[0].notation.dates:
+        return sources
+    distinct = pd.concat(
+        pc.unique(cells.markers_as_null(as_labels(c))).drop_null().to_pandas() for c in dated
+    )
+    (form, times), *others = readings(distinct.reset_index(drop=True), None).items()
+    if times.hasnans or not all(times.equals(other) for _, other in others):
+        return sources
+    return [replace(source, notation=replace(source.notation, dates=form)) for source in sources]
+
+
+def how_read(
+    name: str, columns: Sequence[pa.ChunkedArray], sources: Sequence[Source], values: Any
+) -> tuple[str, str] | None:
+    """For text that became numbers or dates in a way that should be seen: the
+    choice and its flag.
+    """
+    text = [(c[:1000], s) for c, s in zip(columns, sources, strict=True) if is_text(c)]
+    if values.dtype.kind == "M" and _other_dates(columns):
+        form = _agreeing_on_dates(columns, sources)[0].notation.dates
+        return (
+            (f"{name}: dates as {form}", f"--date-format {form}")
+            if form
+            else (f"{name}: dates in each file's own form", "")
+        )
+    if values.dtype.kind not in "if" or not text:
+        return None
+    heads, own = [as_labels(c) for c, _ in text], [source for _, source in text]
+    if unit := cells.unit_of(name, heads, own):
+        return f"{name}: {'percentages as fractions' if unit == '%' else f'amounts in {unit}'}", ""
+    odd = {
+        r"^\(|\d-$": "(300) or 300- as negative",
+        r"\d\p{Zs}\d": "spaces as thousands separators",
+    }
+    found = [
+        how
+        for pattern, how in odd.items()
+        if any(pc.any(pc.match_substring_regex(h, pattern)).as_py() for h in heads)
+    ]
+    return (f"{name}: {', '.join(found)}", "") if found else None
 
 
 def parse(name: str, column: pa.ChunkedArray, source: Source, as_text: bool) -> pa.ChunkedArray:
@@ -122,3 +183,24 @@ def _common_dtype(
         if all(pa.types.is_integer(c.type) and pc.max(c).as_py() < 2**63 for c in typed):
             return np.dtype(np.int64)  # signed, since unsigned integers wrap on subtraction
     return np.dtype(np.float64)
+
+
+def as_numbers(column: pd.Series) -> Floats:
+    """Flags as 0 and 1, and dates as days since 1970."""
+    values = column.to_numpy()
+    if values.dtype.kind == "M":
+        return (values - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+    return values.astype(np.float64, copy=False)
+
+
+def numbers_in(name: str, source: Source, wanted_by: str | None) -> Floats:
+    """NaN where a cell is missing. Labels are an error, or all NaN if nothing wants them."""
+    column = (
+        parse(name, source.column(name), source.reading([name]), False) if source.rows else None
+    )
+    if column is None or _kind(column) == "numbers":
+        return np.empty(0) if column is None else column.cast(pa.float64(), safe=False).to_numpy()
+    if wanted_by is None:
+        return np.full(source.rows, np.nan)
+    fault = f"is no number, which {wanted_by} needs"
+    raise cells.bad_cell(source, name, column.drop_null()[0], fault, "Name a numeric column.")

@@ -12,7 +12,7 @@ from unitdelta.arrays import Floats, Ints
 from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.notes import Notes
 from unitdelta.snapshots.cells import bad_cell
-from unitdelta.snapshots.labels import INTEGER, all_match, as_labels, is_text
+from unitdelta.snapshots.labels import INTEGER, PLAIN_NUMBER, all_match, as_labels, is_text
 from unitdelta.snapshots.names import find, fold, is_row_index
 from unitdelta.snapshots.roles import require, shared_columns
 from unitdelta.snapshots.source import Source
@@ -55,6 +55,20 @@ def choose_ids(
             "There is no id column, so rows are paired by position. Check that, or use --id."
         )
     return ids
+
+
+def own_ids(source: Source, taken: Sequence[str], notes: Notes) -> tuple[str, ...]:
+    """Where a file is compared with itself, an id only names the rows, and any will do."""
+    first = [name for name in source.header[:1] if not is_row_index(name)]
+    for name in filter(None, [find("id", source.header), *suffixed_ids([source]), *first]):
+        labels = as_labels(source.column(name))
+        named = (
+            fold(name) == "id" or fold(name).endswith("_id") or not all_match(labels, PLAIN_NUMBER)
+        )
+        if named and name not in taken and pc.count_distinct(labels).as_py() == source.rows:
+            notes.assume(f"id: {name}", f"--id {name}")
+            return (name,)
+    return ()
 
 
 def _guess(sources: Sequence[Source], taken: Sequence[str], notes: Notes) -> tuple[str, ...]:

@@ -52,6 +52,12 @@ def as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return text
 
 
+def encoded(column: pa.ChunkedArray) -> tuple[Any, pa.ChunkedArray]:
+    """Each row's place among the distinct values, and those, so that each is parsed only once."""
+    coded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+    return coded.indices.to_numpy(), pa.chunked_array([coded.dictionary])
+
+
 def label_of(value: Any) -> str:
     """One value's label, for matching a model's levels and classes to a file's."""
     if isinstance(value, float | np.floating) and float(value).is_integer():

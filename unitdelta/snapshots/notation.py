@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 # Numbers that settle the decimal mark M. One like 1M234 does not: M could separate thousands.
 _PROOF = r"[-+]?(0?M\d+|\d{4,}M\d+|[\dT]*\dM(\d{1,2}|\d{4,})|\d+(T\d{3})+M\d+)([eE][-+]?\d+)?"
+DECOR = r"(?i)usd|eur|gbp|chf|r\$|[$€£¥₹%()\s]"
 _PROOFS = {
     mark: re.compile(_PROOF.replace("M", re.escape(mark)).replace("T", re.escape(thousands)))
     for mark, thousands in (".,", ",.")
@@ -19,16 +20,24 @@ class Notation:
     given: str | None = None  # --decimal
     usual: str | None = "."  # what the format suggests
     proofs: Mapping[int, str] = field(default_factory=dict)  # per column, the marks that it shows
+    dates: str | None = None  # --date-format, or the one that the snapshots' cells settle
 
     @classmethod
     def of(cls, columns: Sequence[Iterable[str]], separator: str, given: str | None) -> "Notation":
         """`columns` hold some of the file's cells."""
         proofs = {
             position: "".join(m for m, proof in _PROOFS.items() if any(map(proof.fullmatch, cells)))
-            for position, cells in enumerate(map(set, columns))
+            for position, cells in enumerate(
+                {re.sub(DECOR, "", cell) for cell in own} for own in columns
+            )
         }
         # Where the comma is the decimal mark, people choose another separator.
         return cls(given, "." if separator == "," else None, proofs)
+
+    def of_column(self, cells: Iterable[str]) -> "Notation":
+        """A column that shows its own mark needs no other evidence."""
+        own = Notation.of([cells], "", None)
+        return own if len(own._proved) == 1 else self
 
     def within(self, positions: Iterable[int]) -> "Notation":
         """A column that the run does not read, such as a version number, proves nothing."""

@@ -16,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from unitdelta.snapshots.columns import how_read
 from unitdelta.snapshots.labels import all_match, as_labels, is_text
 from unitdelta.snapshots.source import Source
 
@@ -61,6 +62,12 @@ def restorers(
         return [partial(_duration, kinds[0].unit)]
     if kinds and pa.types.is_boolean(kinds[0]) and dtype.kind == "f":
         return [_flags, None]
+    if (
+        by_hand
+        and not typed
+        and how_read(name, [s.column(name) for s in sources], sources, settled[0])
+    ):
+        return [None, _spellings(name, settled, sources)[0]]  # it may take off the % itself
     if not by_hand or any(column.head(1000).nunique() > FEW_VALUES for column in settled):
         return [None]
     whole = dtype.kind == "f" and all((column.dropna() % 1 == 0).all() for column in settled)

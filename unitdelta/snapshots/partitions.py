@@ -57,6 +57,7 @@ class Partitions:
     run: Callable[..., Iterator[Any]] = map
     scratch: Path | None = None  # where workers leave their tables
     whole: bool = True
+    ranges: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of --bins, in order
 
     def map(self, work: Callable[[Part], Found]) -> Iterator[Found]:
         return self.run(partial(_on_part, work), self.parts)

@@ -21,9 +21,10 @@ def segment_type(
     name: str, columns: Sequence[pa.ChunkedArray], sources: Sequence[Source]
 ) -> pa.DataType:
     """The type that every snapshot's column has, where that loses nothing; otherwise text."""
-    if all(pa.types.is_boolean(column.type) for column in columns):
+    kinds = [column.type for column in columns if not pa.types.is_null(column.type)]
+    if kinds and all(map(pa.types.is_boolean, kinds)):
         return pa.bool_()
-    if all(pa.types.is_floating(column.type) for column in columns):
+    if kinds and all(map(pa.types.is_floating, kinds)):
         return pa.float64()
     whole = all(
         not (is_text(column) and source.stores_type(name)) and all_match(as_labels(column), INTEGER)
@@ -39,10 +40,19 @@ def segment_values(column: pa.ChunkedArray, kind: pa.DataType) -> pd.Series:
     )
 
 
+def segment_column(name: str, source: Source) -> pa.ChunkedArray:
+    """The first snapshot need not have it."""
+    return (
+        source.column(name)
+        if name in source.positions
+        else pa.chunked_array([pa.nulls(source.rows)])
+    )
+
+
 def read_segments(names: Sequence[str], sources: Sequence[Source]) -> list[pd.DataFrame]:
     frames = [pd.DataFrame(index=pd.RangeIndex(source.rows)) for source in sources]
     for name in names:
-        columns = [source.column(name) for source in sources]
+        columns = [segment_column(name, source) for source in sources]
         kind = segment_type(name, columns, sources)
         for frame, column in zip(frames, columns, strict=True):
             frame[name] = segment_values(column, kind)
@@ -53,5 +63,5 @@ def check_segment_count(count: int) -> None:
     if count > limits.SEGMENTS:
         raise UnitdeltaError(
             f"--by gives more than {limits.SEGMENTS:,} segments, which is the limit.",
-            "Segment by a column with fewer values.",
+            "Segment by a column with fewer values, or cut a numeric one with --bins 10.",
         )

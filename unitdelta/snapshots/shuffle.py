@@ -5,9 +5,9 @@ column. Those are its extremes, whether it has gaps, and its distinct values if 
 """
 
 import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from unitdelta.arrays import Ints
 from unitdelta.errors import UnitdeltaError
 from unitdelta.execution.cluster import Cluster
 from unitdelta.notes import Notes
@@ -26,9 +27,11 @@ from unitdelta.snapshots.ids import ROW, clock_of, hash_ids, id_values, parse_id
 from unitdelta.snapshots.labels import is_text
 from unitdelta.snapshots.pairing import take
 from unitdelta.snapshots.partitions import Part, Partitions
-from unitdelta.snapshots.segments import segment_type, segment_values
+from unitdelta.snapshots.segments import segment_column, segment_type, segment_values
 from unitdelta.snapshots.snapshot import Request, Snapshot, settle_frames
 from unitdelta.snapshots.source import Source
+from unitdelta.snapshots.weights import present_rows, require_rows
+from unitdelta.storage import make_folder, move
 
 _MOST_LABELS = 20_000  # in a witness; a column with more counts as free text
 _FEW = 64
@@ -62,7 +65,7 @@ class Packing:
         draft = self.folder / uuid.uuid4().hex
         with draft.open("wb") as file:
             pq.write_table(table, file, compression="none", use_dictionary=False)
-        draft.rename(self.folder / f"{partition_info['number']}.parquet")
+        move(draft, self.folder / f"{partition_info['number']}.parquet")
         return pd.Series([len(rows)])
 
     def load(self, part: int) -> Snapshot:
@@ -106,25 +109,30 @@ def shuffled(
 ) -> Partitions:
     first = int(not request.paired)
     clocks = {name: clock_of(name, sources[first:]) for name in request.ids}
-    stand_ins = [
+    looked = [
         _stand_in(cluster, source, request, clocks if place >= first else {})
         for place, source in enumerate(sources)
     ]
+    stand_ins, rows = [source for source, _ in looked], [count for _, count in looked]
     frames = settle_frames(request, stand_ins, notes)
     _refuse_many_labels(stand_ins, frames)
     ids = {
         name: (clock, any(is_text(parse_id(name, source, clock)) for source in stand_ins[first:]))
         for name, clock in clocks.items()
     }
+    segmented = stand_ins[int(not request.all_segments) :]
     by = {
-        n: segment_type(n, [s.column(n) for s in stand_ins[1:]], stand_ins[1:]) for n in request.by
+        n: segment_type(n, [segment_column(n, s) for s in segmented], segmented) for n in request.by
     }
-    rows = [source.rows for source in sources]
     count, packings = _part_count(rows, frames), []
     notes.progress("Joining", 0, 0)
     for place, source in enumerate(sources):
-        own = ids if place >= first else {}, dict(frames[place].dtypes), by if place else {}
-        read, pieces = partial(_typed, *own), source.split()
+        own = (
+            ids if place >= first else {},
+            dict(frames[place].dtypes),
+            by if place or request.all_segments else {},
+        )
+        read, pieces = partial(_typed, request, *own), source.split()
         outline = read((stand_ins[place], 0))
         apart = None if request.paired else place
         packing = _packing(source.name, outline, apart, scratch / str(place))
@@ -147,7 +155,7 @@ def _part_count(rows: Sequence[int], frames: Sequence[pd.DataFrame]) -> int:
 
 
 def _packing(name: str, frames: Sequence[pd.DataFrame], apart: int | None, folder: Path) -> Packing:
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     return Packing(name, [dict(frame.dtypes) for frame in frames], apart, folder)
 
 
@@ -164,6 +172,7 @@ def _packed(packing: Packing, read: Any, piece: tuple[Source, int]) -> pd.DataFr
 
 
 def _typed(
+    request: Request,
     ids: Mapping[str, tuple[Any, bool]],
     dtypes: Mapping[str, Any],
     by: Mapping[str, pa.DataType],
@@ -171,7 +180,8 @@ def _typed(
 ) -> list[pd.DataFrame]:
     """A piece's ids, frame and segments. It comes with the number of rows before it."""
     source, before = piece
-    own: dict[str, Any] = {} if ids else {ROW: before + 1 + np.arange(source.rows)}
+    source, present = _present(request, source)
+    own: dict[str, Any] = {} if ids else {ROW: before + 1 + present}
     for name, (clock, as_text) in ids.items():
         column = parse_id(name, source, clock)
         if is_text(column) and not as_text:
@@ -184,35 +194,48 @@ def _typed(
         name: convert(name, parse(name, source.column(name), source, t == "category"), source, t)
         for name, t in dtypes.items()
     }
-    segments = {name: segment_values(source.column(name), kind) for name, kind in by.items()}
+    segments = {
+        name: segment_values(segment_column(name, source), kind) for name, kind in by.items()
+    }
     return [
         pd.DataFrame(c, pd.RangeIndex(source.rows), copy=False) for c in (own, values, segments)
     ]
 
 
-def _stand_in(cluster: Cluster, source: Source, request: Request, clocks: dict[str, Any]) -> Source:
-    """A small source whose columns settle to the same dtypes."""
-    labels = {*request.as_text, *request.by}
-    names = [
-        n for n in dict.fromkeys([*request.values, *request.by, *clocks]) if n in source.positions
-    ]
+def _present(request: Request, source: Source, before: int = 0) -> tuple[Source, Ints]:
+    present = present_rows(request, source, before)
+    return (
+        (source, np.arange(source.rows)) if present is None else (source.selected(present), present)
+    )
 
-    def merge(some: Witnesses, more: Witnesses) -> Witnesses:
-        both = {name: pa.chunked_array(some[name].chunks + more[name].chunks) for name in names}
-        return {name: _witness(column, name in labels) for name, column in both.items()}
 
-    found = reduce(merge, cluster.map(partial(_witnesses, names, clocks, labels), source.split()))
-    rows = np.arange(max(*map(len, found.values()), min(source.rows, 2 * _MOST_LABELS - 3)))
+def _stand_in(
+    cluster: Cluster, source: Source, request: Request, clocks: dict[str, Any]
+) -> tuple[Source, int]:
+    """A small source whose columns settle to the same dtypes, and the number of rows present."""
+    labels = {*request.as_text, *set(request.by) - set(request.described)}
+    wanted = dict.fromkeys([*request.values, *request.by, *clocks])
+    names, pieces = [name for name in wanted if name in source.positions], source.split()
+
+    def look(piece: tuple[Source, int]) -> tuple[Witnesses, int]:
+        own, present = _present(request, *piece)
+        for name, clock in clocks.items():  # here, an error is not yet wrapped in a failed shuffle
+            parse_id(name, own, clock)
+        return {n: _witness(own.column(n), n in labels) for n in names if len(present)}, len(
+            present
+        )
+
+    found: Witnesses = {}
+    count, starts = 0, accumulate((piece.rows for piece in pieces), initial=0)
+    for more, present in cluster.map(look, list(zip(pieces, starts, strict=False))):
+        for name, column in more.items():
+            both = pa.chunked_array(found.get(name, column).chunks + column.chunks)
+            found[name] = _witness(both, name in labels)
+        count += present
+    require_rows([source.name], [count])
+    rows = np.arange(max(*map(len, found.values()), min(count, 2 * _MOST_LABELS - 3)))
     columns = {source.positions[n]: values.take(rows % len(values)) for n, values in found.items()}
-    return replace(source, read=columns.__getitem__, rows=len(rows))
-
-
-def _witnesses(
-    names: Sequence[str], clocks: Mapping[str, Any], labels: Collection[str], source: Source
-) -> Witnesses:
-    for name, clock in clocks.items():  # here, an error is not yet wrapped in a failed shuffle
-        parse_id(name, source, clock)
-    return {name: _witness(source.column(name), name in labels) for name in names}
+    return replace(source, read=columns.__getitem__, rows=len(rows)), count
 
 
 def _witness(column: pa.ChunkedArray, labels: bool) -> pa.ChunkedArray:

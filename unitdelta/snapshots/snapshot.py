@@ -14,7 +14,7 @@ from unitdelta.execution.local import on_threads
 from unitdelta.notes import Notes
 from unitdelta.snapshots import roles
 from unitdelta.snapshots.cells import bad_cell, with_unit
-from unitdelta.snapshots.columns import settle
+from unitdelta.snapshots.columns import how_read, settle
 from unitdelta.snapshots.ids import hash_ids
 from unitdelta.snapshots.labels import is_text
 from unitdelta.snapshots.source import Source
@@ -48,17 +48,29 @@ class Request:
     as_text: Collection[str]
     paired: bool = True  # if not, the background needs no ids, and its rows are numbered
     logged: str | None = None
+    weight: str | None = None
+    signed_weights: bool = False
+    amounts: tuple[str, ...] = ()  # columns whose sum is lost with a row of weight 0
+    described: tuple[str, ...] = ()  # --by columns whose typed values are needed too
+    all_segments: bool = False  # the first snapshot's --by columns are needed too
     verbatim: bool = False  # what is stored as text stays text, as the user's model knows it
 
     @property
     def values(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [*self.inputs, *self.targets, self.logged])))
+        return list(
+            dict.fromkeys(
+                filter(
+                    None, [*self.inputs, *self.targets, self.logged, self.weight, *self.described]
+                )
+            )
+        )
 
 
 def settle_frames(request: Request, sources: Sequence[Source], notes: Notes) -> list[pd.DataFrame]:
     """Column by column, so that no snapshot is ever held twice."""
     sources = [source.reading(request.values) for source in sources]
     coded: dict[str, str] = {}
+    read_as: dict[str, tuple[str, str] | None] = {}
 
     def settled(name: str) -> dict[int, Any] | str:
         having = {n: source for n, source in enumerate(sources) if name in source.positions}
@@ -75,6 +87,7 @@ def settle_frames(request: Request, sources: Sequence[Source], notes: Notes) -> 
             request.verbatim and stored_text and name in request.inputs
         )
         arrays = settle(name, columns, list(having.values()), as_text)
+        read_as[name] = how_read(name, columns, list(having.values()), arrays[0])
         if optional and name not in request.as_text and _is_free_text(arrays[0], sources[0].rows):
             if example := with_unit(arrays[0].categories.tolist()):
                 fix = f"Remove the unit, or use --ignore '{name}'."
@@ -93,6 +106,8 @@ def settle_frames(request: Request, sources: Sequence[Source], notes: Notes) -> 
         else:
             for number, array in arrays.items():
                 frames[number][name] = array
+        if choice := read_as.get(name):
+            notes.assume(*choice)
         if name in coded:
             notes.warn(
                 f"Column {name} is read as numbers, though {coded[name]} looks like a code. "

@@ -49,6 +49,12 @@ class Source:
     # Each piece's reader and row count, where a cluster's workers can read it for themselves.
     pieces: Sequence[tuple[Callable[[int], pa.ChunkedArray], int]] = ()
 
+    def selected(self, rows: Any) -> "Source":
+        """Some of its rows, by position."""
+        return replace(
+            self, rows=len(rows), read=lambda place: self.read(place).take(rows), pieces=()
+        )
+
     def split(self) -> list["Source"]:
         bare = replace(self, pieces=(), pandas_dtype=_no_dtype)
         return [replace(bare, read=read, rows=rows) for read, rows in self.pieces]

@@ -59,8 +59,9 @@ def survey(data: Partitions, steps: Sequence[Step], notes: Notes) -> Survey:
             raise UnitdeltaError(
                 f"{counted(count, 'id')} {'appears' if count == 1 else 'appear'} more than once in "
                 f"{name} (column {listing(examples.columns)}): {listing(id_text(examples[:7]))}.",
-                "Remove the duplicates. If a unit needs several columns to identify it, repeat "
-                "--id; if the file holds several periods, use --time.",
+                "If the rows are transactions, add them up with --sum COL. If a unit needs several "
+                "columns to identify it, repeat --id; if the file holds several periods, use "
+                "--time. Otherwise remove the duplicates.",
             )
     units: dict[Step, int] = {}
     for step, meeting in zip(steps, seen.meetings or (), strict=True):

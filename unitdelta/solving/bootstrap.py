@@ -64,7 +64,9 @@ class Bootstrap:
     def of(
         cls, replicates: Sequence[Replicate], options: Options, plan: Plan, fitter: Fitter | None
     ) -> "Bootstrap":
-        encodes = fitter is not None and plan.route.black_box is None
+        encodes = plan.route.black_box is None and (
+            not plan.detail or bool(plan.detail.models.structures)
+        )
         return cls(
             replicates, options.method.confidence, fitter.prepare if fitter and encodes else None
         )
@@ -80,18 +82,18 @@ class Bootstrap:
         return min(len(self.replicates), max(64, 6 * (int(self._position) + 2)))
 
     def intervals(self, chunk: Chunk, names: Sequence[str]) -> Intervals:
-        pair, add = chunk.rows, chunk.grouping.add
+        pair, add = chunk.rows, chunk.add
         if self.prepare is not None:
             bg = self.prepare(pair.bg) if pair.bg.shape[1] else pair.bg
             pair = replace(pair, bg=bg, fg=self.prepare(pair.fg))
 
         def solved(plan: Plan) -> Floats:
-            causes = plan.causes(pair, plan.route.solve(plan.game, pair), chunk.observed)
+            causes = plan.causes(pair, plan.route.solve(plan.game, pair), chunk.observed)[0]
             return np.array([causes[name] for name in names])
 
         known = ~np.isnan([chunk.causes[name] for name in names])
         counts, complete = add(known), known.all()
-        sums = np.empty((len(chunk.grouping.keys), 2, len(self.replicates), len(names)))
+        sums = np.empty((len(counts), 2, len(self.replicates), *counts.shape[1:]))
         tail, filled = int(self._position) + 2, 0
         kept = np.empty((self.held, len(names), len(chunk)))
         for number, (plan, resampled) in enumerate(self.replicates):

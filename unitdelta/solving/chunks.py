@@ -1,12 +1,13 @@
 """Run a plan over every part, in chunks of bounded size and cost, and merge what they give."""
 
 import contextlib
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from unitdelta.arrays import Bools
 from unitdelta.execution.local import map_chunks
 from unitdelta.games.base import BG, FG
 from unitdelta.games.calibration import count_moved
@@ -36,6 +37,7 @@ class ChunkWork:
     plan: Plan
     aggregates: Sequence[Aggregate]
     bootstrap: Bootstrap | None
+    where: Callable[[Pair], Bools] | None = None  # for a second look at some of the units
 
     def run(self, data: Partitions, store: Store, units: int, notes: Notes) -> list[Any]:
         """Each aggregate's merged state. The tables go to the store on the way."""
@@ -54,7 +56,8 @@ class ChunkWork:
         return states[:-1]
 
     def __call__(self, pair: Pair) -> Yield:
-        return self._digest(list(self.plan.chunks(pair)), len(pair))
+        wanted = pair if self.where is None else pair.take(self.where(pair))
+        return self._digest(list(self.plan.chunks(wanted)), len(pair))
 
     def _yields(self, part: Part) -> Generator[Yield, None, None]:
         plan, pairing = self.plan, part.pairing(self.plan.step)
@@ -77,14 +80,16 @@ class ChunkWork:
             if chunk.attributed and self.bootstrap is not None:
                 intervals = self.bootstrap.intervals(chunk, self.aggregates[0].schema.names)
                 chunk = replace(chunk, intervals=intervals)
-            measures = merged(measures, [own.measure(chunk) for own in self.aggregates])
-            if step.written:
-                rows = {n: c for own in self.aggregates for n, c in own.rows(chunk).items()}
+            digests = [own.digest(chunk) for own in self.aggregates]
+            measures = merged(measures, [own.measure for own in digests])
+            if step.written and self.where is None:
+                rows = {name: columns for own in digests for name, columns in own.rows.items()}
                 if chunk.attributed:
-                    columns = (own.columns(chunk).items() for own in self.aggregates)
-                    rows["units"] = {name: values for own in columns for name, values in own}
+                    rows["units"] = {
+                        n: values for own in digests for n, values in own.columns.items()
+                    }
                 tables += [(n, unit_table(chunk.rows.ids, step, c)) for n, c in rows.items()]
-        return [*(measures or ()), paired], tables
+        return [*(measures or [None] * len(self.aggregates)), paired], tables
 
     def _spans(self, pairing: Pairing) -> list[slice]:
         """These depend on the data and the options, never on --jobs, and so neither

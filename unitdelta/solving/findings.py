@@ -33,6 +33,11 @@ def schema_of(request: Request, data: Partitions, plans: Sequence[Plan]) -> Sche
         errors=any(plan.route.can_sample for plan in plans),
         paired=request.paired,
         logged=request.logged,
+        weight=request.weight,
+        parts=plans[0].detail.causes if plans[0].detail else (),
+        described=request.described,
+        ranges=data.ranges,
+        rows=max(data.rows),
     )
 
 
@@ -43,11 +48,17 @@ def findings(
     plan, step = work.plan, work.plan.step
     route = {"method": plan.route.method, "solver": plan.route.solver, "why": plan.route.why}
     record = {**step.times, **route, "exact": True, "sampling": None, **plan.record}
+    record |= {"detail": dict(plan.detail.record)} if plan.detail else {}
     found = Findings(step, notes, record)
     for aggregate, state in zip(work.aggregates, work.run(data, store, units, notes), strict=True):
         aggregate.finish(state, found)
         if record.get("counts", {}).get("attributed") == 0:
             return None
+    for where, aggregate in found.second_looks:
+        (state,) = ChunkWork(plan, [aggregate], None, where).run(data, store, units, notes)
+        aggregate.finish(state, found)
+    for name, complete in found.completions.items():
+        store.complete(name, complete)
     for name, table in found.tables.items() if step.written else ():
         store.append(name, table.assign(**step.times)[[*step.times, *table.columns]])
     return found

@@ -1,7 +1,7 @@
 """All that it takes to attribute one step's units, on a thread, a process or a cluster."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,16 @@ from unitdelta import limits
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
 from unitdelta.games.base import BG, FG, Game
+from unitdelta.games.calibration import calibrated
+from unitdelta.games.detail import Detail
 from unitdelta.games.route import SolverChoice
 from unitdelta.mechanisms.guard import unobstructed, unsteady
 from unitdelta.mechanisms.target import Target
+from unitdelta.notes import Notes
 from unitdelta.results.chunk import Chunk
 from unitdelta.snapshots.pairing import Pair
-from unitdelta.snapshots.partitions import Step
+from unitdelta.snapshots.partitions import Partitions, Step
+from unitdelta.snapshots.weights import weights_of
 from unitdelta.solvers.game import Solution
 
 _ARITHMETIC = 1e-9  # how closely the contributions must add up
@@ -32,6 +36,9 @@ class Plan:
     target: Target | None = None
     population_target: float = np.nan  # observed_bg, for units that have no past
     record: Mapping[str, Any] = field(default_factory=dict)  # what run.json says about it
+    detail: Detail | None = None
+    noise: Sequence["Plan"] = ()  # with each --noise-model in the foreground's place
+    weight: str | None = None
 
     def chunks(self, pair: Pair) -> Iterator[Chunk]:
         """Those of the units that can be attributed, and then the others."""
@@ -45,10 +52,7 @@ class Plan:
             )
             if defined.all():
                 self._check(playing, solution)
-                observed = self._observed(playing)
-                causes = self.causes(playing, solution, observed)
-                ends, errors = (solution.start, solution.end), solution.errors
-                yield Chunk("attributed", playing, ends, observed, causes, errors, solution.sampled)
+                yield self._attributed(playing, solution)
                 break
             playable[playable] = defined
         if not playable.all():
@@ -63,11 +67,25 @@ class Plan:
             self.game.output(side, frame) if present[side] else np.full(len(pair), np.nan)
             for side, frame in enumerate((pair.bg, pair.fg))
         )
-        return Chunk(status, pair, (bg, fg), self._observed(pair, present), reasons=reasons)
+        return Chunk(
+            status,
+            pair,
+            (bg, fg),
+            self._observed(pair, present),
+            self._weights(pair),
+            reasons=reasons,
+        )
+
+    def calibrated(self, data: Partitions, sample: Pair, notes: Notes) -> "Plan":
+        route = calibrated(self.route, self.game, data, self.step, sample, notes)
+        return replace(
+            self, route=route, noise=[own.calibrated(data, sample, notes) for own in self.noise]
+        )
 
     def causes(
         self, pair: Pair, solution: Solution, observed: tuple[Floats, Floats] | None
-    ) -> dict[str, Floats]:
+    ) -> tuple[dict[str, Floats], list[Any]]:
+        """Every row of the summary, and the models' responses."""
         # Adding 0 turns a negative zero into the plain 0 that Dummy promises.
         contributions = np.add(solution.contributions, 0.0, out=solution.contributions)
         causes = {"inputs": contributions[1:].sum(axis=0), "delta": solution.end - solution.start}
@@ -76,7 +94,35 @@ class Plan:
         )
         if observed is not None:
             causes["unexplained"] = observed[FG] - observed[BG] - causes["delta"]
-        return causes
+        parts, responses = self.detail.split(pair, causes["mechanism"]) if self.detail else ({}, [])
+        return causes | parts, responses
+
+    def _attributed(self, pair: Pair, solution: Solution) -> Chunk:
+        observed = self._observed(pair)
+        causes, responses = self.causes(pair, solution, observed)
+        noise = [own.causes(pair, own.route.solve(own.game, pair), None)[0] for own in self.noise]
+        if not all(np.isfinite(own["mechanism"]).all() for own in noise):
+            raise UnitdeltaError("A --noise-model is undefined on units that the others score.")
+        return Chunk(
+            "attributed",
+            pair,
+            (solution.start, solution.end),
+            observed,
+            self._weights(pair),
+            causes,
+            solution.errors,
+            solution.sampled,
+            noise=noise,
+            responses=responses,
+            bins=self.detail.bins if self.detail else {},
+            corners=getattr(self.game, "corners", None),
+        )
+
+    def _weights(self, pair: Pair) -> Floats | None:
+        if self.weight is None:
+            return None
+        frames = (pair.bg, pair.fg)[int(not self.game.has_past) :]
+        return np.array([weights_of(frame, self.weight) for frame in frames])
 
     def _observed(
         self, pair: Pair, present: Sequence[bool] = (True, True)

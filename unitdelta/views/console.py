@@ -2,18 +2,18 @@
 
 import io
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, TextIO
+from collections.abc import Iterator
+from typing import TextIO
 
-from rich.console import Console, ConsoleOptions, Group, RenderableType
-from rich.measure import Measurement
-from rich.segment import Segment
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from unitdelta.results.run import Record
-from unitdelta.views import story
+from unitdelta.views import review, story, totals
+from unitdelta.views.facts import facts as facts_of
+from unitdelta.views.facts import gate_line
 from unitdelta.views.text import (
     cause_name,
     cell,
@@ -25,6 +25,7 @@ from unitdelta.views.text import (
     signed,
     span,
 )
+from unitdelta.views.widgets import Name, Page, Span, colour, falling, grid
 
 _WIDEST = 120
 _MOST_CAUSES = 12
@@ -50,97 +51,53 @@ def as_text(record: Record) -> str:
     )
 
 
-@dataclass(frozen=True)
-class Span:
-    """A bar between two fractions of its cell's width."""
-
-    start: float
-    end: float
-    style: str
-    mark: bool = False
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        width = options.max_width
-        low, high = sorted((self.start * width, self.end * width))
-        block, sliver = "#|" if options.ascii_only else "█│" if self.mark else "█▏"
-        first, length = min(round(low), width - 1), round(high) - round(low)
-        bar = block * length or (sliver if self.mark or high > low else "")
-        yield Text(" " * first + bar, self.style, no_wrap=True, overflow="crop")
-
-    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
-        return Measurement(4, 4)
-
-
-@dataclass(frozen=True)
-class Name:
-    """A label that gives way to the numbers beside it."""
-
-    text: str
-    share: float = 0.3  # of the console's width
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        yield Text(clipped(self.text, options.max_width), no_wrap=True, overflow="crop")
-
-    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
-        return Measurement(4, min(Text(safe(self.text)).cell_len, int(console.width * self.share)))
-
-
-@dataclass(frozen=True)
-class Page:
-    """Blocks with a blank line between them, and no padding at the ends of lines."""
-
-    blocks: Sequence[RenderableType]
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Any]:
-        for place, block in enumerate(self.blocks):
-            yield from [Segment.line()] * bool(place)
-            for line in console.render_lines(block, options, pad=False):
-                text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
-                text.rstrip()
-                yield text
-
-
-def colour(value: float | None) -> str:
-    """Blue and orange, which colour-blind structures can tell apart."""
-    return "dark_orange" if (value or 0) < 0 else "dodger_blue1"
-
-
-def grid(*headers: str, left: Sequence[int] = (0,), bars: bool = False) -> Table:
-    """Labels on the left, numbers on the right. With `bars`, a last column takes what is spare."""
-    table = Table(box=None, pad_edge=False, header_style="bold", expand=bars)
-    for place, header in enumerate(headers):
-        labels = place in left
-        table.add_column(
-            Name(header), justify="left" if labels else "right", no_wrap=not labels, overflow="fold"
-        )
-    if bars:
-        table.add_column("", ratio=1)
-    return table
-
-
 def summary(record: Record, folder: str | None) -> Page:
     names = dict.fromkeys(safe(snapshot["name"]) for snapshot in record["snapshots"])
     sources = " to ".join(names if len(names) < 3 else [next(iter(names)), next(reversed(names))])
     blocks: list[RenderableType] = [
-        Group(Text(story.overall(record).sentence, "bold"), Text(sources, "dim"))
+        Group(Text(totals.lead(record).sentence, "bold"), Text(sources, "dim"))
     ]
+    if story.leads_with_bridge(record):
+        blocks.append(falling(totals.lead(record), _MOST_CAUSES))
     if "steps" in record:
         blocks += [_over_time(record), *_gap(record)]
-    else:
+    elif (
+        not story.leads_with_bridge(record)
+        or record["options"].get("detail")
+        or record["options"]["bootstrap"]
+    ):
         blocks.append(_causes(record))
-    blocks += filter(None, [_movers(record), _segments(record)])
+    if words := [*review.responses(record), *filter(None, [review.noise(record)])]:
+        blocks.append(Group(*map(Text, words)))
+    blocks += filter(None, [_plain(review.crossings(record)), _movers(record), _segments(record)])
+    for title, rules in review.hotspots(record):
+        lines = (
+            Padding(Text(text, style), (0, 0, 0, indent))
+            for rule in rules
+            for text, style, indent in zip(rule, ("", "dim"), (2, 4), strict=True)
+        )
+        blocks.append(Group(Text(title, "bold"), *lines))
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="bold", no_wrap=True)
     facts.add_column(overflow="fold")
-    for topic, text in story.facts(record):
+    for topic, text in facts_of(record):
         facts.add_row(topic, Text(text))
     for gate in record["gates"]:
         verdict = Text("FAILED", "bold red") if gate["failed"] else Text("passed", "green")
-        facts.add_row("Gate", Text.assemble(verdict, " ", story.gate_line(gate)))
+        facts.add_row("Gate", Text.assemble(verdict, " ", gate_line(gate)))
     if folder is not None:
         files = [*record["files"], "run.json", *["report.html"] * record["options"]["report"]]
         facts.add_row("Files", Text(safe(f"In {folder}: {', '.join(files)}")))
     return Page([*blocks, facts])
+
+
+def _plain(cells: review.Table | None) -> Table | None:
+    if cells is None:
+        return None
+    table = grid(*cells.header, left=range(cells.labels))
+    for row in cells.rows:
+        table.add_row(*map(Text, row))
+    return table
 
 
 def _ranked(record: Record) -> tuple[list[str], list[str]]:
@@ -156,10 +113,16 @@ def _causes(record: Record) -> RenderableType:
     cancels = story.cancels(rows["delta"]["mean"], story.over_steps(record, "mean_abs"))
     share = "gross_share" if cancels else "share"
     headers = ("Cause", "mean", *["interval"] * intervals, share.replace("_", " "), "mean size")
-    table = grid(*headers, bars=True)
+    noisy = "noise" in rows["delta"]
+    table = grid(*headers, *["noise"] * noisy, bars=True)
     top = [cause for cause in ("mechanism", "inputs") if cause in rows]
-    longest = max(rows[cause]["mean_abs"] for cause in top + moved + idle) or 1
-    for cause in top + moved[:_MOST_CAUSES]:
+    sizes = story.over_steps(record, "mean_abs", story.parts_of(record, "mechanism"))
+    parts = [cause for cause, size in sizes.items() if size > 1e-12 * rows["mechanism"]["mean_abs"]]
+    most = _MOST_CAUSES // 2 if parts and moved else _MOST_CAUSES
+    if record.get("same_rows"):
+        top, idle = top[:1], []
+    longest = max(rows[cause]["mean_abs"] for cause in top + parts + moved + idle) or 1
+    for cause in [*top[:1], *parts[:most], *top[1:], *moved[:most]]:
         row = rows[cause]
         table.add_row(
             Name(
@@ -170,10 +133,14 @@ def _causes(record: Record) -> RenderableType:
             *([span(row["low"], row["high"])] if intervals else []),
             percent(row[share]),
             number(row["mean_abs"]),
+            *["" if row.get("noise") is None else number(row["noise"])] * noisy,
             Span(0, row["mean_abs"] / longest, colour(row["mean"])),
             style="bold" if cause in top else None,
         )
-    return Group(table, *_remainder(record, moved[_MOST_CAUSES:], idle, [rows], "  " * bool(top)))
+        if parts[most:] and cause == parts[most - 1]:
+            rest = sum(rows[part]["mean"] for part in parts[most:])
+            table.add_row(Name(f"  {len(parts) - most} smaller parts"), signed(rest), style="dim")
+    return Group(table, *_remainder(record, moved[most:], idle, [rows], "  " * bool(top)))
 
 
 def _remainder(
@@ -209,10 +176,13 @@ def _over_time(record: Record) -> RenderableType:
 def _gap(record: Record) -> list[RenderableType]:
     rows, (moved, idle) = story.by_cause(record["direct"]), _ranked(record)
     table = grid("First to last", "sum of steps", "direct", "gap")
-    for cause in ["delta", "mechanism", "inputs", *moved[:_MOST_CAUSES]]:
+    parts = list(story.over_steps(record, "mean_abs", story.parts_of(record, "mechanism")))[:4]
+    for cause in ["delta", "mechanism", *parts, "inputs", *moved[:_MOST_CAUSES]]:
         row = rows[cause]
         label = (
-            "change" if cause == "delta" else "  " * (cause in moved) + cause_name(record, cause)
+            "change"
+            if cause == "delta"
+            else "  " * (cause in moved + parts) + cause_name(record, cause)
         )
         table.add_row(
             Name(label), signed(row["steps_mean"]), signed(row["mean"]), signed(row["gap_mean"])

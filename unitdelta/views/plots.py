@@ -3,7 +3,6 @@
 import io
 import textwrap
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,14 @@ from matplotlib.ticker import MaxNLocator
 
 from unitdelta.errors import UnitdeltaError
 from unitdelta.results.run import Record, Run
-from unitdelta.views import story
+from unitdelta.views import story, totals
 from unitdelta.views.story import Bar, Waterfall
 from unitdelta.views.text import cause_name, clipped, endpoints, signed
 from unitdelta.views.unit_story import look_up
 
 # Okabe and Ito's palette, which colour-blind structures can tell apart.
 _BLUE, _ORANGE, _INK, _GREY = "#0072B2", "#D55E00", "#1f2933", "#9aa5b1"
+_MUTED = "#52606d"
 _SERIES = (_BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", _ORANGE)
 _WIDTH = 5.0  # inches; narrow enough for its text to stay legible on a phone
 _MOST_ROWS = 12
@@ -75,21 +75,47 @@ def _colours(values: Sequence[float]) -> list[str]:
 
 
 def waterfall(fall: Waterfall) -> Figure:
-    bars = fall.top(_MOST_ROWS)
-    values = [bar.value for bar in bars]
-    levels = list(accumulate(values, initial=fall.start))
-    figure, axes = _rows([fall.labels[0], *(bar.label for bar in bars), fall.labels[1]])
+    rows = fall.rows(_MOST_ROWS)
+    values, places = [row.bar.value for row in rows], np.arange(1, len(rows) + 1)
+    labels = [f"{row.bar.label} ·" if row.nested else row.bar.label for row in rows]
+    figure, axes = _rows([fall.labels[0], *labels, fall.labels[1]])
     axes.use_sticky_edges = False
-    axes.barh(range(1, len(bars) + 1), values, 0.66, levels[:-1], color=_colours(values))
+    heights = [0.36 if row.nested else 0.66 for row in rows]
+    axes.barh(places, values, heights, [row.start for row in rows], color=_colours(values))
+    outer = [
+        0,
+        *(place for place, row in zip(places, rows, strict=True) if not row.nested),
+        len(rows) + 1,
+    ]
+    levels = [*(row.start for row in rows if not row.nested), fall.end]
     axes.vlines(
-        levels, np.arange(len(levels)) - 0.33, np.arange(len(levels)) + 1.33, _GREY, linewidth=0.8
+        levels, np.array(outer[:-1]) - 0.33, np.array(outer[1:]) + 0.33, _GREY, linewidth=0.8
     )
-    axes.plot([levels[0], levels[-1]], [0, len(levels)], "D", color=_INK, markersize=6)
+    axes.plot([fall.start, fall.end], [0, len(rows) + 1], "D", color=_INK, markersize=6)
     start, end = endpoints(fall.start, fall.end)
     side = _figures(axes, [start, *map(signed, values), end])
-    for labels in (axes.get_yticklabels(), side.get_yticklabels()):
-        for label in (labels[0], labels[-1]):
+    for ticks in (axes.get_yticklabels(), side.get_yticklabels()):
+        for label in (ticks[0], ticks[-1]):
             label.set_fontweight("bold")
+        for label, row in zip(ticks[1:], rows, strict=False):
+            label.set(**{"color": _MUTED, "fontsize": 9} if row.nested else {})
+    return figure
+
+
+def response(curve: Record) -> Figure:
+    """Both models' mean SHAP value per range or level of one input."""
+    bins = sorted(curve["bins"], key=lambda own: -own["rows"])[:_MOST_ROWS]
+    bins = [own for own in curve["bins"] if own in bins]
+    figure, axes = _rows([own["bin"] for own in bins])
+    figure.set_figheight(0.55 + 0.22 * len(bins))
+    axes.axvline(0, color=_GREY, linewidth=0.8)
+    ranged, lines = bins[0]["bin"].split(" ")[-2:-1] in (["under"], ["before"]), []
+    for side, colour, marker in zip(("bg", "fg"), (_SERIES[1], _BLUE), "os", strict=True):
+        values = [own[side] for own in bins]
+        joined = len(bins) - (bins[-1]["bin"] == "(missing)") if ranged else 0
+        axes.plot(values[:joined], range(joined), color=colour)
+        lines += axes.plot(values, range(len(bins)), marker, color=colour, markersize=5)
+    _legend(figure, lines, ["old model", "new model"])
     return figure
 
 
@@ -169,15 +195,19 @@ def _legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> No
 
 def plot(run: Run, unit: Any) -> Figure:
     if unit is None:
-        fall = story.overall(run.record)
-        figure = over_time(run.record) if "steps" in run.record else waterfall(fall)
+        fall, by_step = totals.lead(run.record), "steps" in run.record
+        figure = over_time(run.record) if by_step and not fall.ordered else waterfall(fall)
     else:
         (found,) = look_up(run, [unit])
         if not found.rows:
             raise UnitdeltaError(" ".join(found.exclusions()))
         fall = found.whole()
         figure = waterfall(fall)
-    title = textwrap.wrap(fall.sentence, 62)
-    figure.set_figheight(figure.get_figheight() + 0.2 * len(title))
-    figure.supxlabel("\n".join(title).replace("$", r"\$"), fontsize=10, color=_INK)
+    return captioned(figure, fall.sentence, _WIDTH)
+
+
+def captioned(figure: Figure, sentence: str, width: float) -> Figure:
+    lines = textwrap.wrap(sentence, int(12.4 * width))
+    figure.set_size_inches(width, figure.get_figheight() + 0.2 * len(lines))
+    figure.supxlabel("\n".join(lines).replace("$", r"\$"), fontsize=10, color=_INK)
     return figure

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import jinja2
@@ -15,15 +16,21 @@ from matplotlib.figure import Figure
 
 from unitdelta.results.folder import REPORT_MARK
 from unitdelta.results.run import Record, Run
-from unitdelta.views import plots, story
+from unitdelta.views import plots, review, story, totals
+from unitdelta.views.facts import facts, gate_line
+from unitdelta.views.review import Table
 from unitdelta.views.story import Bar, Waterfall
-from unitdelta.views.text import cause_name, cell, number, percent, safe, signed, span
+from unitdelta.views.tables import bridge_table, cause_table
+from unitdelta.views.text import cause_name, cell, number, safe, signed
 from unitdelta.views.unit_story import look_up
 
 # These bound the file's size, whatever the size of the run.
 _SPREAD_UNITS = 200_000
 _MOST_PLOTTED, _MOST_ROWS, _MOST_MOVERS = 12, 40, 10
 
+_CROSSING = (
+    "Each way, by what decided it: what would have crossed on its own, with the other unchanged."
+)
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("unitdelta.views", "templates"),
     autoescape=True,
@@ -35,15 +42,6 @@ _TEMPLATES = jinja2.Environment(
 
 
 @dataclass
-class Table:
-    """Cells that are ready to print."""
-
-    header: list[str]
-    rows: list[list[str]]
-    labels: int = 1  # how many of the first columns hold text
-
-
-@dataclass
 class Panel:
     """A chart and a table, with their words."""
 
@@ -51,14 +49,28 @@ class Panel:
     text: str = ""
     chart: Markup | None = None
     table: Table | None = None
+    charts: list[tuple[str, Markup]] = field(default_factory=list)  # each with its caption
     notes: list[str] = field(default_factory=list)
 
 
-def report(run: Run) -> str:
+def render(run: Run) -> bytes:
     record = run.record
+    plain = story.leads_with_bridge(record) or record.get("same_rows")
     sections = {
+        "The bridge": list(_bridge(record)),
         "What caused the change": list(_causes(record)),
-        "Entry and exit": [_falling(story.bridge(record), "")],
+        "What changed in the model": list(_model(record)),
+        "Who crossed the cutoff": [
+            Panel(text=_CROSSING, table=t) for t in [review.crossings(record)] if t
+        ],
+        "Hotspots": [
+            Panel(
+                title,
+                table=Table(["Rule", "Figures"], list(map(list, rules)), 2) if rules else None,
+            )
+            for title, rules in review.hotspots(record)
+        ],
+        "Entry and exit": [] if plain else [_falling(story.bridge(record), "")],
         "Spread across units": list(_spread(run)),
         "Segments": list(_segments(run)),
         "Units that moved most": list(_movers(run)),
@@ -69,14 +81,18 @@ def report(run: Run) -> str:
         for k, v in record["options"].items()
         if v not in (None, []) and v is not False
     }
-    return _TEMPLATES.get_template("report.html").render(
-        mark=Markup(REPORT_MARK),
-        record=record,
-        finding=story.overall(record).sentence,
-        sections={title: panels for title, panels in sections.items() if panels},
-        gates=[(gate["failed"], story.gate_line(gate)) for gate in record["gates"]],
-        facts=list(story.facts(record)),
-        options=options,
+    return (
+        _TEMPLATES.get_template("report.html")
+        .render(
+            mark=Markup(REPORT_MARK),
+            record=record,
+            finding=totals.lead(record).sentence,
+            sections={title: panels for title, panels in sections.items() if panels},
+            gates=[(gate["failed"], gate_line(gate)) for gate in record["gates"]],
+            facts=list(facts(record)),
+            options=options,
+        )
+        .encode()
     )
 
 
@@ -84,10 +100,10 @@ def notebook_view(run: Run) -> str:
     record = run.record
     return _TEMPLATES.get_template("notebook.html").render(
         record=record,
-        finding=story.overall(record).sentence,
-        panel=next(_causes(record)),
-        gates=[(gate["failed"], story.gate_line(gate)) for gate in record["gates"]],
-        facts=list(story.facts(record)),
+        finding=totals.lead(record).sentence,
+        panel=next(chain(_bridge(record), _causes(record))),
+        gates=[(gate["failed"], gate_line(gate)) for gate in record["gates"]],
+        facts=list(facts(record)),
     )
 
 
@@ -114,6 +130,25 @@ def _falling(fall: Waterfall, heading: str) -> Panel:
 
 def _more(total: int, file: str) -> list[str]:
     return [f"{total - _MOST_ROWS:,} more are in {file}."] if total > _MOST_ROWS else []
+
+
+def _bridge(record: Record) -> Iterator[Panel]:
+    if story.leads_with_bridge(record):
+        fall = totals.lead(record)
+        yield Panel(chart=_svg(plots.waterfall(fall)), table=bridge_table(fall), notes=fall.notes)
+
+
+def _model(record: Record) -> Iterator[Panel]:
+    if noise := review.noise(record):
+        yield Panel("Against mere retraining", noise)
+    if curves := review.curves(record):
+        yield Panel(
+            text=f"What each input adds to a row's score{review.margin_scale(record)}, under the "
+            "old and the new model. Every input is in mechanism.csv.",
+            charts=[
+                (review.response_sentence(record, own), _svg(plots.response(own))) for own in curves
+            ],
+        )
 
 
 def _causes(record: Record) -> Iterator[Panel]:
@@ -144,21 +179,7 @@ def _causes(record: Record) -> Iterator[Panel]:
         )
         panel.notes.append(story.GAP)
     else:
-        rows = story.by_cause(record)
-        intervals = "low" in rows["delta"]
-        cells = [
-            [
-                cause_name(record, row["cause"]),
-                signed(row["mean"]),
-                *([span(row["low"], row["high"])] if intervals else []),
-                percent(row["share"]),
-                number(row["mean_abs"]),
-            ]
-            for row in map(rows.__getitem__, causes)
-        ]
-        panel.table = Table(
-            ["Cause", "Mean", *["Interval"] * intervals, "Share", "Mean size"], cells
-        )
+        panel.table = cause_table(record, _MOST_ROWS)
     yield panel
 
 

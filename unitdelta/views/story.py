@@ -1,8 +1,9 @@
 """A run's findings in words and as waterfalls, for the console, the plots and the report alike."""
 
-import shlex
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import NamedTuple
 
 from unitdelta.errors import counted
 from unitdelta.results.run import Record, steps
@@ -17,11 +18,6 @@ SEGMENT_GAPS = (
     "change."
 )
 _MEANS = ("mean", "steps_mean", "gap_mean")
-_ROUTES = {
-    "additive": "in closed form",
-    "tree": "by walking the trees",
-    "exact": "over all coalitions",
-}
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,15 @@ class Bar:
     before: str = ""
     after: str = ""
     margin: str = ""  # an interval or a standard error
+    parts: Sequence["Bar"] = ()  # that it is the sum of, largest first
+
+
+class Row(NamedTuple):
+    """A bar in its place."""
+
+    bar: Bar
+    start: float
+    nested: bool
 
 
 @dataclass(frozen=True)
@@ -46,21 +51,54 @@ class Waterfall:
     end: float
     bars: list[Bar]
     notes: list[str] = field(default_factory=list)
+    ordered: bool = False  # the bars' order has a meaning, so the smallest may be anywhere
 
     def top(self, most: int) -> list[Bar]:
         """At most this many bars, with the smallest joined into one."""
-        if len(self.bars) <= most:
-            return self.bars
-        rest = self.bars[most - 1 :]
-        return [*self.bars[: most - 1], Bar(f"{len(rest)} others", sum(bar.value for bar in rest))]
+        return _joined(self.bars, most, self.ordered)
+
+    def rows(self, most: int) -> list[Row]:
+        """Each bar is followed by its parts, which retrace it."""
+        rows, level = [], self.start
+        for bar in self.top(most):
+            rows.append(Row(bar, level, False))
+            parts = _joined(bar.parts, most // 2 + 1, False)
+            starts = accumulate((part.value for part in parts), initial=level)
+            rows += [Row(part, start, True) for part, start in zip(parts, starts, strict=False)]
+            level += bar.value
+        return rows
+
+
+def _joined(bars: Sequence[Bar], most: int, ordered: bool) -> list[Bar]:
+    if len(bars) <= most:
+        return list(bars)
+    ranked = sorted(bars, key=lambda bar: (not bar.parts, -abs(bar.value) * ordered))
+    kept, rest = set(map(id, ranked[: most - 1])), ranked[most - 1 :]
+    others = Bar(f"{len(rest)} others", sum(bar.value for bar in rest))
+    return [*(bar for bar in bars if id(bar) in kept), others]
+
+
+def parts_of(record: Record, cause: str) -> list[str]:
+    """The mechanism's. The inputs are causes in their own right."""
+    return [n for n, own in record["schema"].items() if own["parent"] == cause == "mechanism"]
+
+
+def with_parts(record: Record, cause: str, bar: Bar, values: Mapping[str, float]) -> Bar:
+    parts = sorted(parts_of(record, cause), key=lambda part: -abs(values[part]))
+    return replace(bar, parts=[Bar(cause_name(record, p), values[p]) for p in parts if values[p]])
+
+
+def leads_with_bridge(record: Record) -> bool:
+    return bool(record["options"].get("total") or record["options"].get("weight"))
 
 
 def by_cause(step: Record) -> dict[str, Record]:
     """The summary's rows. Where a mean is only what rounding left of a sum, it reads 0."""
+    rounding = max(row["mean_abs"] or 0 for row in step["summary"]) * 1e-15
     return {
         row["cause"]: {
             key: 0.0
-            if key in _MEANS and value and abs(value) < 1e-12 * (row["mean_abs"] or 0)
+            if key in _MEANS and value and abs(value) < 1e-12 * (row["mean_abs"] or 0) + rounding
             else value
             for key, value in row.items()
         }
@@ -75,6 +113,8 @@ def period(step: Record) -> str:
 def end_labels(record: Record, step: Record) -> tuple[str, str]:
     if record["command"] == "explain":
         return "reference", "prediction"
+    if record.get("same_rows"):
+        return "old model", "new model"
     return clipped(step.get("time_bg", "background"), 24), clipped(
         step.get("time_fg", "foreground"), 24
     )
@@ -84,6 +124,9 @@ def movement(record: Record, start: float, end: float, average: str) -> str:
     before, after = endpoints(start, end)
     size = number(abs(end - start))
     still = abs(end - start) <= 1e-15 * max(abs(start), abs(end))
+    if record.get("same_rows"):
+        gap = "the same as" if still else f"{size} {'higher' if end > start else 'lower'} than"
+        return f"is {after}{average} with the new model, {gap} the old model's {before}"
     if record["command"] == "explain":
         side = "level with" if still else f"{size} {'above' if end > start else 'below'}"
         return f"is {after}{average}, {side} the reference's {before}"
@@ -92,7 +135,7 @@ def movement(record: Record, start: float, end: float, average: str) -> str:
     return f"{'rose' if end > start else 'fell'} by {size}{average}, from {before} to {after}"
 
 
-def _sentence_case(output: str) -> str:
+def sentence_case(output: str) -> str:
     """A column's name keeps its spelling."""
     return safe("The" + output[3:] if output.startswith("the ") else output)
 
@@ -114,13 +157,31 @@ def overall(record: Record) -> Waterfall:
         moved = f"{'rose' if net > 0 else 'fell'} by {number(abs(net))}" if net else "did not move"
         moved += " on average, for each step's own units"
     subject, aside = _predicted_or_observed(record, start, net)
+    aside += _against_the_tide(record, net)
     sentence = (
-        f"{_sentence_case(subject)} {moved}, "
+        f"{sentence_case(subject)} {moved}, "
         f"over {counted(len(parts), 'step') if parts[1:] else units}. "
         f"{_verdict(record, means, sizes, net)}{aside}"
     )
-    bars = [Bar(cause_name(record, cause), mean) for cause, mean in means.items() if sizes[cause]]
+    shares = over_steps(record, "mean", parts_of(record, "mechanism"))
+    bars = [
+        with_parts(record, cause, Bar(cause_name(record, cause), mean), shares)
+        for cause, mean in means.items()
+        if sizes[cause]
+    ]
+    if record["options"].get("weight"):  # the levels above are not weighted
+        start, change, labels = 0.0, sum(means.values()), ("start", "weighted change")
     return Waterfall("Mean contribution per unit", sentence, labels, start, start + change, bars)
+
+
+def _against_the_tide(record: Record, net: float) -> str:
+    start, end = record["bridge"]["mean_bg"], record["bridge"]["mean_fg"]
+    if record["command"] == "explain" or net * (end - start) >= 0:
+        return ""
+    return (
+        f" That is for the units that stayed: over all rows the mean went the other way, "
+        f"and {movement(record, start, end, '')}."
+    )
 
 
 def _predicted_or_observed(record: Record, start: float, net: float) -> tuple[str, str]:
@@ -136,10 +197,15 @@ def _predicted_or_observed(record: Record, start: float, net: float) -> tuple[st
     return f"the predicted {output}", f" The observed mean {way} by {signed(change)}."
 
 
-def over_steps(record: Record, statistic: str) -> dict[str, float]:
+def over_steps(
+    record: Record, statistic: str, causes: Sequence[str] | None = None
+) -> dict[str, float]:
     """Per cause, the statistic summed over the steps, largest first."""
     tables = list(map(by_cause, steps(record)))
-    sums = {cause: sum(table[cause][statistic] for table in tables) for cause in record["causes"]}
+    sums = {
+        cause: sum(table[cause][statistic] for table in tables)
+        for cause in (record["causes"] if causes is None else causes)
+    }
     return dict(sorted(sums.items(), key=lambda entry: -abs(entry[1])))
 
 
@@ -151,6 +217,8 @@ def cancels(net: float, sizes: dict[str, float]) -> bool:
 def _verdict(record: Record, means: dict[str, float], sizes: dict[str, float], net: float) -> str:
     if not any(sizes.values()):
         return "No cause contributed anything."
+    if record.get("same_rows"):
+        return f"For a single unit the two differ by {number(sizes['mechanism'])} on average."
     if cancels(net, sizes):
         widest = noun(cause_name(record, next(iter(sizes))))
         text = (
@@ -228,112 +296,3 @@ def movers(record: Record) -> list[Record]:
 
 def segments(record: Record) -> list[Record]:
     return _largest(record, lambda step: (step["segments"] or {}).get("largest", []), "total")
-
-
-def gate_line(gate: Record) -> str:
-    values = ", ".join(
-        f"{c['statistic']}({c['cause']}) = {number(c['value'], 4)}" for c in gate["comparisons"]
-    )
-    return safe(f"{gate['rule']}: {values}") + (f" ({period(gate)})" if period(gate) else "")
-
-
-def facts(record: Record) -> Iterator[tuple[str, str]]:
-    """What a reader needs to know to trust the numbers, as (topic, text)."""
-    parts, counts, fit = steps(record), record["counts"], record["fit"]
-    if "unexplained" in by_cause(parts[0]):
-        yield "Unexplained", _unexplained(parts)
-    if record["command"] != "causal":
-        yield "Mechanism", _mechanism(record)
-    kinds = ("attributed", "skipped") if record["command"] == "explain" else tuple(counts)
-    units = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds) + (
-        ", over all steps." if len(parts) > 1 else "."
-    )
-    if counts["entered"] or counts["left"]:
-        units += f" {bridge(record).sentence}"
-    yield (
-        "Units",
-        units + " For units with no past, use `unitdelta explain`." * bool(counts["entered"]),
-    )
-    if fit:
-        yield "Fit", _fit_quality(fit)
-    if "reference" in record:
-        yield "Reference", _reference(record)
-    yield "Result", _exactness(record)
-    if record["defaults"]:
-        pins = [default["flags"] for default in record["defaults"] if default["flags"]]
-        flags = " ".join(shlex.quote(part) for pin in pins for part in pin.split(" ", 1))
-        choices = "; ".join(default["choice"] for default in record["defaults"])
-        yield "Assumed", safe(f"{choices}." + f" To pin that: {flags}" * bool(pins))
-
-
-def _unexplained(parts: Sequence[Record]) -> str:
-    seen = [step for step in parts if step["observed"]]
-    if not seen:
-        return "No unit has the target in both snapshots."
-    size = sum(by_cause(step)["unexplained"]["mean_abs"] for step in seen) / len(seen)
-    change = sum(step["observed"]["mean"] for step in seen) / len(seen)
-    text = (
-        f"The models miss a unit's observed change{' per step' * (len(parts) > 1)} "
-        f"(mean {signed(change)}) by {number(size)} on average."
-    )
-    correlations = [c for step in seen if (c := step["observed"]["correlation"]) is not None]
-    if not correlations:
-        return text
-    typical = sum(correlations) / len(correlations)
-    how = "closely" if typical > 0.8 else "in part" if typical > 0.3 else "hardly at all"
-    return f"{text} From unit to unit they track it {how} (correlation {typical:.2f})."
-
-
-def _mechanism(record: Record) -> str:
-    if not any(by_cause(step)["mechanism"]["mean_abs"] for step in steps(record)):
-        return "Contributes nothing: the model is the same, or gives the same outputs."
-    if record["fit"]:
-        return "The change in the fitted model. It includes misfit, and inputs that the files lack."
-    return safe(
-        f"The change of model: {' to '.join(clipped(name, 60) for name in record['models'])}."
-    )
-
-
-def _fit_quality(fit: Record) -> str:
-    models = fit["models"]
-    scores = [model["r2"] for model in models]
-    kind = models[0]["r2_kind"]
-    name = "R2" if kind == "centred" else f"{kind} R2"
-    shown = ["n/a" if score is None else f"{score:.3f}" for score in scores]
-    if len(models) > 2 and any(score is not None for score in scores):
-        known = [score for score in scores if score is not None]
-        extremes = f"from {min(known):.3f} to {max(known):.3f}"
-        return f"{fit['kind'].upper()}, {len(models)} fits; {name} {extremes}."
-    return f"{fit['kind'].upper()}; {name} {' and '.join(shown[:2])}."
-
-
-def _reference(record: Record) -> str:
-    reference, bandwidth = record["reference"], record["options"]["bandwidth"]
-    rows = f"all {reference['of']:,} background rows"
-    if reference["gaussian"]:
-        rows = f"{reference['rows']:,} draws from a normal distribution fitted to {rows}"
-    elif reference["sampled"]:
-        rows = f"a sample of {reference['rows']:,} of the {reference['of']:,} background rows"
-    width = f"; bandwidth {number(bandwidth)}" if bandwidth else ""
-    return f"{reference['kind'].capitalize()}, on {rows}{width}."
-
-
-def _exactness(record: Record) -> str:
-    options, sampling = record["options"], record["sampling"]
-    if sampling:
-        text = (
-            f"Sampled for {counted(sampling['units'], 'unit')}, because {record['why']}. "
-            "Standard errors are "
-            f"{sampling['relative_error']:.2%} of the contributions' size; "
-            "a larger --budget lowers them."
-        )
-    else:
-        lead = "Exact" if record["exact"] else "Exact for that reference"
-        reason = f", because {record['why']}" if record["solver"] == "exact" else ""
-        text = f"{lead}, {_ROUTES[record['solver']]}{reason}."
-    if options["order"]:
-        text += f" Switched first: {', '.join(options['order'])}."
-    if options["bootstrap"]:
-        level = f"{options['confidence'] * 100:g}%"
-        text += f" The {level} intervals come from {options['bootstrap']:,} refits."
-    return safe(text)

@@ -7,7 +7,17 @@ from typing import Any
 
 from unitdelta.errors import UnitdeltaError
 from unitdelta.results.run import Record, Run, steps
-from unitdelta.views.story import Bar, Waterfall, end_labels, movement, noun, period
+from unitdelta.views.review import crossing_sentence
+from unitdelta.views.story import (
+    Bar,
+    Waterfall,
+    end_labels,
+    movement,
+    noun,
+    parts_of,
+    period,
+    with_parts,
+)
 from unitdelta.views.text import cause_name, cell, endpoints, number, safe, signed, span
 
 
@@ -34,7 +44,10 @@ class Unit:
         falls = self.waterfalls()
         if len(falls) == 1:
             return falls[0]
-        row = {cause: sum(row[cause] for row in self.rows) for cause in self.record["causes"]}
+        row = {
+            cause: sum(row[cause] for row in self.rows)
+            for cause in [*self.record["causes"], *parts_of(self.record, "mechanism")]
+        }
         ends = {key: value for key, value in self.rows[0].items() if key.endswith("_bg")}
         ends |= {key: value for key, value in self.rows[-1].items() if key.endswith("_fg")}
         fall = self._waterfall(row | ends, {})
@@ -73,9 +86,8 @@ class Unit:
                 self._values(record["causes"][cause], values, side) for side in ("bg", "fg")
             )
             if row[cause] or before != after:
-                bars.append(
-                    Bar(cause_name(record, cause), row[cause], before, after, _margin(row, cause))
-                )
+                bar = Bar(cause_name(record, cause), row[cause], before, after, _margin(row, cause))
+                bars.append(with_parts(record, cause, bar, row))
             else:
                 idle.append(cause_name(record, cause))
         sentence = f"For {self.name}, {safe(record['output'])} {movement(record, start, end, '')}"
@@ -88,7 +100,7 @@ class Unit:
                 "No contribution: "
                 f"{', '.join(idle[:12])}{f' and {len(idle) - 12} more' * (len(idle) > 12)}."
             ]
-            if idle
+            if idle and not record.get("same_rows")
             else []
         )
         if row.get("unexplained") is not None:
@@ -97,6 +109,15 @@ class Unit:
                 f"Observed: {before} to {after}, "
                 f"which leaves {signed(row['unexplained'])} unexplained."
             )
+        if "reason_1" in row:
+            named = (f"reason_{number + 1}" for number in range(record["options"]["reasons"]))
+            reasons = [
+                f"{safe(row[own])} ({signed(row[f'{own}_effect'])})" for own in named if row[own]
+            ]
+            notes.append(f"Reasons: {', '.join(reasons) or 'none'}.")
+        sentence += (
+            f". {crossed.removesuffix('.')}" if (crossed := crossing_sentence(record, row)) else ""
+        )
         title = self.name + (f", {period(row)}" if period(row) else "")
         return Waterfall(title, sentence + ".", end_labels(record, row), start, end, bars, notes)
 

@@ -16,6 +16,7 @@ from unitdelta.notes import Notes
 from unitdelta.snapshots.ids import chances
 from unitdelta.snapshots.partitions import Part, Partitions
 from unitdelta.snapshots.snapshot import Snapshot
+from unitdelta.snapshots.weights import weights_of
 
 _POISSON = np.cumsum([np.exp(-1) / factorial(count) for count in range(16)])
 
@@ -38,6 +39,14 @@ class Rows(NamedTuple):
     frame: pd.DataFrame
     target: Floats
     draws: Floats | None  # how often the bootstrap drew each row
+    weights: Floats | None
+
+    @property
+    def counts(self) -> Floats | None:
+        """The draws times the weights."""
+        if self.draws is None or self.weights is None:
+            return self.weights if self.draws is None else self.draws
+        return self.draws * self.weights
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,7 @@ class Training:
     name: str
     places: tuple[int, ...]  # of the snapshots
     target: Callable[[pd.DataFrame], Floats]
+    weight: str | None
     resample: Resample | None = None
 
     def rows(self, part: Part) -> list[Rows]:
@@ -56,6 +66,7 @@ class Training:
                 s.frame,
                 self.target(s.frame),
                 self.resample.draws(s.keys) if self.resample else None,
+                weights_of(s.frame, self.weight) if self.weight else None,
             )
             for s in (part.snapshots[place] for place in self.places)
         ]

@@ -55,13 +55,14 @@ class BoostedFitter:
         return Fits([mechanism for mechanism, _ in results], reports if notes else [])
 
     def _table(self, snapshot: Training, part: Part) -> pd.DataFrame:
-        """Inputs, target and weight, in an order that does not depend on the file's."""
+        """Inputs, target, draws and weights, in an order that does not depend on the file's."""
         blocks = []
         for rows in snapshot.rows(part):
             draws = np.ones(len(rows.frame)) if rows.draws is None else rows.draws
             columns = [coordinates(rows.frame[name]) for name in self.inputs]
+            weights = [] if rows.weights is None else [rows.weights]
             usable = np.isfinite(rows.target) & (draws > 0)
-            blocks.append(np.column_stack([*columns, rows.target, draws])[usable])
+            blocks.append(np.column_stack([*columns, rows.target, draws, *weights])[usable])
         table = pd.DataFrame(np.vstack(blocks))
         if table.empty:
             raise no_usable_rows(snapshot.name)
@@ -71,8 +72,9 @@ class BoostedFitter:
     def _fit(
         self, snapshot: Training, table: pd.DataFrame, by_level: list[bool]
     ) -> tuple[Mechanism, dict[str, Any]]:
-        rows = table.to_numpy().repeat(table.iloc[:, -1].astype(int), axis=0)
-        X, y = rows[:, :-2], rows[:, -2]
+        width = len(self.inputs)
+        rows = table.to_numpy().repeat(table[width + 1].astype(int), axis=0)
+        X, y, weights = rows[:, :width], rows[:, width], rows[:, -1] if snapshot.weight else None
         check_size(snapshot.name, y)
         for place, name in enumerate(self.inputs):
             if by_level[place] and (levels := table[place].nunique()) > _MOST_LEVELS:
@@ -86,11 +88,12 @@ class BoostedFitter:
             raise UnitdeltaError(f"The target has only one class in {snapshot.name}.")
         kind = HistGradientBoostingClassifier if self.classifier else HistGradientBoostingRegressor
         model = kind(categorical_features=by_level, early_stopping=False, random_state=self.seed)
-        estimator = adapt(model.fit(X, y))
+        estimator = adapt(model.fit(X, y, sample_weight=weights))
         assert estimator is not None
         estimator.levels = {}  # those are codes, not the snapshots' labels
         output = Output(1 if self.classifier else None, None, self.margin, estimator.link)
         fitted = estimator.predict(X, replace(output, margin=False))
-        r2 = 1 - np.mean((y - fitted) ** 2) / y.var() if y.var() else np.nan
+        spread = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+        r2 = 1 - np.average((y - fitted) ** 2, weights=weights) / spread if spread else np.nan
         mechanism = _Boosted(f"fitted to {snapshot.name}", estimator, output, self.inputs)
         return mechanism, {"rows": len(y), "r2": r2, "r2_kind": "in-sample"}

@@ -13,8 +13,9 @@ import pandas as pd
 from unitdelta import limits
 from unitdelta.arrays import Floats, Ints
 from unitdelta.errors import UnitdeltaError
-from unitdelta.mechanisms.base import as_numbers, is_labels
+from unitdelta.mechanisms.base import is_labels
 from unitdelta.snapshots.checks import check_level_count
+from unitdelta.snapshots.columns import as_numbers
 from unitdelta.snapshots.labels import label_of
 
 _WIDE = 128  # columns past which a design with levels is kept sparse

@@ -11,10 +11,11 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError, describe
-from unitdelta.mechanisms.base import as_numbers, is_labels
+from unitdelta.mechanisms.base import is_labels
 from unitdelta.mechanisms.expression import parse_quoted, variables
 from unitdelta.mechanisms.fitting.design import Column, Design, Levels, Numeric, Term
 from unitdelta.mechanisms.levels import plain_values
+from unitdelta.snapshots.columns import as_numbers
 
 _EXAMPLE = (
     "Write it as in 'log(y) ~ a + I(a**2) + b', with `back quotes` around names that have spaces."

@@ -111,7 +111,7 @@ class LinearFitter:
     def moments(self, data: Partitions, trainings: Sequence[Training]) -> list[Moments]:
         def of(part: Part, training: Training) -> Moments:
             pieces = (
-                Moments.of(self.design, r.frame, self.shifted(r, r.target), r.draws, r.draws)
+                Moments.of(self.design, r.frame, self.shifted(r, r.target), r.counts, r.counts)
                 for r in training.rows(part)
             )
             return reduce(Moments.merge, pieces)
@@ -163,11 +163,13 @@ class LinearFitter:
         for rows in training.rows(part):
             margin = self.margins(rows, coefficients)
             draws = np.where(np.isnan(margin + rows.target), 0, 1.0)
-            draws *= 1 if rows.draws is None else rows.draws
+            draws *= 1 if rows.counts is None else rows.counts
             chance = expit(margin)
             spread = np.maximum(chance * (1 - chance), 1e-10)
             working = self.shifted(rows, margin + (rows.target - chance) / spread)
-            losses = np.logaddexp(0, (1 - 2 * rows.target) * margin)
+            losses = rows.target * np.logaddexp(0, -margin) + (1 - rows.target) * np.logaddexp(
+                0, margin
+            )
             sums = [np.nansum(draws * v) for v in (losses, rows.target, 1, abs(margin) > _CERTAIN)]
             moments = Moments.of(self.design, rows.frame, working, spread * draws)
             found = merged(found, (moments, np.array(sums)))

@@ -65,7 +65,7 @@ def _scores(
 
     fitted = fitter.margins(rows, coefficients)
     fitted = expit(fitted) if fitter.logit else fitted
-    weights = np.ones(len(fitted)) if rows.draws is None else rows.draws
+    weights = np.ones(len(fitted)) if rows.counts is None else rows.counts
     residuals, scores = weights * (rows.target - fitted), np.zeros((_CLUSTERS, len(coefficients)))
     for block, matrix, usable in blocks(fitter.design, rows.frame, residuals):
         clusters = (rows.snapshot.keys[block][usable] % _CLUSTERS).astype(np.int64)

@@ -12,6 +12,12 @@ _ADAPTERS = {
     "catboost": "catboost_models",
     "statsmodels": "statsmodels_results",
     "glum": "glum_models",
+    "interpret": "ebm_models",
+    "imblearn": "imblearn_models",
+    "optbinning": "optbinning_models",
+    "mlflow": "mlflow_models",
+    "onnx": "onnx_models",
+    "onnxruntime": "onnx_models",
     "sklearn": "sklearn_models",
 }
 

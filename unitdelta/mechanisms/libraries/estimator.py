@@ -9,12 +9,13 @@ import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
-from unitdelta.mechanisms.base import Opaque, as_numbers
+from unitdelta.mechanisms.base import Opaque
 from unitdelta.mechanisms.levels import are_text
 from unitdelta.mechanisms.libraries.anatomy import Anatomy, Linear, Reading, Trees
 from unitdelta.mechanisms.output import Output, choose_class, position_of, score_choices
 from unitdelta.mechanisms.placing import Slot
 from unitdelta.options import MechanismOptions
+from unitdelta.snapshots.columns import as_numbers
 from unitdelta.snapshots.labels import label_of
 from unitdelta.solvers.heads import (
     INVERSE_LINKS,
@@ -117,7 +118,7 @@ class Estimator:
 
     def anatomy(self, output: Output) -> Anatomy:
         """Raises Opaque."""
-        if not output.linked:
+        if not output.linked or self.link is None:  # a forest adds up on the scale of its output
             return Anatomy([self.reading(output)])
         classes = len(self.classes or ())
         if self.link == "softmax" and output.column is not None:

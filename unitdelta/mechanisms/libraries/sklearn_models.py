@@ -39,11 +39,12 @@ _TRANSPARENT = {
 }
 
 
+_NAME_LISTS = ("feature_names_in_", "feature_names_", "variable_names")
 _METHODS = ("decision_function", "score_samples")
 
 
 def _names(model: Any) -> tuple[str, ...] | None:
-    names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
+    names = next((getattr(model, own) for own in _NAME_LISTS if hasattr(model, own)), None)
     return None if names is None else tuple(map(str, names))
 
 
@@ -181,8 +182,6 @@ class _Plain(Estimator):
     def anatomy(self, output: Output) -> Anatomy:
         if self.kind in sklearn_ensembles.READERS:
             return sklearn_ensembles.READERS[self.kind](self.model, output)
-        if self.link is None:  # a forest, which adds up on the scale of its probability
-            return Anatomy([self.reading(output)])
         return super().anatomy(output)
 
     def margin(self, output: Output) -> Linear | Trees:
@@ -300,17 +299,21 @@ def _in_order(X: Any, names: Sequence[str] | None) -> Any:
     return X if None in found else X[found]
 
 
+def chained(steps: Sequence[Any]) -> Estimator | None:
+    """None if the last step belongs to no library."""
+    *first, last = (step for step in steps if step not in (None, "passthrough"))
+    final = libraries.adapt(last)
+    return _Pipeline(first, final) if first and final else final
+
+
 def adapt(model: Any) -> Estimator | None:
     kind = own_class(model)
     if kind in _TRANSPARENT:
         if not hasattr(model, _TRANSPARENT[kind]):
             raise UnitdeltaError("holds no fitted estimator.", "Fit it, with refit=True.")
         return libraries.adapt(getattr(model, _TRANSPARENT[kind]))
-    if kind == "Pipeline":
-        *steps, last = (step for _, step in model.steps if step not in (None, "passthrough"))
-        final = libraries.adapt(last)
-        if final is not None:
-            return _Pipeline(steps, final) if steps else final
+    if kind == "Pipeline" and (pipeline := chained([step for _, step in model.steps])):
+        return pipeline
     if not any(hasattr(model, name) for name in ("predict", *_METHODS)):
         raise UnitdeltaError(
             "cannot predict.", "Give the whole pipeline, with its final estimator."

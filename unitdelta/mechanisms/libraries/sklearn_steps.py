@@ -28,6 +28,8 @@ class Feature:
 
 def own_class(model: Any) -> str | None:
     """The class's name if scikit-learn defines it. A subclass may behave in any way."""
+    if type(model).__module__.startswith("imblearn.ensemble._forest"):
+        return "RandomForestClassifier"  # it differs only in what each tree is trained on
     return type(model).__name__ if type(model).__module__.startswith("sklearn.") else None
 
 
@@ -84,6 +86,8 @@ class Tracer:
         kind = own_class(step)
         if step is None or isinstance(step, str):
             return features
+        if by_name := _BY_NAME.get(type(step).__module__.partition(".")[0]):
+            return by_name(step, features) or [_blend(features)]
         self.met_users_code |= kind is None or getattr(step, "func", None) is not None
         if kind == "Pipeline":
             return self.through([inner for _, inner in step.steps], features, None)
@@ -126,6 +130,25 @@ class Tracer:
             for f, count in zip(features, widths, strict=True)
             for _ in range(count)
         ]
+
+
+def _category_encoder(step: Any, features: list[Feature]) -> list[Feature] | None:
+    """An encoded column keeps its name, or becomes the columns of its mapping."""
+    named = dict(zip(step.feature_names_in_, features, strict=True))
+    made = {name: Feature(named[name].inputs) for name in step.cols}
+    for entry in step.mapping if isinstance(getattr(step, "mapping", None), list) else ():
+        made |= dict.fromkeys(getattr(entry["mapping"], "columns", ()), made[entry["col"]])
+    known = {"intercept": Feature(frozenset()), **named, **made}
+    outputs = list(step.get_feature_names_out())
+    return [known[name] for name in outputs] if set(outputs) <= set(known) else None
+
+
+def _binning_process(step: Any, features: list[Feature]) -> list[Feature] | None:
+    kept = step.get_support(indices=True) if hasattr(step, "get_support") else ()
+    return [Feature(features[place].inputs) for place in kept]
+
+
+_BY_NAME = {"category_encoders": _category_encoder, "optbinning": _binning_process}
 
 
 def _sized(features: list[Feature], width: int | None) -> list[Feature]:

@@ -1,18 +1,22 @@
 """The one protocol for what a run reports: measure each chunk, merge, and finish."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from unitdelta.arrays import Bools
 from unitdelta.notes import Notes
 from unitdelta.options import Options
 from unitdelta.results.chunk import Chunk
 from unitdelta.results.schema import Schema
+from unitdelta.snapshots.pairing import Pair
 from unitdelta.snapshots.partitions import Step
+
+DRAFT = "draft of "  # before the name of a table that has a completion
 
 
 @dataclass
@@ -24,6 +28,18 @@ class Findings:
     record: dict[str, Any]  # its share of run.json
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     values: dict[tuple[str, str], Any] = field(default_factory=dict)  # by statistic and subject
+    # How each table that was written as a draft is completed, now that the totals are known.
+    completions: dict[str, Callable[[pa.Table], pa.Table]] = field(default_factory=dict)
+    # Aggregates that need to see some of the units again, each with its choice of them.
+    second_looks: list[tuple[Callable[[Pair], Bools], "Aggregate"]] = field(default_factory=list)
+
+
+class Digest(NamedTuple):
+    """What an aggregate makes of one chunk."""
+
+    measure: Any = None
+    columns: Mapping[str, Any] = {}
+    rows: Mapping[str, Mapping[str, Any]] = {}
 
 
 @dataclass(frozen=True)
@@ -36,6 +52,9 @@ class Aggregate:
     # Its gates, as `statistic` or `statistic(subject)`, each with what to do if a run lacks it.
     gates: ClassVar[Mapping[str, str]] = {}
 
+    def __post_init__(self) -> None:
+        """Raises if the run cannot have it."""
+
     @classmethod
     def wanted(cls, options: Options) -> bool:
         return True
@@ -47,6 +66,11 @@ class Aggregate:
     def offers(self) -> Mapping[str, Sequence[str]]:
         """Per statistic, the subjects that a gate can ask of this run."""
         return {}
+
+    def digest(self, chunk: Chunk) -> Digest:
+        """To be overridden where the next three share their work."""
+        columns = self.columns(chunk) if chunk.attributed else {}
+        return Digest(self.measure(chunk), columns, self.rows(chunk))
 
     def columns(self, chunk: Chunk) -> Mapping[str, Any]:
         """Its columns of the unit table."""

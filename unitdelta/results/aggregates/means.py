@@ -45,21 +45,21 @@ class Means(Aggregate):
             return dict(enumerate(map(Comoments.of, chunk.outputs)))
         bg, fg = chunk.observed or (np.full(len(chunk), np.nan),) * 2
         tracking = Comoments.of(chunk.causes["delta"], fg - bg, bg)
-        return {"ends": Comoments.of(*chunk.outputs), "tracking": tracking}
+        return {"ends": Comoments.of(*chunk.outputs, chunk.causes["delta"]), "tracking": tracking}
 
     def finish(self, state: Any, found: Findings) -> None:
         ends, tracking = state["ends"], state["tracking"]
         # How far the rows that were not attributed pull each snapshot's mean.
         pulls = [
             others.count * (others.means[0] - mean) / (others.count + ends.count) if others else 0.0
-            for others, mean in zip(map(state.get, (0, 1)), ends.means, strict=True)
+            for others, mean in zip(map(state.get, (0, 1)), ends.means[:2], strict=True)
         ]
         if not self.schema.paired:
             pulls[0] = found.record["reference"]["mean"] - ends.means[0]
         found.record["bridge"] = {
             "mean_bg": ends.means[0] + pulls[0],
             "left": 0.0 - pulls[0],
-            "attributed": found.values["mean", "delta"],
+            "attributed": ends.means[2],
             "entered": pulls[1] + 0.0,
             "mean_fg": ends.means[1] + pulls[1],
         }

@@ -16,6 +16,10 @@ class Units(Aggregate):
 
     tables = {"units": None, "values": "parquet"}
 
+    def __post_init__(self) -> None:
+        weights = ("weight_bg", "weight_fg") if self.schema.weight else ()
+        self.schema.reserve(weights, weights)
+
     @classmethod
     def writes(cls, options: Options) -> Iterable[str]:
         return ["units"] if options.output.no_values else cls.tables
@@ -24,6 +28,18 @@ class Units(Aggregate):
         schema, causes = self.schema, chunk.causes
         columns = {**chunk.rows.segments, **dict(zip(schema.ends, chunk.outputs, strict=True))}
         columns |= {name: causes[name] for name in ("delta", *schema.contributions)}
+        if chunk.weights is not None:
+            sides = ("weight_bg", "weight_fg")
+            columns |= dict(
+                zip(
+                    sides,
+                    (
+                        chunk.weights[0] if schema.paired else np.full(len(chunk), np.nan),
+                        chunk.weights[-1],
+                    ),
+                    strict=True,
+                )
+            )
         if chunk.observed is not None:
             columns |= dict(zip(("observed_bg", "observed_fg"), chunk.observed, strict=True))
             columns["unexplained"] = causes["unexplained"]

@@ -2,20 +2,28 @@
 
 import importlib
 import os
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from unitdelta.errors import UnitdeltaError, describe
 from unitdelta.options import DataOptions
-from unitdelta.snapshots.formats.frames import open_frame
+from unitdelta.snapshots.formats.frames import open_frame, open_table
 from unitdelta.snapshots.source import Source, check_width
+from unitdelta.storage import as_os_errors, location
 
 # Each module, with its format's suffixes and first bytes. Any other file is delimited text.
 FORMATS: dict[str, tuple[tuple[str, ...], tuple[bytes, ...]]] = {
     "parquet": ((".parquet", ".pq"), (b"PAR1\x15",)),
+    "excel": ((".xlsx", ".xlsm"), ()),
+    "feather": ((".feather", ".arrow", ".ipc"), (b"ARROW1\0",)),
+    "json_lines": ((".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz"), (b'{"',)),
+    "stata": ((".dta",), (b"<stata_dta>",)),
 }
 
 
@@ -27,6 +35,7 @@ def open_sources(given: Sequence[Any], labels: Sequence[str], options: DataOptio
     sources: list[Source] = []
     for item, label in zip(given, labels, strict=False):
         source = _open(item, label, options)
+        source = replace(source, notation=replace(source.notation, dates=options.date_format))
         if not source.rows:
             raise UnitdeltaError(f"{source.name} has no rows of data.", "Check the export.")
         check_width(source.name, len(source.header))
@@ -38,12 +47,23 @@ def open_sources(given: Sequence[Any], labels: Sequence[str], options: DataOptio
 def _open(item: Any, label: str, options: DataOptions) -> Source:
     if isinstance(item, pd.DataFrame):
         return open_frame(item, label)
+    if hasattr(item, "__arrow_c_stream__"):
+        table = pa.RecordBatchReader.from_stream(item).read_all()
+        return open_table(table, f"{type(item).__name__} {label}", label, declares=True)
     if not isinstance(item, str | os.PathLike):
-        raise UnitdeltaError(f"A snapshot is a path or a DataFrame, not a {type(item).__name__}.")
-    path, name = Path(item).expanduser(), os.fspath(item)
+        raise UnitdeltaError(
+            "A snapshot is a path, a DataFrame or a table with the Arrow stream interface, not a "
+            f"{type(item).__name__}."
+        )
+    name = os.fspath(item)
+    path = location(re.sub(r"(?i)(\.xls[xm]):[^/\\]*$", r"\1", name))  # without its sheet
     try:
-        path.stat()
-        return importlib.import_module(f"{__name__}.{_format(path)}").open_file(path, name, options)
+        with as_os_errors():
+            size = path.stat().st_size
+            source = importlib.import_module(f"{__name__}.{_format(path)}").open_file(
+                path, name, options
+            )
+        return replace(source, path=str(path), size=source.size or size)
     except FileNotFoundError as error:
         raise UnitdeltaError(f"{name} does not exist.", "Check the path.") from error
     except OSError as error:

@@ -56,8 +56,6 @@ def open_file(path: Path, name: str, options: DataOptions) -> Source:
     return replace(
         source,
         label=path.name.removesuffix("".join(path.suffixes[-1 - (path.suffix in _COMPRESSIONS) :])),
-        path=str(path),
-        size=path.stat().st_size,
         notation=Notation.of(cells, separator, options.decimal),
     )
 
@@ -67,7 +65,10 @@ def read_utf8(path: Path, name: str, encoding: str | None) -> bytes:
         compression = _COMPRESSIONS.get(path.suffix.lower())
         data = pa.input_stream(file, compression=compression).read() if compression else file.read()
     if kind := what_it_is(data[:1024]):
-        raise UnitdeltaError(f"{name} is {kind}.", "Save it as CSV or Parquet.")
+        raise UnitdeltaError(
+            f"{name} is {kind}.",
+            "Save it as CSV, Parquet, Excel (.xlsx), Feather, JSON Lines or Stata.",
+        )
     try:
         # With no text to weigh, validity decides. Weighed, cp1252 can beat valid UTF-8.
         guess: Any = {"cp_isolation": _ENCODINGS, "threshold": 100, "steps": 1, "chunk_size": 1}

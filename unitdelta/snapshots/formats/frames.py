@@ -1,10 +1,14 @@
 """Tables that are already in memory."""
 
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from unitdelta.errors import UnitdeltaError, describe
 from unitdelta.snapshots.source import Source, clean_header, plain_type
 
 
@@ -32,6 +36,57 @@ def open_frame(frame: pd.DataFrame, label: str) -> Source:
         ),
         pandas_dtype=lambda position: special_dtype(columns[position][1]),
     )
+
+
+def open_table(table: pa.Table, name: str, label: str, declares: bool = False) -> Source:
+    """`declares` says that a dictionary is its author's word for labels, not just storage."""
+    indexes = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    if any(isinstance(own, str) or own["name"] for own in indexes):
+        return replace(open_frame(table.to_pandas(), label), name=name)
+    coded = {n for n, kind in enumerate(table.schema.types) if pa.types.is_dictionary(kind)}
+
+    def read(position: int) -> pa.ChunkedArray:
+        column = table[position]
+        if getattr(column.type, "extension_name", "").startswith("pandas."):
+            return to_arrow(column.to_pandas())
+        return column.cast(_storable(column.type)).cast(plain_type(_storable(column.type)))
+
+    return Source(
+        name=name,
+        label=label,
+        header=clean_header(name, table.column_names),
+        rows=len(table),
+        read=read,
+        format="frame",
+        types=tuple(plain_type(_storable(kind)) for kind in table.schema.types),
+        declared=frozenset(coded if declares else ()),
+        pandas_dtype=lambda n: (
+            special_dtype(table[n].cast(_storable(table[n].type)).to_pandas())
+            if n in coded
+            else None
+        ),
+    )
+
+
+def _storable(kind: pa.DataType) -> pa.DataType:
+    """pyarrow computes little on polars' string views, and pandas takes no unsigned codes."""
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(pa.int32(), _storable(kind.value_type), kind.ordered)
+    return pa.large_string() if kind == pa.string_view() else kind
+
+
+@contextlib.contextmanager
+def reading(name: object, format: str) -> Iterator[None]:
+    """Libraries raise all kinds of error on a damaged file."""
+    try:
+        yield
+    except (UnitdeltaError, MemoryError):
+        raise
+    except Exception as error:
+        raise UnitdeltaError(
+            f"{name} cannot be read as {format} ({describe(error)}).",
+            "Check that it is whole, and belongs there.",
+        ) from error
 
 
 def special_dtype(values: pd.Series) -> Any:

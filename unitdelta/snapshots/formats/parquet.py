@@ -1,7 +1,5 @@
 """Parquet files, and folders of them."""
 
-import contextlib
-import glob
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,10 +12,11 @@ import pandas.core.arrays.arrow.extension_types  # noqa: F401  (or Periods would
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from unitdelta.errors import UnitdeltaError, describe
+from unitdelta.errors import UnitdeltaError
 from unitdelta.options import DataOptions
-from unitdelta.snapshots.formats.frames import special_dtype, to_arrow
+from unitdelta.snapshots.formats.frames import reading, special_dtype, to_arrow
 from unitdelta.snapshots.source import Source, clean_header, plain_type
+from unitdelta.storage import entries, inner_path, store_of
 
 _PIECE_ROWS = 100_000
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
@@ -43,7 +42,7 @@ class RowGroups:
         if field.name in self.counters:
             index = self.counters[field.name]
             return pa.chunked_array([np.arange(index.start, index.stop, index.step)])
-        with _reading(self.fragment.path):
+        with reading(self.fragment.path, "Parquet"):
             if _of_pandas(self.fragment.physical_schema, field.name):
                 return to_arrow(self.as_pandas(field.name))
             settings = {"use_threads": False, "batch_size": 2**20}
@@ -59,14 +58,20 @@ def open_file(path: Path, name: str, options: DataOptions) -> Source:
         raise UnitdeltaError(f"{name} is a folder with no Parquet files in it.", "Name a file.")
     if broken := [file for file in files if not file.exists()]:
         raise UnitdeltaError(f"{broken[0]} cannot be read: it links to nothing.")
-    with _reading(path):
-        root = {"partition_base_dir": str(path.absolute())} if path.is_dir() else {}
+    with reading(path, "Parquet"):
+        root = {"partition_base_dir": inner_path(path)} if path.is_dir() else {}
         # Every key is text, so that zip=007 stays 007.
-        folders = (part for file in files for part in file.relative_to(path).parts[:-1])
+        folders = (
+            part
+            for file in files
+            for part in inner_path(file).removeprefix(inner_path(path)).split("/")[:-1]
+        )
         keys = dict.fromkeys(unquote(part.split("=")[0]) for part in folders if "=" in part)
         hive = ds.HivePartitioning(pa.schema([(key, pa.string()) for key in keys]))
-        paths = [str(file.absolute()) for file in files]
-        dataset = ds.dataset(paths, pa.schema([]), _PARQUET, partitioning=hive, **root)
+        paths = [inner_path(file) for file in files]
+        dataset = ds.dataset(
+            paths, pa.schema([]), _PARQUET, store_of(path), partitioning=hive, **root
+        )
         fragments = list(dataset.get_fragments())
         stored = [_stored_schema(fragment) for fragment in fragments]
         schema = pa.unify_schemas(stored, promote_options="permissive")
@@ -80,7 +85,6 @@ def open_file(path: Path, name: str, options: DataOptions) -> Source:
         rows=sum(piece.rows for piece in pieces),
         read=partial(_column, pieces, schema),
         types=tuple(schema.types),
-        path=str(path),
         size=sum(file.stat().st_size for file in files),
         untyped=frozenset(keys),
         pandas_dtype=lambda position: _dtype(pieces[0], schema.names[position]),
@@ -99,7 +103,7 @@ def _data_files(root: Path) -> list[Path]:
     pyarrow's own listing would lose units: it passes over broken links and keys such as _day=1.
     """
     files = []
-    for entry in glob.glob("**", root_dir=root, recursive=True, include_hidden=True):
+    for entry in entries(root):
         parts = Path(entry).parts
         if kind := next(filter(None, map(_TABLE_LOGS.get, parts)), None):
             raise UnitdeltaError(
@@ -107,13 +111,15 @@ def _data_files(root: Path) -> list[Path]:
                 "Export the version that you want as plain Parquet.",
             )
         hidden = any(part[0] in "._" and "=" not in part for part in parts)
-        if not (hidden or entry.endswith(_NOTES) or (root / entry).is_dir()):
+        if not (
+            hidden or entry.endswith(_NOTES) or (not store_of(root) and (root / entry).is_dir())
+        ):
             files.append(root / entry)
-    return sorted(files, key=lambda file: (file.parent, len(file.name), file.name))
+    return sorted(files, key=lambda file: (str(file.parent).split("/"), len(file.name), file.name))
 
 
 def _stored_schema(fragment: Any) -> pa.Schema:
-    with _reading(fragment.path):
+    with reading(fragment.path, "Parquet"):
         stored = fragment.physical_schema
     clean_header(fragment.path, stored.names)
     indexes = (stored.pandas_metadata or {}).get("index_columns", [])
@@ -161,14 +167,3 @@ def _dtype(piece: RowGroups, name: str) -> Any:
     stored = piece.fragment.physical_schema
     listed = name in stored.names and pa.types.is_dictionary(stored.field(name).type)
     return special_dtype(piece.as_pandas(name)) if listed or _of_pandas(stored, name) else None
-
-
-@contextlib.contextmanager
-def _reading(path: object) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pa.ArrowException) as error:
-        raise UnitdeltaError(
-            f"{path} cannot be read as Parquet ({describe(error)}).",
-            "Check that it is whole, and belongs there.",
-        ) from error

@@ -1,0 +1,49 @@
+"""A sheet of a workbook. Its cells become text, and then follow the rules of a CSV."""
+
+import datetime
+import re
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from unitdelta.errors import UnitdeltaError, listing, optional
+from unitdelta.options import DataOptions
+from unitdelta.snapshots.formats.frames import reading
+from unitdelta.snapshots.formats.grid import find_header, grid_source
+from unitdelta.snapshots.names import find
+from unitdelta.snapshots.notation import Notation
+from unitdelta.snapshots.source import Source
+
+
+def open_file(path: Path, name: str, options: DataOptions) -> Source:
+    wanted, openpyxl = name.rpartition(f"{path.name}:"), optional("openpyxl", "excel")
+    with path.open("rb") as file, reading(name, "an Excel workbook"):
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        names = [own.title for own in book.worksheets if wanted[1] or own.sheet_state == "visible"]
+        title = find(wanted[2], names) if wanted[1] else names[0] if len(names) == 1 else None
+        if title is None:
+            fault = f"has no sheet {wanted[2]}" if wanted[1] else "has several sheets"
+            raise UnitdeltaError(
+                f"{path} {fault}.", f"Name one as {path}:SHEET, from: {listing(names, 20)}."
+            )
+        book[title].reset_dimensions()  # some writers state them wrongly
+        rows = [list(map(_text, row)) for row in book[title].iter_rows(values_only=True)]
+    first = find_header(name, rows[:1000])
+    columns = [
+        pa.chunked_array([own[1:]], pa.string()) for own in zip_longest(*rows[first:], fillvalue="")
+    ]
+    source = grid_source(name, rows[first], columns)
+    cells = [source.read(place)[:1000].to_pylist() for place in range(len(source.header))]
+    label = title if wanted[1] else path.stem
+    return replace(source, label=label, notation=Notation.of(cells, ",", options.decimal))
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    if isinstance(cell, float):  # with a fourth decimal, 1.234 cannot be a thousand
+        return re.sub(r"\.\d{3}$", r"\g<0>0", repr(cell).removesuffix(".0"))
+    return "" if cell is None else str(cell).strip()
