@@ -31,6 +31,7 @@ _QUANTITY = (
     r"|(?P<before>[^\W\d_]{1,3}\.?)\s[-+]?\d[\d\s]*[.,][\d.,]+"
 )
 _SPREADSHEET_ERROR = r"^(#[A-Z/0]+[!?]|#{3,}|Err:\d+)$"
+UNCALCULATED = "#UNCALCULATED!"  # stands for a formula whose result the workbook lacks
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z| UTC|[-+]\d\d(:?\d\d)?)?)?$"
 DATELIKE = (
     r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4}"
@@ -74,6 +75,11 @@ def interpret(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArr
         rows = pc.sum(counts.filter(matches), min_count=0).as_py()
         return 2 * matches.true_count >= len(distinct) or 2 * rows >= pc.sum(counts).as_py()
 
+    if pc.index(distinct, UNCALCULATED).as_py() >= 0:
+        raise UnitdeltaError(
+            f"{source.name}, column {name} has formulas that were never calculated.",
+            "Open the workbook in a spreadsheet program and save it again.",
+        )
     if all_match(distinct, "(?i)^(true|false)$"):
         return pc.equal(pc.utf8_lower(values), "true")
     if mostly(DATELIKE):
@@ -109,14 +115,16 @@ def _numbers(written: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedA
     text = pc.replace_substring(written, "\u2212", "-")
     unit = unit_of(name, [written], [source])
     if unit:
+        # Excel's accounting format shows 0 as a dash beside the currency.
+        text = pc.replace_substring_regex(text, r"^\p{Sc}\p{Zs}*-$|^-\p{Zs}*\p{Sc}$", "0")
         text = pc.replace_substring_regex(text, rf"[\s\p{{Zs}}]*(?:{_UNIT})[\s\p{{Zs}}]*", "")
     text = pc.replace_substring_regex(
         text, r"^\(\s*([\d.,][^()]*?)\s*\)$|^([\d.,][^-]*)-$", r"-\1\2"
     )
     marked = text.filter(pc.match_substring_regex(text, "[.,]"))[:1000].to_pylist()
     notation = source.notation.of_column(marked)
-    if unit in ("$", "£") and notation.doubtful and not notation.given and notation.mark == ".":
-        notation = Notation(".")  # $1,500
+    if unit not in (None, "%"):
+        notation = notation.of_money(unit, marked)
     mark = notation.mark
     thousands = _SPACES + ("," if mark == "." else ".")
     pattern = _NUMBER.replace("T", thousands).replace("M", re.escape(mark))

@@ -39,6 +39,13 @@ class Notation:
         own = Notation.of([cells], "", None)
         return own if len(own._proved) == 1 else self
 
+    def of_money(self, currency: str | None, cells: Iterable[str]) -> "Notation":
+        """Amounts seldom have three decimals, so the file's separator does not settle 1.200 €."""
+        free = not self.given and self.mark == "."
+        if free and currency in ("$", "£") and not any(re.search(r"\.\d{3}$", c) for c in cells):
+            return Notation(".")  # $1,500
+        return replace(self, usual=None)
+
     def within(self, positions: Iterable[int]) -> "Notation":
         """A column that the run does not read, such as a version number, proves nothing."""
         return replace(self, proofs={place: self.proofs.get(place, "") for place in positions})

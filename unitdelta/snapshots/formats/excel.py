@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from unitdelta.errors import UnitdeltaError, listing, optional
 from unitdelta.options import DataOptions
+from unitdelta.snapshots.cells import UNCALCULATED
 from unitdelta.snapshots.formats.frames import reading
 from unitdelta.snapshots.formats.grid import find_header, grid_source
 from unitdelta.snapshots.names import find
@@ -29,8 +30,16 @@ def open_file(path: Path, name: str, options: DataOptions) -> Source:
             raise UnitdeltaError(
                 f"{path} {fault}.", f"Name one as {path}:SHEET, from: {listing(names, 20)}."
             )
-        book[title].reset_dimensions()  # some writers state them wrongly
-        rows = [list(map(_text, row)) for row in book[title].iter_rows(values_only=True)]
+        rows, valueless = [], False
+        for row in _rows(book[title]):
+            rows.append([_text(cell.value) for cell in row])
+            valueless = valueless or any(map(_is_valueless, row))
+        if valueless:  # a formula that was never calculated must not pass for a gap
+            formulas = _rows(openpyxl.load_workbook(file, read_only=True)[title])
+            for own, row, formula in zip(rows, _rows(book[title]), formulas, strict=True):
+                for place, cell in enumerate(row):
+                    if _is_valueless(cell) and formula[place].data_type == "f":
+                        own[place] = UNCALCULATED
     first = find_header(name, rows[:1000])
     columns = [
         pa.chunked_array([own[1:]], pa.string()) for own in zip_longest(*rows[first:], fillvalue="")
@@ -39,6 +48,16 @@ def open_file(path: Path, name: str, options: DataOptions) -> Source:
     cells = [source.read(place)[:1000].to_pylist() for place in range(len(source.header))]
     label = title if wanted[1] else path.stem
     return replace(source, label=label, notation=Notation.of(cells, ",", options.decimal))
+
+
+def _rows(sheet: Any) -> Any:
+    sheet.reset_dimensions()  # some writers state them wrongly
+    return sheet.iter_rows()
+
+
+def _is_valueless(cell: Any) -> bool:
+    """Stored, but with no value: a formula with no result, or a blank that has a style."""
+    return cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
 
 
 def _text(cell: Any) -> str:
