@@ -72,6 +72,17 @@ def entries(folder: Path) -> list[str]:
     return glob.glob("**", root_dir=folder, recursive=True, include_hidden=True)
 
 
+def names_in(folder: Path) -> set[str]:
+    """In a store, one listing costs less than asking for a single name."""
+    try:
+        if store := store_of(folder):
+            listed = store.ls(inner_path(folder), detail=False)
+            return {name.rstrip("/").rpartition("/")[2] for name in listed}
+        return set(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return set()
+
+
 def make_folder(path: Path) -> None:
     """A store has no folders, and making one there could make a bucket."""
     if not store_of(path):
@@ -82,11 +93,13 @@ def move(source: Path, target: Path, last: str = "") -> None:
     """A store moves a folder file by file, and then the one named `last` comes last."""
     if not (store := store_of(source)):
         os.replace(source, target)
-    elif source.is_file():
-        store.mv(inner_path(source), inner_path(target))
-    else:
-        for name in sorted(entries(source), key=last.__eq__):
-            move(source / name, target / name)
+        return
+    old, new = inner_path(source), inner_path(target)
+    if not (files := store.find(old)):
+        raise FileNotFoundError(old)
+    for file in sorted(files, key=f"{old}/{last}".__eq__):
+        store.cp_file(file, new + file.removeprefix(old))
+        store.rm_file(file)
 
 
 def remove(path: Path) -> None:

@@ -4,7 +4,8 @@ A run writes into a hidden staging folder inside it. When the run is complete, o
 that folder ready, and its files are moved out under a lock: the old run.json goes first and
 the new one comes last. So a folder with a run.json holds exactly one whole run. If the process
 is killed during those few renames, the next one to open the folder completes them.
-An object store has no locks, but the same order of moves holds there.
+An object store has no locks, but the same order of moves holds there. Only a run that writes
+completes them, since a reader cannot tell a killed run from one that is still moving its files.
 """
 
 import contextlib
@@ -20,7 +21,16 @@ from typing import Any
 
 from unitdelta.errors import UnitdeltaError, describe
 from unitdelta.results.aggregates import AGGREGATES
-from unitdelta.storage import as_os_errors, is_url, make_folder, move, remove, store_of
+from unitdelta.storage import (
+    as_os_errors,
+    inner_path,
+    is_url,
+    make_folder,
+    move,
+    names_in,
+    remove,
+    store_of,
+)
 
 RECORD, REPORT = "run.json", "report.html"
 REPORT_MARK = '<meta name="generator" content="unitdelta">'
@@ -77,6 +87,8 @@ def _uninterrupted() -> Iterator[None]:
 
 
 def size_of(path: Path) -> int:
+    if store := store_of(path):
+        return store.du(inner_path(path))
     return sum(map(size_of, path.iterdir())) if path.is_dir() else path.stat().st_size
 
 
@@ -93,12 +105,17 @@ def _flush(path: Path) -> None:
             os.close(handle)
 
 
-def _is_there(path: Path) -> bool:
-    return path.exists() or path.is_symlink()
+def _is_there(path: Path, listed: set[str]) -> bool:
+    """A disk may ignore letter case, so there the listing is not enough."""
+    return path.name in listed or (not store_of(path) and path.exists())
+
+
+def _is_plain(path: Path) -> bool:
+    return bool(store_of(path)) or not path.is_symlink()
 
 
 def _is_our_report(path: Path) -> bool:
-    if not path.is_file() or path.is_symlink():
+    if not path.is_file() or not _is_plain(path):
         return False
     with path.open("rb") as file:
         start = file.read(512)
@@ -108,7 +125,7 @@ def _is_our_report(path: Path) -> bool:
 
 def _written_by_us(folder: Path, record: Path) -> set[str]:
     """The files of the run that `record` describes which still stand as it wrote them."""
-    names = (path.name for path in folder.iterdir()) if folder.exists() else ()
+    names = names_in(folder)
     ours = {
         name
         for name in names
@@ -121,18 +138,17 @@ def _written_by_us(folder: Path, record: Path) -> set[str]:
         return ours
     if sizes is None:
         return ours
-    present = (
-        name for name in _TABLES if (folder / name).exists() and not (folder / name).is_symlink()
-    )
+    present = (name for name in _TABLES if name in names and _is_plain(folder / name))
     return ours | {RECORD} | {name for name in present if size_of(folder / name) == sizes.get(name)}
 
 
 def _complete_swap(folder: Path) -> None:
     """Safe to repeat from any point at which it was cut off."""
     ready = folder / _READY
-    if not ready.is_dir():
+    if _READY not in names_in(folder):
         return
-    if (ready / RECORD).exists():
+    waiting = names_in(ready)
+    if RECORD in waiting:
         if (folder / RECORD).exists():
             move(folder / RECORD, ready / _PREVIOUS)
         if (ready / _PREVIOUS).exists():
@@ -140,23 +156,24 @@ def _complete_swap(folder: Path) -> None:
                 move(folder / name, ready / f"old-{name}")
             (ready / _PREVIOUS).unlink()
         for name in (*_TABLES, REPORT, RECORD):
-            if (ready / name).exists():
+            if name in waiting:
                 move(ready / name, folder / name)
     remove(ready)
 
 
 @contextlib.contextmanager
-def settled(folder: Path) -> Iterator[None]:
+def settled(folder: Path, writing: bool = False) -> Iterator[None]:
     """Keep other runs from replacing the folder's contents meanwhile."""
     with _locked(folder):
-        _complete_swap(folder)
+        if writing or not store_of(folder):
+            _complete_swap(folder)
         yield
 
 
 def replace_report(folder: Path, format: str, content: bytes) -> Path:
     """Call this while the folder is `settled`."""
     target, draft = folder / f"report.{format}", folder / f"{_STAGING}{uuid.uuid4().hex}"
-    if _is_there(target) and not _is_our_report(target):
+    if _is_there(target, names_in(folder)) and not _is_our_report(target):
         raise _not_ours(target)
     with write_errors(folder):
         try:
@@ -176,7 +193,10 @@ def write_errors(folder: Path) -> Iterator[None]:
         raise UnitdeltaError(
             f"Cannot write to {folder}: "
             f"{describe(error) if store_of(folder) else error.strerror or describe(error)}.",
-            "Free some space or choose another folder with --out. Earlier results are unchanged.",
+            "Check the bucket and your credentials, and run the command again."
+            if store_of(folder)
+            else "Free some space or choose another folder with --out. "
+            "Earlier results are unchanged.",
         ) from error
 
 
@@ -212,7 +232,7 @@ class Staging:
         try:
             with write_errors(self.folder):
                 make_folder(self.folder)
-                with settled(self.folder):
+                with settled(self.folder, writing=True):
                     self._check_room()
                     self._sweep()
                     make_folder(self.path)
@@ -229,18 +249,20 @@ class Staging:
                 folder.rmdir()  # fails, as it should, once the folder holds anything
 
     def sizes(self) -> dict[str, int]:
-        return {name: size_of(self.path / name) for name in _TABLES if (self.path / name).exists()}
+        present = names_in(self.path)
+        return {name: size_of(self.path / name) for name in _TABLES if name in present}
 
     def commit(self) -> None:
         with write_errors(self.folder):
             _flush(self.path)
-            with settled(self.folder), _uninterrupted():
+            with settled(self.folder, writing=True), _uninterrupted():
                 self._check_room()
                 move(self.path, self.folder / _READY, last=RECORD)
                 _complete_swap(self.folder)
 
     def _check_room(self) -> None:
         ours = _written_by_us(self.folder, self.folder / RECORD)
+        present = names_in(self.folder)
         for name in sorted(ours | self._names):
             path = self.folder / name
             if any(source.is_relative_to(_resolved(path)) for source in self._inputs):
@@ -248,7 +270,7 @@ class Staging:
                     f"{path} is an input of this run, and would be replaced.",
                     "Choose another folder with --out.",
                 )
-            if name not in ours and _is_there(path):
+            if name not in ours and _is_there(path, present):
                 raise _not_ours(path)
 
     def _sweep(self) -> None:
