@@ -96,7 +96,7 @@ class Result:
         record, units, values = self.run, self.units, self._run.table("values")
         causes = record["causes"]
         data = np.full((len(units), len(causes)), np.nan)
-        shown = data.astype(object)
+        shown = np.full(data.shape, "", object)  # or shap would label the mechanism with nan
         for place, columns in enumerate(causes.values()):
             if values is not None and len(columns) == 1 and f"fg_{columns[0]}" in values:
                 shown[:, place] = column = values[f"fg_{columns[0]}"]

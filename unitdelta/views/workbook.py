@@ -46,24 +46,8 @@ def _table(book: Any, run: Run, name: str) -> str | None:
     sheet = book.add_worksheet(name)
     sheet.freeze_panes(1, 0)
     for place, (column, values) in enumerate(table.items()):
-        pattern = "General"
-        if values.dtype.kind == "f":
-            large = values.abs().max() >= 1000
-            pattern = (
-                "0.0%"
-                if column in _SHARES
-                else "0.0E+00"
-                if column == "p_value"
-                else "#,##0.00"
-                if large
-                else "0.0000"
-            )
-        sheet.set_column(
-            place,
-            place,
-            min(40, max(14, len(str(column)) + 2, 24 * (values.dtype.kind == "O"))),
-            book.add_format({"num_format": pattern}),
-        )
+        width = min(40, max(14, len(str(column)) + 2, 24 * (values.dtype.kind == "O")))
+        sheet.set_column(place, place, width, book.add_format({"num_format": _pattern(values)}))
         if values.dtype.kind == "i" and values.abs().max() >= 10**15:  # Excel keeps 15 digits
             table[column] = values.astype(str)
     _write(sheet, 0, table.columns, book.add_format({"bold": True, "bottom": 1}))
@@ -75,6 +59,17 @@ def _table(book: Any, run: Run, name: str) -> str | None:
         f"The sheet {name} has only the largest {len(table):,} of its {rows:,} rows, "
         "which is all that Excel takes."
     )
+
+
+def _pattern(values: pd.Series) -> str:
+    if values.dtype.kind != "f":
+        return "yyyy-mm-dd hh:mm" if values.dtype.kind == "M" else "General"
+    if values.name in _SHARES:
+        return "0.0%"
+    largest = values.abs().max()
+    if values.name == "p_value" or 0 < largest < 0.001:
+        return "0.00E+00"
+    return "#,##0.00" if largest >= 1000 else "0.0000"
 
 
 def _write(sheet: Any, row: int, values: Any, style: Any = None) -> None:

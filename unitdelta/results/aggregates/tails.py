@@ -27,7 +27,8 @@ class Sketch:
     @classmethod
     def of(cls, values: Floats) -> "Sketch":
         sizes = abs(values[~np.isnan(values)])
-        bins, counts = np.unique(np.floor(np.log(sizes) / _WIDTH), return_counts=True)
+        with np.errstate(divide="ignore"):
+            bins, counts = np.unique(np.floor(np.log(sizes) / _WIDTH), return_counts=True)
         return cls(bins, counts, sizes.max(initial=0))
 
     def merge(self, other: "Sketch") -> "Sketch":
