@@ -16,8 +16,16 @@ from unitdelta.notes import Notes
 from unitdelta.snapshots.signatures import what_it_is
 from unitdelta.storage import inner_path, is_url, location, store_of
 
-_PACKAGES = {"sklearn": "scikit-learn"}
-_LIBRARIES = ("xgboost", "lightgbm", "catboost", "skops", "patsy", "imblearn", "category_encoders")
+_PACKAGES = {
+    "sklearn": "scikit-learn",
+    "imblearn": "imbalanced-learn",
+    "interpret": "interpret-core",
+}
+_LIBRARIES = (
+    *("xgboost", "lightgbm", "catboost", "skops", "patsy", "imblearn", "category_encoders"),
+    *("glum", "interpret", "optbinning"),
+)
+_TRACKED = ("runs:", "models:", "mlflow-artifacts:")
 _SAME_VERSIONS = (
     "Install unitdelta in the environment that trained the model, or train and save it again here."
 )
@@ -100,16 +108,24 @@ def fetched(spec: Any) -> Iterator[Path | None]:
     """The model's file or folder on this machine; None if the spec names neither."""
     if not isinstance(spec, str) or spec.startswith("expr:") or spec.endswith(".py"):
         yield None
-    elif not is_url(spec):
-        yield Path(spec) if os.path.exists(spec) else None
+    elif not is_url(spec) or spec.startswith("file:///"):
+        path = Path(_local(spec) if is_url(spec) else spec)
+        path = path.parent if path.name == "MLmodel" and os.path.exists(path) else path
+        yield path if spec and os.path.exists(path) else None
     else:
         with tempfile.TemporaryDirectory(prefix="unitdelta-") as folder:
             yield _download(spec, Path(folder))
 
 
+def _local(url: str) -> str:
+    from urllib.request import url2pathname
+
+    return url2pathname(url.removeprefix("file://"))
+
+
 def _download(url: str, folder: Path) -> Path:
     try:
-        if url.startswith(("runs:", "models:", "mlflow-artifacts:", "file:")):
+        if url.startswith(_TRACKED):
             return Path(
                 optional("mlflow", "mlflow").artifacts.download_artifacts(url, dst_path=folder)
             )
@@ -121,7 +137,14 @@ def _download(url: str, folder: Path) -> Path:
     except UnitdeltaError:
         raise
     except Exception as error:
-        raise UnitdeltaError(f"The model {url} cannot be fetched ({describe(error)}).") from error
+        cause = f"The model {url} cannot be fetched ({describe(error)})."
+        if url.startswith(_TRACKED):
+            raise UnitdeltaError(
+                cause,
+                "Check that MLFLOW_TRACKING_URI names the store that holds it. "
+                "A store in a database needs `pip install mlflow`.",
+            ) from error
+        raise UnitdeltaError(cause) from error
 
 
 def read_model(path: Path, name: str, notes: Notes) -> Any:

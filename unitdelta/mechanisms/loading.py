@@ -146,7 +146,8 @@ def _wrap(name: str, model: Any, options: MechanismOptions, notes: Notes) -> Loa
             notes.warn(f"The model {name} {caution}")
         for choice in estimator.choices:
             notes.assume(f"{name}: {choice}")
-        names = estimator.names and tuple(estimator.names[place] for place in estimator.reads)
+        names = estimator.names or estimator.logged_names
+        names = names and tuple(names[place] for place in estimator.reads)
         return Loaded(name, names, partial(Trained, name, estimator, output), estimator, output)
     score = options.score
     if callable(getattr(model, score or "", None)):

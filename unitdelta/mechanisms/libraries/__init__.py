@@ -29,6 +29,8 @@ def adapt(model: Any) -> Estimator | None:
     """None for an object that belongs to no library and does not follow scikit-learn's style."""
     packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     own = type(model).__module__.partition(".")[0]
+    if type(model).__module__ == f"{__name__}.mlflow_models":
+        own = "mlflow"
     if own not in _ADAPTERS and hasattr(model, "predict"):
         # A user's subclass may predict in its own way, so it is only ever called.
         styled = packages & set(_ADAPTERS) or any(hasattr(model, name) for name in _NAME_LISTS)

@@ -1,5 +1,6 @@
 """interpret's Explainable Boosting Machines: a table per input, and one per pair of inputs."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -11,11 +12,12 @@ from unitdelta.mechanisms.base import Opaque
 from unitdelta.mechanisms.levels import level_codes
 from unitdelta.mechanisms.libraries import sklearn_models
 from unitdelta.mechanisms.libraries.anatomy import Linear, Reading, Trees
-from unitdelta.mechanisms.libraries.estimator import Estimator
+from unitdelta.mechanisms.libraries.estimator import Estimator, dense, is_sparse
 from unitdelta.mechanisms.output import Output
 from unitdelta.solvers.forest import Forest, Tree
 
 _LINKS = {"identity": "identity", "log": "log", "logit": "logit", "mlogit": "softmax"}
+_UNSEEN = "(an unseen level)"
 
 
 class Ebm(Estimator):
@@ -27,9 +29,21 @@ class Ebm(Estimator):
         self.names, self.width = None if made_up else tuple(names), len(names)
         self.classes = list(model.classes_) if hasattr(model, "classes_") else None
         self.link = _LINKS.get(model.link_, "other")
+        bins = {place: own[0] for place, own in enumerate(model.bins_) if own}
+        self.spellings = {p: list(own) for p, own in bins.items() if isinstance(own, dict)}
+        self.levels = {place: _levels(own) for place, own in self.spellings.items()}
+
+    def _spelled(self, X: Any) -> Any:
+        """It knows a level by its text, so the 3.0 of a column with gaps would not be its 3."""
+        X = pd.DataFrame(dense(X) if is_sparse(X) else X).copy(deep=False)
+        for place, known in self.spellings.items():
+            codes = np.nan_to_num(level_codes(X.iloc[:, place], known), nan=-2).astype(int)
+            spelled = np.array([*known, None, _UNSEEN], dtype=object)[codes]
+            X.isetitem(place, pd.Series(spelled, X.index, object))
+        return X if self.names else X.to_numpy()
 
     def predict(self, X: Any, output: Output) -> Floats:
-        X = X if self.names else np.asarray(X)
+        X = self._spelled(X)
         if output.margin:
             return output.pick(self.model._predict_score(X))
         return output.pick(self.model.predict_proba(X) if self.classes else self.model.predict(X))
@@ -59,12 +73,13 @@ class Ebm(Estimator):
         )
 
     def _terms(self, group: int, X: Any) -> Floats:
-        terms = self.model.eval_terms(X if self.names else np.asarray(X))
+        terms = self.model.eval_terms(self._spelled(X))
         return terms[..., group] if terms.ndim > 2 else terms
 
     def _bins(self, keys: list[tuple[int, int]], X: Any) -> Floats:
         """0 is missing, and the last is for an unseen level."""
-        X, bins = pd.DataFrame(X), np.empty((len(X), len(keys)), order="F")
+        X = pd.DataFrame(dense(X) if is_sparse(X) else X)
+        bins = np.empty((len(X), len(keys)), order="F")
         for column, (place, size) in enumerate(keys):
             known, values = self.model.bins_[place][:size][-1], X.iloc[:, place]
             if isinstance(known, dict):
@@ -76,6 +91,15 @@ class Ebm(Estimator):
                     numbers
                 )
         return bins
+
+
+def _levels(spellings: list[str]) -> tuple[Any, ...]:
+    """Numbers and flags stay what they were, since another model may do arithmetic on them."""
+    if set(spellings) <= {"True", "False"}:
+        return tuple(own == "True" for own in spellings)
+    if all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", own) for own in spellings):
+        return tuple(float(own) if "." in own else int(own) for own in spellings)
+    return tuple(spellings)
 
 
 def _tree(table: Floats, features: list[int]) -> Tree:

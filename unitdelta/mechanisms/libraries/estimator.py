@@ -35,6 +35,7 @@ class Estimator:
     """Inputs go by position. `X` is a DataFrame, or whatever an earlier pipeline step returned."""
 
     names: tuple[str, ...] | None = None  # None if it was fitted on a bare array
+    logged_names: tuple[str, ...] | None = None  # that array's columns, if a signature has them
     width: int | None = None
     classes: Sequence[Any] | None = None
     link: str | None = "identity"  # None if there is no margin to read

@@ -1,18 +1,31 @@
 """MLflow models, through the library that they came from wherever there is one."""
 
 import importlib
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from unitdelta.errors import UnitdeltaError, optional
 from unitdelta.mechanisms import libraries
 from unitdelta.mechanisms.base import Opaque
 from unitdelta.mechanisms.libraries.estimator import Estimator
 from unitdelta.mechanisms.output import Output, one_of
+from unitdelta.options import MechanismOptions
 
 _FLAVOURS = ("sklearn", "xgboost", "lightgbm", "catboost", "statsmodels", "onnx")
+_LARGEST_LABEL = 20
+_TELLING_ROWS = 8  # fewer probabilities could all be 0 or 1 by chance
+
+
+@dataclass(frozen=True)
+class Logged:
+    """A native flavour's model, with the signature that was logged beside it."""
+
+    model: Any
+    inputs: Any
 
 
 class Pyfunc(Estimator):
@@ -22,45 +35,94 @@ class Pyfunc(Estimator):
     may_edit_input = runs_users_code = True
 
     def __init__(self, model: Any) -> None:
-        self.model = model
+        self.model, self.gave_scores = model, False
         self.inputs, outputs = model.metadata.get_input_schema(), model.metadata.get_output_schema()
-        if self.inputs and self.inputs.has_input_names():
-            self.names, self.width = (
-                tuple(self.inputs.input_names()),
-                len(self.inputs.input_names()),
-            )
+        self.names = _columns(self.inputs)
+        self.kinds = list(self.inputs.numpy_types()) if self.inputs else []
+        self.takes_array = bool(self.inputs) and self.inputs.is_tensor_spec()
+        self.width = len(self.kinds) or None
+        if self.takes_array:
+            shape = self.inputs.inputs[0].shape
+            if self.kinds[1:] or shape[2:]:
+                raise UnitdeltaError("takes several arrays.", "Give a function that calls it.")
+            self.width = shape[1] if shape[1:] and shape[1] > 0 else None
         if outputs and outputs.has_input_names() and len(outputs.input_names()) > 1:
-            self.outputs = outputs.input_names()
+            self.outputs = list(map(str, outputs.input_names()))
+
+    @property
+    def text(self) -> frozenset[int]:
+        kinds = () if self.takes_array else self.kinds
+        return frozenset(place for place, kind in enumerate(kinds) if np.dtype(kind).kind == "U")
+
+    def choose(self, name: str, options: MechanismOptions) -> Output:
+        output = super().choose(name, options if self.outputs else replace(options, score=None))
+        if self.outputs or options.score is None:
+            return output
+        # With no signature, its outputs' names are known only once it is called.
+        return replace(output, method=options.score, title=f"output {options.score}")
 
     def predict(self, X: Any, output: Output) -> Any:
-        if self.names:  # MLflow refuses any cast that could lose digits, such as int64 to double
-            kinds = zip(self.names, self.inputs.numpy_types(), strict=True)
-            X = X.astype({name: kind for name, kind in kinds if np.dtype(kind).kind == "f"})
-        scores = self.model.predict(X)
-        scores = scores if output.part is None else one_of(scores, str(output.part))
-        if (
-            np.asarray(scores).dtype.kind in "iubU"
-            or np.asarray(scores).dtype == object
-            and isinstance(np.ravel(scores)[0], str)
-            and np.size(scores) == len(X)
-        ):
-            raise UnitdeltaError(
-                "The MLflow model predicts whole numbers or text, which look like labels and no "
-                "score.",
-                "Log it with its own library's flavour, or have it return probabilities or floats.",
-            )
+        scores = self.model.predict(self._typed(X))
+        if output.method or output.part is not None:
+            return one_of(scores, output.method or self.outputs[output.part or 0])
+        if not isinstance(scores, dict) and np.size(scores) == len(X):
+            self._refuse_labels(pd.Series(np.ravel(scores)).infer_objects())
         return scores
+
+    def _typed(self, X: pd.DataFrame) -> Any:
+        """MLflow refuses any cast that could lose digits, such as int64 to double or to int32."""
+        if self.takes_array:
+            array = X.to_numpy(self.kinds[0])
+            return array if self.inputs.inputs[0].shape[1:] else array.ravel()
+        for place, kind in enumerate(map(np.dtype, self.kinds)):
+            column = X.iloc[:, place]
+            if kind.kind in "fib" and column.dtype.kind in "fiub":
+                cast = column.fillna(0).astype(kind) if kind.kind != "f" else column.astype(kind)
+                X.isetitem(place, cast if kind.kind == "f" or (cast == column).all() else column)
+        return X
+
+    def _refuse_labels(self, scores: pd.Series) -> None:
+        """A classifier that was trained on 0.0 and 1.0 gives its labels as floats."""
+        labels = scores.dtype.kind != "f"
+        if not labels and not self.gave_scores:
+            scores = scores.dropna()
+            self.gave_scores = bool(((scores % 1 != 0) | (abs(scores) > _LARGEST_LABEL)).any())
+            labels = not self.gave_scores and len(scores) >= _TELLING_ROWS and scores.nunique() > 1
+        if labels:
+            raise UnitdeltaError(
+                "The MLflow model predicts whole numbers or text, which look like labels.",
+                "Log it with its own library's flavour, or have it return probabilities. "
+                "If these numbers are what you want explained, add --score 0.",
+            )
 
     def margin(self, output: Output) -> Any:
         raise Opaque("is an MLflow pyfunc")
 
 
+def _columns(inputs: Any) -> tuple[str, ...] | None:
+    named = inputs and inputs.has_input_names() and not inputs.is_tensor_spec()
+    return tuple(map(str, inputs.input_names())) if named else None
+
+
 def load(path: Path) -> Any:
-    flavours = optional("mlflow.models", "mlflow").Model.load(str(path)).flavors
-    flavour = next((own for own in _FLAVOURS if own in flavours), "pyfunc")
-    return importlib.import_module(f"mlflow.{flavour}").load_model(str(path))
+    metadata = optional("mlflow.models", "mlflow").Model.load(str(path))
+    flavour = next((own for own in _FLAVOURS if own in metadata.flavors), "pyfunc")
+    if flavour == "onnx":
+        optional("onnx", "onnx")
+        optional("onnxruntime", "onnx")
+    model = importlib.import_module(f"mlflow.{flavour}").load_model(str(path))
+    return model if flavour == "pyfunc" else Logged(model, metadata.get_input_schema())
 
 
 def adapt(model: Any) -> Estimator | None:
-    native = any(flavour in model.metadata.flavors for flavour in _FLAVOURS[:-1])
-    return libraries.adapt(model.get_raw_model()) if native else Pyfunc(model)
+    if not isinstance(model, Logged):
+        if not any(flavour in model.metadata.flavors for flavour in _FLAVOURS):
+            return Pyfunc(model)
+        model = Logged(model.get_raw_model(), model.metadata.get_input_schema())
+    estimator = libraries.adapt(model.model)
+    if estimator is None:  # a user's own class, logged as if it were scikit-learn's
+        estimator = importlib.import_module(f"{__package__}.sklearn_models").adapt(model.model)
+    names = _columns(model.inputs)
+    if estimator.names is None and names and estimator.width in (None, len(names)):
+        estimator.logged_names, estimator.width = names, len(names)
+    return estimator

@@ -39,16 +39,30 @@ class Onnx(Estimator):
             if "float" in own.type or "double" in own.type
         ]
         self.gives_labels = not self.scores
-        self.outputs = self.scores if self.scores[1:] else ()
         for attribute in (own for node in model.graph.node for own in node.attribute):
-            if attribute.name.startswith("classlabels") and not self.outputs:
+            if attribute.name.startswith("classlabels"):
                 self.classes = [label.decode() for label in attribute.strings] or list(
                     attribute.ints
                 )
+        # An export with zipmap="columns" has an output per class.
+        self.by_class = len(self.scores) == len(self.classes or ())
+        self.outputs = self.scores if self.scores[1:] and not self.by_class else ()
+        self.classes = None if self.outputs else self.classes
+        if self.classes and self.scores and not self._gives_probabilities():
+            self.gives_margin, self.link = True, "other"
+
+    def _gives_probabilities(self) -> bool:
+        """An SVM's decision function is exported under the same name as probabilities are."""
+        probe = pd.DataFrame(np.arange(4)[:, None] * np.full(self.width or 1, 10))
+        try:
+            scores = [self.predict(probe, Output(n)) for n in range(len(self.classes or ()))]
+        except Exception:  # such as an encoder that knows no level 0
+            return True
+        return not (np.min(scores) < -1e-4 or np.max(scores) > 1 + 1e-4)
 
     @property
     def text(self) -> frozenset[int]:
-        inputs = self._session.get_inputs() if self.names else ()
+        inputs = self._session.get_inputs() * (1 if self.names else self.width or 0)
         return frozenset(place for place, own in enumerate(inputs) if "string" in own.type)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -74,20 +88,24 @@ class Onnx(Estimator):
             feed[own.name] = values.to_numpy(_TYPES.get(kind, kind)).reshape(
                 len(X), *[-1] * (len(own.shape) > 1)
             )
-        (scores,) = self._session.run([self.scores[output.part or 0 if self.outputs else 0]], feed)
+        chosen = output.column if self.by_class else output.part if self.outputs else 0
+        (scores,) = self._session.run([self.scores[chosen or 0]], feed)
         if isinstance(scores, list):  # a ZipMap: per row, from each class to its probability
             scores = [[row[label] for label in self.classes or row] for row in scores]
-        return np.asarray(scores) if self.outputs else output.pick(scores)
+        return np.asarray(scores) if self.outputs or self.by_class else output.pick(scores)
 
     def margin(self, output: Output) -> Any:
         raise Opaque("is an ONNX graph")
 
 
 def load(path: Path) -> Any:
-    return optional("onnx", "onnx").load(path)
+    optional("onnxruntime", "onnx")
+    return optional("onnx", "onnx").load(path, format="protobuf")  # or else the suffix decides
 
 
 def adapt(model: Any) -> Estimator:
-    if hasattr(model, "get_inputs"):
-        raise UnitdeltaError("is a session.", "Give its .onnx file, or the onnx.ModelProto.")
+    if hasattr(model, "get_inputs"):  # a session, which remembers what it was made from
+        if model._model_path:
+            return Onnx(load(Path(model._model_path)))
+        return Onnx(optional("onnx", "onnx").load_from_string(model._model_bytes))
     return Onnx(model)

@@ -98,9 +98,13 @@ def _curve(calibrator: Any, method: str, decides: bool) -> Head:
     if method == "sigmoid":
         return Curve(sigmoid, -float(calibrator.a_), -float(calibrator.b_))
     if method == "isotonic":
-        return Curve(partial(np.interp, xp=calibrator.X_thresholds_, fp=calibrator.y_thresholds_))
+        return Curve(partial(_interpolated, calibrator.X_thresholds_, calibrator.y_thresholds_))
     beta = float(calibrator.beta_)
     return Curve(sigmoid, 2 * beta) if decides else Curve(partial(_tempered, beta))
+
+
+def _interpolated(knots: Floats, values: Floats, score: Floats) -> Floats:
+    return np.interp(score, knots, values)
 
 
 def _powered(beta: float, chance: Floats) -> Floats:

@@ -16,6 +16,11 @@ _ONE_TO_ONE = (
     *("PowerTransformer", "QuantileTransformer", "OrdinalEncoder"),
 )
 _ELEMENTWISE = (np.nan_to_num, np.clip, np.round, np.asarray, np.array)
+# imbalanced-learn's ensembles differ from these only in what each member is trained on.
+_RESAMPLING = {
+    "BalancedRandomForestClassifier": "RandomForestClassifier",
+    "BalancedBaggingClassifier": "BaggingClassifier",
+}
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,8 @@ class Feature:
 
 def own_class(model: Any) -> str | None:
     """The class's name if scikit-learn defines it. A subclass may behave in any way."""
-    if type(model).__module__.startswith("imblearn.ensemble._forest"):
-        return "RandomForestClassifier"  # it differs only in what each tree is trained on
+    if type(model).__module__.startswith("imblearn."):
+        return _RESAMPLING.get(type(model).__name__)
     return type(model).__name__ if type(model).__module__.startswith("sklearn.") else None
 
 
@@ -82,12 +87,22 @@ class Tracer:
             features = self._step(step, _sized(features, getattr(step, "n_features_in_", None)))
         return _sized(features, width)
 
+    def _learn(self, features: list[Feature], levels: Mapping[int, tuple[Any, ...]]) -> None:
+        for place, feature in enumerate(features):
+            if feature.raw is not None and place in levels:
+                self.levels[feature.raw] = levels[place]
+
     def _step(self, step: Any, features: list[Feature]) -> list[Feature]:
         kind = own_class(step)
         if step is None or isinstance(step, str):
             return features
-        if by_name := _BY_NAME.get(type(step).__module__.partition(".")[0]):
-            return by_name(step, features) or [_blend(features)]
+        package = type(step).__module__.partition(".")[0]
+        if package == "category_encoders" and hasattr(step, "cols"):
+            self._learn(features, _encoded_levels(step))
+            return _category_encoder(step, features)
+        if package == "optbinning" and hasattr(step, "get_support"):
+            self._learn(features, binned_levels(step))
+            return [Feature(features[place].inputs) for place in step.get_support(indices=True)]
         self.met_users_code |= kind is None or getattr(step, "func", None) is not None
         if kind == "Pipeline":
             return self.through([inner for _, inner in step.steps], features, None)
@@ -132,23 +147,48 @@ class Tracer:
         ]
 
 
-def _category_encoder(step: Any, features: list[Feature]) -> list[Feature] | None:
+def _category_encoder(step: Any, features: list[Feature]) -> list[Feature]:
     """An encoded column keeps its name, or becomes the columns of its mapping."""
     named = dict(zip(step.feature_names_in_, features, strict=True))
     made = {name: Feature(named[name].inputs) for name in step.cols}
-    for entry in step.mapping if isinstance(getattr(step, "mapping", None), list) else ():
+    hashed = _blend(list(made.values()))  # hashing lets all the encoded columns share its outputs
+    for entry in _mappings(step):
         made |= dict.fromkeys(getattr(entry["mapping"], "columns", ()), made[entry["col"]])
-    known = {"intercept": Feature(frozenset()), **named, **made}
-    outputs = list(step.get_feature_names_out())
-    return [known[name] for name in outputs] if set(outputs) <= set(known) else None
+    known = {**named, **made}
+    return [known.get(name, hashed) for name in step.get_feature_names_out()]
 
 
-def _binning_process(step: Any, features: list[Feature]) -> list[Feature] | None:
-    kept = step.get_support(indices=True) if hasattr(step, "get_support") else ()
-    return [Feature(features[place].inputs) for place in kept]
+def _mappings(encoder: Any) -> list[dict[str, Any]]:
+    mapping = getattr(encoder, "mapping", None)
+    return mapping if isinstance(mapping, list) else []
 
 
-_BY_NAME = {"category_encoders": _category_encoder, "optbinning": _binning_process}
+def _encoded_levels(step: Any) -> dict[int, tuple[Any, ...]]:
+    """Most of category_encoders first number the levels, with an OrdinalEncoder."""
+    first = getattr(step, "ordinal_encoder", None) or step
+    known = {entry["col"]: entry["mapping"] for entry in _mappings(first)}
+    if not known and isinstance(getattr(first, "mapping", None), dict):
+        known = first.mapping
+    return {
+        place: tuple(level for level in pd.Series(known[name]).index if not pd.isna(level))
+        for place, name in enumerate(step.feature_names_in_)
+        if isinstance(known.get(name), pd.Series | dict)
+    }
+
+
+def binned_levels(process: Any) -> dict[int, tuple[Any, ...]]:
+    """The levels of a BinningProcess's categorical variables, special codes among them."""
+    levels = {}
+    for place in process.get_support(indices=True):
+        binning = process.get_binned_variable(process.variable_names[place])
+        if getattr(binning, "dtype", None) == "categorical":
+            special = binning.special_codes
+            special = special.values() if isinstance(special, dict) else [special]
+            groups = [*binning.splits, *(own for own in special if own is not None)]
+            levels[int(place)] = tuple(
+                dict.fromkeys(level for own in groups for level in np.ravel(np.array(own, object)))
+            )
+    return levels
 
 
 def _sized(features: list[Feature], width: int | None) -> list[Feature]:

@@ -1,0 +1,247 @@
+"""MLflow and ONNX models equal brute force through their own library's prediction."""
+
+import os
+import sys
+
+os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
+
+import catboost
+import lightgbm
+import mlflow
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+import xgboost
+from helpers import assert_matches, brute_force, panel
+from mlflow.models import infer_signature
+from skl2onnx import to_onnx
+from sklearn import ensemble, linear_model, preprocessing
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from unitdelta import UnitdeltaError, attribute
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+BG, FG = panel(40)
+NUMBERS, ALL = ["a", "b"], ["a", "b", "region"]
+HIGH = (FG["y"] > FG["y"].median()).astype(int)
+WORDS = np.array(["low", "mid", "top"])[np.digitize(FG["y"], FG["y"].quantile([0.3, 0.7]))]
+# Left to itself, MLflow would load each model in another process to list what it imports.
+QUICK = {"pip_requirements": []}
+PICKLED = {**QUICK, "serialization_format": "pickle"}
+
+
+@pytest.fixture(autouse=True)
+def local_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "store").as_uri())
+
+
+def check(model, score, columns, solver, /, tolerance=2e-5, **options):
+    result = attribute(BG, FG, model=model, **options)
+    expected = brute_force(*[lambda d: score(d[columns])] * 2, BG, FG, columns)
+    assert abs(expected).max(axis=None) > 0.01
+    assert_matches(result.units, expected, tolerance)
+    np.testing.assert_allclose(result.units["prediction_fg"], score(FG[columns]), atol=tolerance)
+    assert result.warnings == []
+    assert ("head" if "link or calibrator" in result.run["why"] else result.run["solver"]) == solver
+    return result
+
+
+def classifier(y=HIGH):
+    first = make_column_transformer(
+        (preprocessing.OneHotEncoder(), ["region"]), (preprocessing.StandardScaler(), NUMBERS)
+    )
+    return make_pipeline(first, linear_model.LogisticRegression()).fit(FG[ALL], y)
+
+
+def chance(model, column=1):
+    return lambda X: model.predict_proba(X)[:, column]
+
+
+def test_an_mlflow_classifier_is_explained_by_its_probability():
+    model = classifier()
+    mlflow.sklearn.save_model(model, "model", **PICKLED)
+    for spec in ("model", "model/MLmodel", mlflow.pyfunc.load_model("model")):
+        check(spec, chance(model), ALL, "head")
+    check("model", model.decision_function, ALL, "additive", scale="margin")
+
+
+@pytest.mark.parametrize(
+    "flavour, model",
+    [
+        ("xgboost", xgboost.XGBClassifier(n_estimators=4)),
+        ("lightgbm", lightgbm.LGBMClassifier(n_estimators=4, min_child_samples=3, verbose=-1)),
+        ("catboost", catboost.CatBoostClassifier(4, verbose=0, allow_writing_files=False)),
+    ],
+)
+def test_mlflow_boosters(flavour, model):
+    getattr(mlflow, flavour).save_model(model.fit(FG[NUMBERS], HIGH), "model", **QUICK)
+    for spec in ("model", mlflow.pyfunc.load_model("model")):
+        check(spec, chance(model), NUMBERS, "head")
+
+
+def test_mlflow_statsmodels():
+    model = smf.ols("y ~ a + b + region", FG).fit()
+    mlflow.statsmodels.save_model(model, "model", **QUICK)
+    check("model", model.predict, ALL, "additive")
+
+
+def test_an_mlflow_signature_names_the_inputs_of_a_model_fitted_on_an_array():
+    X = FG[["b", "a"]]
+    model = linear_model.Ridge().fit(X.to_numpy(), FG["y"])
+    mlflow.sklearn.save_model(model, "model", signature=infer_signature(X), **PICKLED)
+    check("model", lambda d: model.predict(d.to_numpy()), ["b", "a"], "additive")
+
+
+def test_mlflow_uris(tmp_path):
+    model = ensemble.GradientBoostingRegressor(n_estimators=4).fit(FG[NUMBERS], FG["y"])
+    with mlflow.start_run() as run:
+        logged = mlflow.sklearn.log_model(
+            model, name="model", registered_model_name="risk", **PICKLED
+        )
+    mlflow.MlflowClient().set_registered_model_alias("risk", "champion", "1")
+    uris = [f"runs:/{run.info.run_id}/model", logged.model_uri, "models:/risk/1"]
+    hashes = {
+        check(uri, model.predict, NUMBERS, "tree").run["provenance"]["models"][0]["sha256"]
+        for uri in [*uris, "models:/risk@champion", logged.artifact_path]
+    }
+    assert len(hashes) == 1
+    with pytest.raises(UnitdeltaError, match="models:/other/1 cannot be fetched"):
+        attribute(BG, FG, model="models:/other/1")
+
+
+def pyfunc(call, example=FG[ALL], signed=True):
+    class Wrapped(mlflow.pyfunc.PythonModel):
+        def predict(self, context, model_input, params=None):
+            return call(model_input)
+
+    signature = infer_signature(example, call(example)) if signed else False
+    mlflow.pyfunc.save_model("model", python_model=Wrapped(), signature=signature, **QUICK)
+    return "model"
+
+
+@pytest.mark.parametrize("kind", ["float64", "float32", "int32"])
+def test_a_pyfunc_gets_the_types_of_its_signature(kind):
+    model = classifier()
+    check(pyfunc(chance(model), FG[ALL].astype({"b": kind})), chance(model), ALL, "exact")
+
+
+def test_a_pyfunc_with_several_outputs():
+    model = classifier()
+    spec = pyfunc(lambda X: pd.DataFrame({"label": model.predict(X), "p": chance(model)(X)}))
+    with pytest.raises(UnitdeltaError, match="--score: label"):
+        attribute(BG, FG, model=spec)
+    check(spec, chance(model), ALL, "exact", score="p")
+
+
+def test_a_pyfunc_with_a_column_per_class():
+    model = classifier()
+    spec = pyfunc(model.predict_proba, signed=False)
+    with pytest.raises(UnitdeltaError, match="several outputs"):
+        attribute(BG, FG, model=spec, input=ALL)
+    check(spec, chance(model), ALL, "exact", score="1", input=ALL)
+
+
+@pytest.mark.parametrize("labels", [HIGH, HIGH > 0, WORDS, HIGH * 1.0], ids=str.split("i b s f"))
+def test_a_pyfunc_is_never_silently_explained_by_its_label(labels):
+    with pytest.raises(UnitdeltaError, match="labels"):
+        attribute(BG, FG, model=pyfunc(classifier(labels).predict))
+
+
+def test_a_pyfunc_may_be_asked_for_its_whole_numbers():
+    check(
+        pyfunc(lambda X: X["b"] * 10, FG[["b"]]), lambda X: X["b"] * 10, ["b"], "exact", score="0"
+    )
+
+
+def test_a_pyfunc_with_named_outputs_and_no_signature():
+    spec = pyfunc(lambda X: pd.DataFrame({"low": X["a"], "high": X["a"] * X["b"]}), signed=False)
+    check(spec, lambda X: X["a"] * X["b"], NUMBERS, "exact", score="high", input=NUMBERS)
+
+
+def test_a_pyfunc_on_an_array():
+    spec = pyfunc(lambda X: X[:, 0] * X[:, 1], FG[NUMBERS].to_numpy(np.float32))
+    check(spec, lambda X: X["a"] * X["b"], NUMBERS, "exact", input=NUMBERS)
+
+
+def exported(model, example, **options):
+    graph = to_onnx(model, example[:1], options=options or None, target_opset=17)
+    with open("model.onnx", "wb") as file:
+        file.write(graph.SerializeToString())
+    return graph, onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
+
+
+def by_name(X):
+    return {
+        name: X[[name]].to_numpy(object if name == "region" else np.float32) for name in X.columns
+    }
+
+
+@pytest.mark.parametrize("zipmap", [True, False, "columns"])
+@pytest.mark.parametrize("labels, wanted, column", [(HIGH, None, 1), (WORDS, "mid", 1)])
+def test_onnx_probabilities_from_named_inputs(zipmap, labels, wanted, column):
+    model = classifier(labels)
+    _, session = exported(model, FG[ALL].astype(dict.fromkeys(NUMBERS, "f4")), zipmap=zipmap)
+
+    def score(X):
+        _, *scores = session.run(None, by_name(X))
+        return np.ravel(scores[column]) if scores[1:] else pd.DataFrame(scores[0]).iloc[:, column]
+
+    np.testing.assert_allclose(score(FG[ALL]), chance(model, column)(FG[ALL]), atol=1e-5)
+    check("model.onnx", score, ALL, "exact", target_class=wanted)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_onnx_on_an_array(kind):
+    X = FG[["b", "a"]].to_numpy(kind)
+    graph, session = exported(linear_model.Ridge().fit(X, FG["y"]), X)
+    mlflow.onnx.save_model(graph, "logged", **QUICK)
+
+    def score(X):
+        return session.run(None, {"X": X.to_numpy(kind)})[0].ravel()
+
+    for spec in ("model.onnx", graph, session, "logged", mlflow.pyfunc.load_model("logged")):
+        check(spec, score, ["b", "a"], "exact", input=["b", "a"])
+
+
+def test_onnx_with_whole_numbers():
+    first = make_column_transformer(
+        (preprocessing.OneHotEncoder(handle_unknown="ignore"), ["b"]), remainder="passthrough"
+    )
+    model = make_pipeline(first, linear_model.Ridge()).fit(FG[NUMBERS], FG["y"])
+    exported(model, FG[NUMBERS].astype({"a": "f4"}))
+    check("model.onnx", model.predict, NUMBERS, "exact")
+
+
+def test_onnx_scores_that_are_no_probabilities():
+    X = FG[NUMBERS].to_numpy(np.float32)
+    model = LinearSVC().fit(X, HIGH)
+    exported(model, X)
+    result = check("model.onnx", model.decision_function, NUMBERS, "exact", input=NUMBERS)
+    assert "probability" not in str(result.run)
+
+
+@pytest.mark.parametrize(
+    "missing, spec, extra",
+    [
+        ("onnx", "model.onnx", "onnx"),
+        ("onnxruntime", "model.onnx", "onnx"),
+        ("mlflow", "logged", "mlflow"),
+        ("mlflow", "models:/risk/1", "mlflow"),
+    ],
+)
+def test_a_missing_library_names_its_extra(monkeypatch, missing, spec, extra):
+    X = FG[NUMBERS].to_numpy(np.float32)
+    model = linear_model.Ridge().fit(X, FG["y"])
+    exported(model, X)
+    mlflow.sklearn.save_model(model, "logged", **PICKLED)
+    for name in [name for name in sys.modules if name.partition(".")[0] == missing]:
+        monkeypatch.setitem(sys.modules, name, None)
+    with pytest.raises(UnitdeltaError, match=rf"pip install '\.\[{extra}\]'") as caught:
+        attribute(BG, FG, model=spec, input=NUMBERS)
+    assert "This needs" in str(caught.value)[:11]
