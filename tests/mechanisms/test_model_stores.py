@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
 
@@ -113,6 +114,19 @@ def test_mlflow_uris(tmp_path):
     assert len(hashes) == 1
     with pytest.raises(UnitdeltaError, match="models:/other/1 cannot be fetched"):
         attribute(BG, FG, model="models:/other/1")
+
+
+def test_a_fetched_pyfunc_keeps_its_artifacts(tmp_path):
+    class Lazy(mlflow.pyfunc.PythonModel):
+        def predict(self, context, model_input, params=None):
+            return model_input["a"] * float(Path(context.artifacts["rate"]).read_text())
+
+    (tmp_path / "rate.txt").write_text("1.5")
+    with mlflow.start_run():
+        logged = mlflow.pyfunc.log_model(
+            name="model", python_model=Lazy(), artifacts={"rate": "rate.txt"}, **QUICK
+        )
+    check(logged.model_uri, lambda X: 1.5 * X["a"], ["a"], "exact", input=["a"])
 
 
 def pyfunc(call, example=FG[ALL], signed=True):

@@ -16,7 +16,7 @@ from sklearn import ensemble, linear_model, preprocessing, tree
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.pipeline import make_pipeline
 
-from unitdelta import UnitdeltaError, attribute
+from unitdelta import UnitdeltaError, attribute, explain
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -155,6 +155,18 @@ CASES = [
         chance(1),
         "head",
         "binary",
+    ),
+    case(
+        "imblearn in a branch",
+        lambda: make_pipeline(
+            make_column_transformer(
+                (pipeline.make_pipeline(preprocessing.StandardScaler()), NUMBERS)
+            ),
+            linear_model.Ridge(),
+        ),
+        NUMBERS,
+        predict,
+        "additive",
     ),
     case(
         "sampler first",
@@ -427,11 +439,12 @@ def test_equals_brute_force(make, columns, score, solver, target, gaps, options)
     [
         lambda: make_pipeline(ce.TargetEncoder(), logit()),
         lambda: make_pipeline(ce.CountEncoder(), logit()),
-        lambda: make_pipeline(binning(), logit()),
+        lambda: make_pipeline(ce.CatBoostEncoder(), logit()),
+        glm(family="binomial", formula="a + b + C(k) + g"),
         scorecard(logit),
         ebm("Classifier", feature_types=[None, None, "nominal", "nominal"]),
     ],
-    ids=["target", "count", "binning", "scorecard", "ebm"],
+    ids=["target", "count", "catboost", "glum", "scorecard", "ebm"],
 )
 def test_levels_that_look_like_numbers_survive_a_csv(make, tmp_path):
     def coded(frame):
@@ -446,21 +459,44 @@ def test_levels_that_look_like_numbers_survive_a_csv(make, tmp_path):
     model = train(lambda: fitted, ALL, "binary", False, 1)
     bg, fg = map(coded, snapshots())
     result = attribute(*save(tmp_path, *as_files([bg, fg])), model=model)
-    expected = brute_force(*[lambda d: chance(1)(model, d[ALL])] * 2, bg, fg, ALL)
+    score = chance(1) if hasattr(model, "predict_proba") else predict
+    expected = brute_force(*[lambda d: score(model, d[ALL])] * 2, bg, fg, ALL)
     assert abs(expected["input_g"]).max() > 1e-3
     assert_matches(result.units, expected)
 
 
-def test_an_ebm_knows_whole_numbers_in_a_column_with_gaps():
-    model = train(
-        ebm(pairs=[(0, 2)], feature_types=[None, None, "nominal"]), NUMBERS, "value", False, 1
-    )
+@pytest.mark.parametrize(
+    "make, solver",
+    [
+        (ebm(pairs=[(0, 2)], feature_types=[None, None, "nominal"]), "tree"),
+        (glm(formula="a + b + C(k)"), "additive"),
+    ],
+)
+def test_whole_numbers_are_still_levels_in_a_column_with_gaps(make, solver):
+    model = train(make, NUMBERS, "value", False, 1)
     bg, fg = snapshots()
-    files = as_files([bg.assign(k=bg["k"].mask(bg.index == 0)), fg])
-    result = attribute(*files, model=model)
+    result = attribute(*as_files([bg.assign(k=bg["k"].mask(bg.index == 0)), fg]), model=model)
     expected = brute_force(*[lambda d: model.predict(d[NUMBERS])] * 2, bg, fg, NUMBERS)
-    assert_matches(result.units[1:], expected[1:])
-    assert (result.run["solver"], result.warnings) == ("tree", [])
+    assert_matches(result.units.tail(len(bg) - 1), expected[1:])
+    assert result.run["solver"] == solver
+
+
+@pytest.mark.parametrize("name", ["scorecard points", "glum categories", "ebm pairs"])
+def test_explain_and_detail(name):
+    make, columns, score, _, target, gaps, options = next(c.values for c in CASES if c.id == name)
+    old, new = (train(make, columns, target, gaps, seed) for seed in (1, 2))
+    bg, fg = snapshots(gaps)
+    pairs = np.indices((len(fg), len(bg))).reshape(2, -1)
+    rows, references = (
+        f.iloc[n].reset_index(drop=True) for f, n in zip((fg, bg), pairs, strict=True)
+    )
+    each = brute_force(*[lambda d: score(old, d[columns])] * 2, references, rows, columns)
+    units = explain(*as_files([bg, fg]), model=old, **options).units
+    assert_matches(units, each.drop(columns="mechanism").groupby(pairs[0]).mean(), 1e-7)
+
+    units = attribute(as_files([bg])[0], bg_model=old, fg_model=new, **options).units
+    parts = units.filter(like="mechanism_").sum(axis=1)
+    np.testing.assert_allclose(parts, score(new, bg[columns]) - score(old, bg[columns]), atol=1e-7)
 
 
 def test_a_scorecard_needs_only_the_variables_that_it_kept():

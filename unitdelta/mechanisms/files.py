@@ -1,5 +1,6 @@
 """Read a model file, whichever library wrote it."""
 
+import atexit
 import contextlib
 import importlib
 import os
@@ -113,8 +114,12 @@ def fetched(spec: Any) -> Iterator[Path | None]:
         path = path.parent if path.name == "MLmodel" and os.path.exists(path) else path
         yield path if spec and os.path.exists(path) else None
     else:
-        with tempfile.TemporaryDirectory(prefix="unitdelta-") as folder:
-            yield _download(spec, Path(folder))
+        with contextlib.ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="unitdelta-"))
+            path = _download(spec, Path(folder))
+            yield path
+            if path.is_dir():  # an MLflow model may read its code and artifacts as it predicts
+                atexit.register(stack.pop_all().close)
 
 
 def _local(url: str) -> str:

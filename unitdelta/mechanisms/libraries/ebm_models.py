@@ -1,6 +1,5 @@
 """interpret's Explainable Boosting Machines: a table per input, and one per pair of inputs."""
 
-import re
 from functools import partial
 from typing import Any
 
@@ -13,11 +12,11 @@ from unitdelta.mechanisms.levels import level_codes
 from unitdelta.mechanisms.libraries import sklearn_models
 from unitdelta.mechanisms.libraries.anatomy import Linear, Reading, Trees
 from unitdelta.mechanisms.libraries.estimator import Estimator, dense, is_sparse
+from unitdelta.mechanisms.libraries.spellings import levels_of, spelled
 from unitdelta.mechanisms.output import Output
 from unitdelta.solvers.forest import Forest, Tree
 
 _LINKS = {"identity": "identity", "log": "log", "logit": "logit", "mlogit": "softmax"}
-_UNSEEN = "(an unseen level)"
 
 
 class Ebm(Estimator):
@@ -31,15 +30,12 @@ class Ebm(Estimator):
         self.link = _LINKS.get(model.link_, "other")
         bins = {place: own[0] for place, own in enumerate(model.bins_) if own}
         self.spellings = {p: list(own) for p, own in bins.items() if isinstance(own, dict)}
-        self.levels = {place: _levels(own) for place, own in self.spellings.items()}
+        self.levels = {place: levels_of(own) for place, own in self.spellings.items()}
 
     def _spelled(self, X: Any) -> Any:
-        """It knows a level by its text, so the 3.0 of a column with gaps would not be its 3."""
         X = pd.DataFrame(dense(X) if is_sparse(X) else X).copy(deep=False)
         for place, known in self.spellings.items():
-            codes = np.nan_to_num(level_codes(X.iloc[:, place], known), nan=-2).astype(int)
-            spelled = np.array([*known, None, _UNSEEN], dtype=object)[codes]
-            X.isetitem(place, pd.Series(spelled, X.index, object))
+            X.isetitem(place, spelled(X.iloc[:, place], known))
         return X if self.names else X.to_numpy()
 
     def predict(self, X: Any, output: Output) -> Floats:
@@ -91,15 +87,6 @@ class Ebm(Estimator):
                     numbers
                 )
         return bins
-
-
-def _levels(spellings: list[str]) -> tuple[Any, ...]:
-    """Numbers and flags stay what they were, since another model may do arithmetic on them."""
-    if set(spellings) <= {"True", "False"}:
-        return tuple(own == "True" for own in spellings)
-    if all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", own) for own in spellings):
-        return tuple(float(own) if "." in own else int(own) for own in spellings)
-    return tuple(spellings)
 
 
 def _tree(table: Floats, features: list[int]) -> Tree:

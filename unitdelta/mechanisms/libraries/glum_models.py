@@ -6,8 +6,10 @@ import numpy as np
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
+from unitdelta.mechanisms.fitting.formula import plain_column
 from unitdelta.mechanisms.libraries.anatomy import Linear
 from unitdelta.mechanisms.libraries.estimator import Estimator, real_names
+from unitdelta.mechanisms.libraries.spellings import levels_of, spelled
 from unitdelta.mechanisms.output import Output
 from unitdelta.solvers.heads import Curve
 
@@ -35,26 +37,45 @@ class Glum(Estimator):
         known = getattr(model, "categorical_levels_", None) or {}
         self.levels = {inputs.index(n): tuple(known[n]) for n in known if n in inputs}
         self.categories = frozenset(self.levels)
+        self.spellings = _spellings(spec) if spec else {}
+        self.levels |= {inputs.index(n): levels_of(own) for n, own in self.spellings.items()}
+
+    def _spelled(self, X: Any) -> Any:
+        return X.assign(**{name: spelled(X[name], own) for name, own in self.spellings.items()})
 
     @property
     def inverse(self) -> Curve | None:
         return super().inverse or Curve(self._mean)
 
     def predict(self, X: Any, output: Output) -> Floats:
-        X = X if self.names else np.asarray(X, dtype=np.float64)
+        X = self._spelled(X) if self.names else np.asarray(X, dtype=np.float64)
         return self.model.linear_predictor(X) if output.margin else self.model.predict(X)
 
     def margin(self, output: Output) -> Linear:
         return Linear(self.model.coef_, float(self.model.intercept_))
 
     def features(self, X: Any) -> Any:
-        return self.model._convert_from_df(X).toarray() if self.names else super().features(X)
+        if self.names is None:
+            return super().features(X)
+        return self.model._convert_from_df(self._spelled(X)).toarray()
 
     def lineage(self) -> list[frozenset[int]]:
         return [frozenset(map(self.inputs.index, own)) for own in self.sources]
 
     def _mean(self, margin: Floats) -> Floats:
         return self.model.link_instance.inverse(margin.ravel()).reshape(margin.shape)
+
+
+def _spellings(spec: Any) -> dict[str, list[str]]:
+    """The levels, which a formula keeps as text, of the columns that it uses in no other way."""
+    spellings = {}
+    for name in map(str, spec.required_variables):
+        uses = [str(factor) for factor, read in spec.factor_variables.items() if name in read]
+        found = [spec.encoder_state.get(use, (None, {}))[1].get("categories") for use in uses]
+        are_text = (own is not None and all(isinstance(n, str) for n in own) for own in found)
+        if uses and all(plain_column(use, [name]) for use in uses) and all(are_text):
+            spellings[name] = list(found[0])
+    return spellings
 
 
 def adapt(model: Any) -> Estimator:

@@ -103,6 +103,9 @@ class Tracer:
         if package == "optbinning" and hasattr(step, "get_support"):
             self._learn(features, binned_levels(step))
             return [Feature(features[place].inputs) for place in step.get_support(indices=True)]
+        if package == "imblearn" and hasattr(step, "steps"):
+            kept = [inner for _, inner in step.steps if not hasattr(inner, "fit_resample")]
+            return self.through(kept, features, None)
         self.met_users_code |= kind is None or getattr(step, "func", None) is not None
         if kind == "Pipeline":
             return self.through([inner for _, inner in step.steps], features, None)
@@ -169,10 +172,11 @@ def _encoded_levels(step: Any) -> dict[int, tuple[Any, ...]]:
     known = {entry["col"]: entry["mapping"] for entry in _mappings(first)}
     if not known and isinstance(getattr(first, "mapping", None), dict):
         known = first.mapping
+    known = {name: pd.Series(own) if isinstance(own, dict) else own for name, own in known.items()}
     return {
-        place: tuple(level for level in pd.Series(known[name]).index if not pd.isna(level))
+        place: tuple(level for level in known[name].index if not pd.isna(level))
         for place, name in enumerate(step.feature_names_in_)
-        if isinstance(known.get(name), pd.Series | dict)
+        if isinstance(known.get(name), pd.Series | pd.DataFrame)
     }
 
 
