@@ -4,7 +4,20 @@ import platform
 import sys
 from importlib.metadata import version
 
-SUITES = ("startup", "throughput", "sampling", "trees", "explain", "simulations", "cluster")
+SUITES = (
+    "startup",
+    "throughput",
+    "totals",
+    "hotspots",
+    "trees",
+    "probabilities",
+    "explain",
+    "detail",
+    "sampling",
+    "set_up",
+    "simulations",
+    "cluster",
+)
 
 if unknown := set(sys.argv[1:]) - set(SUITES):
     sys.exit(f"No suite {', '.join(unknown)}. Choose from: {', '.join(SUITES)}.")

@@ -1,17 +1,27 @@
-"""explain against shap, on one thread."""
+"""explain against shap and Woodelf, on one thread."""
 
 import numpy as np
 import shap
 from threadpoolctl import threadpool_limits
+from woodelf import WoodelfExplainer
 
 import unitdelta
-from benchmarks.measure import contributions, drifting, fastest, outcome, relative_error
+from benchmarks.measure import (
+    contributions,
+    drifting,
+    fastest,
+    outcome,
+    relative_error,
+    taking_turns,
+)
 from benchmarks.sampling import network
 from benchmarks.trees import boosted
 
 
 def ours(background, rows, model, **options):
-    result = unitdelta.explain(background, rows, model=model, input=list(rows), jobs=1, **options)
+    result = unitdelta.explain(
+        background, rows, model=model, input=list(rows), no_values=True, jobs=1, **options
+    )
     return contributions(result)[:, :-1]
 
 
@@ -22,31 +32,27 @@ def main():
 
 
 def trees():
-    population, rows = drifting(10_000, 30, None)
-    model = boosted().fit(population.to_numpy(), outcome(population, 1))
-    background, rows = population[:100], rows[:2000]
-    explainer = shap.TreeExplainer(
-        model, background.to_numpy(), feature_perturbation="interventional"
+    population, rows = drifting(30_000, 30, None)
+    model = boosted().set_params(n_estimators=200).fit(population, outcome(population, 1))
+    theirs = shap.TreeExplainer(
+        model,
+        shap.maskers.Independent(population, len(population)),
+        feature_perturbation="interventional",
+    ).shap_values(rows[:2], check_additivity=False)
+    gap = abs(ours(population, rows[:2], model) - theirs).max()
+    seconds, peer = taking_turns(
+        lambda: ours(population, rows, model),
+        lambda: WoodelfExplainer(model, population).shap_values(rows, verbose=False),
+        rounds=2,
     )
-    peer, theirs = fastest(
-        lambda: explainer.shap_values(rows.to_numpy(), check_additivity=False), 2
-    )
-    seconds, values = fastest(lambda: ours(background, rows, model))
     print(
-        f"XGBoost, 100 reference rows: {seconds / len(rows) * 1e3:.2f} ms a row against shap's "
-        f"{peer / len(rows) * 1e3:.2f}, {peer / seconds:.1f} times as fast (target: at least 2); "
-        f"largest difference {abs(values - theirs).max():.1e}"
+        f"200 trees, 30,000 rows against 30,000: {seconds:.2f} s against Woodelf's {peer:.2f}, "
+        f"{peer / seconds:.1f} times as fast (target: at least 3); {gap:.1e} from shap's values"
     )
-    whole = ours(population, rows[:100], model, reference_size=len(population))
-    for size in (100, None):
-        errors = [
-            relative_error(ours(population, rows[:100], model, reference_size=size, seed=s), whole)
-            for s in range(5)
-        ]
-        print(
-            f"  reference size {size or 'by default'}: "
-            f"error {np.mean(errors):.1%} against all 10,000 rows"
-        )
+    longer, _ = fastest(lambda: ours(*drifting(300_000, 30, None), model), 1)
+    print(
+        f"  ten times the rows on both sides: {longer:.1f} s, {longer / seconds:.1f} times as long"
+    )
 
 
 def black_box():

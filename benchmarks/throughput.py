@@ -44,10 +44,14 @@ def main():
             "pyarrow alone": script(BASELINE.format(module="parquet", verb="table"), million),
             "unitdelta --no-values": ours(million, "--no-values"),
             "unitdelta": ours(million),
+            "unitdelta --no-values --detail": ours(million, "--no-values", "--detail"),
+            "unitdelta --no-values --hotspots": ours(
+                million, "--no-values", "--hotspots", "mechanism"
+            ),
             "DoWhy script": script(DOWHY, million),
         }
         small = report(
-            "1M units, Parquet (target: at most 2.5 times, 1.2 GB)", processes(commands, 5)
+            "1M units, Parquet (target: at most 2.5 times, 1.2 GB)", processes(commands, 3)
         )
         processes({"report": ours(million, "--report")}, 1)
         print(
@@ -61,14 +65,14 @@ def main():
             "pyarrow alone": script(BASELINE.format(module="csv", verb="csv"), texts),
             "unitdelta --no-values": ours(texts, "--no-values"),
         }
-        report("1M units, CSV", processes(commands, 3))
+        report("1M units, CSV", processes(commands, 1))
 
         some = write_snapshots(folder, 50_000)
         commands = {n: ours(some, "--no-values", "--bootstrap", n) for n in (50, 400)}
         for replicates, cost in processes(commands, 1).items():
             print(f"50,000 units, --bootstrap {replicates}: {cost}")
 
-        large = processes({"ours": ours(write_snapshots(folder, 10**7), "--no-values")}, 3)["ours"]
+        large = processes({"ours": ours(write_snapshots(folder, 10**7), "--no-values")}, 1)["ours"]
         arrays = 2 * 10**7 * 20 * 8 / 1e9
         print(
             f"10M units, Parquet: {large}; {large.seconds / small.seconds:.1f} times 1M (target: "

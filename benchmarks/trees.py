@@ -24,14 +24,14 @@ def boosted():
 # The model, the inputs, their drift in standard deviations (None: redrawn), and the units.
 CASES = {
     "XGBoost, 30 inputs": (boosted, 30, 0.5, 500_000),
-    "XGBoost, 30 inputs redrawn": (boosted, 30, None, 500_000),
+    "XGBoost, 30 inputs redrawn": (boosted, 30, None, 300_000),
     "XGBoost, 200 inputs": (boosted, 200, 0.5, 200_000),
-    "LightGBM, 30 inputs": (lambda: lightgbm.LGBMRegressor(n_jobs=1, verbose=-1), 30, 0.5, 300_000),
+    "LightGBM, 30 inputs": (lambda: lightgbm.LGBMRegressor(n_jobs=1, verbose=-1), 30, 0.5, 100_000),
     "Random forest, 100 full-depth trees": (
         lambda: RandomForestRegressor(max_features=0.3),
         30,
         0.5,
-        40_000,
+        20_000,
     ),
 }
 
@@ -62,10 +62,11 @@ def measure(name, make, inputs, drift, units):
         lambda: unitdelta.attribute(*frames, jobs=1, **options),
         lambda: unitdelta.attribute(*frames, jobs=2, **options),
         lambda: [model.predict(x) for model in models for x in arrays],
+        rounds=3,
     )
     print(
         f"{name}: {one / units * 1e6:.1f} µs a unit, {one / plain:.2f} times four predictions "
-        f"(target for XGBoost: 3); a second core gains {one / two:.2f} times (target: 1.7)"
+        f"(target for XGBoost: 1.5); a second core gains {one / two:.2f} times (target: 1.7)"
     )
     if name.startswith("XGBoost, 30"):
         some = [frame[:5000] for frame in frames]
@@ -73,5 +74,5 @@ def measure(name, make, inputs, drift, units):
         error = relative_error(theirs, contributions(result)[:5000])
         print(
             f"  DoWhy's default: {seconds / 5000 * 1e6:.0f} µs a unit with error {error:.1%}; "
-            f"ours is {seconds / 5000 / (one / units):.0f} times as fast (target: at least 80)"
+            f"ours is {seconds / 5000 / (one / units):.0f} times as fast (target: at least 200)"
         )

@@ -79,7 +79,11 @@ def test_ols(address, files, options):
     [
         (attribute, {"fit": "logit", "target": "flag", "fail_if": "p_value(mechanism) < 1"}),
         (attribute, {"bootstrap": 3, "by": "flag", "format": "csv"}),
-        (series, {"by": "flag"}),
+        (attribute, {"reasons": 2, "cutoff": 2, "by": "a", "bins": 3, "hotspots": "mechanism"}),
+        (attribute, {"weight": "b", "total": True, "by": "flag", "detail": True}),
+        (attribute, {"define": "c=a*b", "model": "expr:c", "fail_if": "p95_abs(delta) > 0"}),
+        (series, {"by": "flag", "total": True, "detail": True}),
+        (explain, {"weight": "b", "detail": True, "hotspots": "mechanism"}),
         (causal, {"graph": "a, region -> b -> y", "pooled": True}),
         (explain, {"by": "flag", "bootstrap": 2}),
         (explain, {"model": "expr:a * b", "reference": "neighbourhood", "reference_size": 9}),

@@ -106,7 +106,7 @@ def _findings(steps: list[Record], solved: list[Record]) -> Record:
 
 def _added_up(steps: list[Record]) -> Record:
     """What --logged and --cutoff counted, over all steps."""
-    found = {
+    found: dict[str, Any] = {
         key: reduce(merged, (step[key] for step in steps))
         for key in ("logged", "crossings")
         if key in steps[0]

@@ -240,6 +240,9 @@ def held_columns(mechanisms: Sequence[Mechanism], frames: Sequence[pd.DataFrame]
 
 def differs(bg: pd.Series, fg: pd.Series) -> Bools:
     """Missing on both sides is unchanged."""
+    if bg.dtype == fg.dtype == np.float64:  # pandas' own overhead tells on wide tables
+        old, new = bg.to_numpy(), fg.to_numpy()
+        return (old != new) & ((old == old) | (new == new))
     return ((bg != fg) & ~(bg.isna() & fg.isna())).to_numpy()
 
 

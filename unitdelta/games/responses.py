@@ -121,7 +121,7 @@ class ByCalling:
 
 def at_zero(models: Models, sample: pd.DataFrame) -> list[Floats]:
     """Per summand, each term's value at 0, or its plain mean over a category's levels."""
-    references = []
+    references: list[Floats] = []
     for model, owned in zip(models.distinct, models.structures, strict=True):
         for summand in owned.structure.summands:
             values = np.empty(len(summand.sources))

@@ -27,8 +27,11 @@ class Function:
     levels: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
 
     def predict(self, frame: pd.DataFrame) -> Any:
-        columns = {name: restored(frame[name], self.originals) for name in self.inputs}
-        scores = self.call(pd.DataFrame(columns, index=frame.index, copy=True))  # it may edit them
+        given = frame[list(self.inputs)].copy()  # it may edit them
+        for name, dtype in given.dtypes.items():
+            if name in self.originals or isinstance(dtype, pd.CategoricalDtype):
+                given[name] = restored(given[name], self.originals)
+        scores = self.call(given)
         return scores if self.score is None else one_of(scores, self.score)
 
     def structure(self) -> Structure:

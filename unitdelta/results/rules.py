@@ -1,9 +1,10 @@
 """A hotspot's rule: conditions that select rows here, read as words, and run in DataFrame.query."""
 
 import keyword
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,14 @@ class Condition:
     high: float = np.inf
     levels: tuple[Any, ...] = ()
     dates: bool = False
+    whole: bool = False  # the column holds whole numbers
 
     @property
     def ranged(self) -> bool:
         return bool(np.isfinite(self.low) or np.isfinite(self.high))
+
+    def ending(self, end: str, at: float) -> "Condition":
+        return replace(self, low=at) if end == "low" else replace(self, high=at)
 
     def holds(self, frame: pd.DataFrame) -> Bools:
         column = frame[self.column]
@@ -46,14 +51,12 @@ class Condition:
             return f"{self.column} is {shown or 'missing'}"
         low, high = self._ends
         under, more = ("before", "or later") if self.dates else ("under", "or more")
-        span = (
-            f"{low} to {under} {high}"
-            if low and high
-            else f"{low} {more}"
-            if low
-            else f"{under} {high}"
-        )
-        return f"{self.column} is {span}"
+        if low and high and self.whole and not self.dates:
+            first, last = math.ceil(self.low), math.ceil(self.high) - 1
+            return f"{self.column} is {first}" + f" to {last}" * (last > first)
+        if low and high:
+            return f"{self.column} is from {low} to {under} {high}"
+        return f"{self.column} is {low} {more}" if low else f"{self.column} is {under} {high}"
 
     def query(self) -> str:
         plain = re.fullmatch(r"[A-Za-z]\w*", self.column, re.ASCII) and not keyword.iskeyword(

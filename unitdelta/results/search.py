@@ -18,10 +18,12 @@ from unitdelta.snapshots.columns import as_numbers
 from unitdelta.snapshots.pairing import take
 
 Rule = tuple[Condition, ...]
+Signs = tuple[float, ...]  # which ways a group may stand out
 
 _CONDITIONS, _BEAM, _BEAM_ROWS = 3, 14, 30_000
 _QUANTILES = np.r_[0.002, 0.005, 0.01, np.arange(1, 40) / 40, 0.99, 0.995, 0.998]
 _FEWEST = 10  # units of a rule in each half
+_LARGEST = 0.55  # share of the units; past it, the others are the ones that stand out
 _CHARGE = 8.0  # per threshold or condition, on the scale of a squared z-score
 _ALPHA = 0.01
 _CLIPPED = 0.005  # of the values at each end, so that a heavy tail cannot pose as a finding
@@ -93,12 +95,12 @@ class Search:
                 own = np.where(np.isnan(values), -1, np.searchsorted(cuts, values, "right"))
             self.cuts.append(cuts)
             codes.append(own + 1)  # bin 0 is for missing values
-        widths = [len(self.levels.get(place, _QUANTILES)) + 2 for place in range(len(codes))]
+        widths = [len(self.levels.get(place, list(_QUANTILES))) + 2 for place in range(len(codes))]
         self.starts = np.cumsum([0, *widths])
         self.codes = (np.array(codes).T + self.starts[:-1]).astype(np.int32)
         self.numeric = [place for place in range(len(codes)) if place not in self.levels]
 
-    def best(self, half: Half) -> Rule:
+    def best(self, half: Half, signs: Signs = (1, -1)) -> Rule:
         rows = np.arange(min(len(half.values), _BEAM_ROWS))
         some = Half(half.frame[: len(rows)], half.weights[rows], half.values[rows])
         beam: list[tuple[float, Rule]] = [(0.0, ())]
@@ -110,28 +112,32 @@ class Search:
                     (*rule, condition),
                 )
                 for _, rule in beam[::-1]
-                for score, condition in self._extensions(some, rule)
+                for score, condition in self._extensions(some, rule, signs)
             }
             beam = sorted(grown.values(), key=lambda entry: -entry[0])[:_BEAM]
             finalists += beam[:2]
         refined = [
-            self._refined(half, rule)
+            self._refined(half, rule, signs)
             for _, rule in sorted(finalists, key=lambda entry: -entry[0])[:2]
         ]
         return max(refined, key=lambda entry: entry[0], default=(0, ()))[1]
 
-    def _refined(self, half: Half, rule: Rule) -> tuple[float, Rule]:
+    def _refined(self, half: Half, rule: Rule, signs: Signs) -> tuple[float, Rule]:
         """Choose each condition again, given the others."""
         score = -np.inf
         for _ in range(len(rule) + 1):
             others = rule[1:]
             score, condition = max(
-                self._extensions(half, others), key=lambda own: own[0], default=(score, rule[0])
+                self._extensions(half, others, signs),
+                key=lambda own: own[0],
+                default=(score, rule[0]),
             )
             score, rule = score - _charge(others), (*others, condition)
         return score, rule
 
-    def _extensions(self, half: Half, rule: Rule) -> Iterator[tuple[float, Condition]]:
+    def _extensions(
+        self, half: Half, rule: Rule, signs: Signs
+    ) -> Iterator[tuple[float, Condition]]:
         """Per column that the rule does not use yet, its best condition for each sign."""
         rows, total = np.flatnonzero(selects(rule, half.frame)), len(half.values)
         codes, width = self.codes[rows].ravel(), len(self.names)
@@ -143,10 +149,12 @@ class Search:
             if even
             else np.bincount(codes, (half.weights[rows] ** 2).repeat(width), len(counts))
         )
-        bins, used = np.array([counts, sums, squares]), {own.column for own in rule}
+        bins, used = np.array([counts, sums, squares], float), {own.column for own in rule}
 
         def z_scores(groups: Floats) -> Floats:
-            fits = (groups[0] >= _FEWEST) & (groups[0] <= 0.55 * total) & (groups[0] < len(rows))
+            fits = (
+                (groups[0] >= _FEWEST) & (groups[0] <= _LARGEST * total) & (groups[0] < len(rows))
+            )
             return np.where(
                 fits, groups[1] / np.sqrt(groups[2] * (1 - groups[2] / total).clip(0.2)), 0
             )
@@ -159,7 +167,7 @@ class Search:
         charges = _CHARGE * ((first > 0) * 1 + (last <= ends))
         charges = np.where(charges == 0, np.inf, charges)
         missing = z_scores(bins[:, self.starts[:-1]])
-        for sign in (1, -1):
+        for sign in signs:
             scores = (sign * ranges).clip(0) ** 2 - charges
             found = {}
             for place, own, pick in zip(self.numeric, scores, scores.argmax(axis=1), strict=True):
@@ -201,12 +209,17 @@ def confirmed_rules(
     if min(first.sum(), (~first).sum()) < 4 * _FEWEST or not frame.shape[1]:
         return []
     sought, held = (Half.of(take(frame, own), weights[own], values[own]) for own in (first, ~first))
-    search, plain, found = Search(sought.frame), held, []
+    search, plain = Search(sought.frame), held
+    found: list[tuple[Rule, float]] = []
     for tested in range(1, most + 1):
         if not sought.values.any() or not (rule := search.best(sought)):
             break
         rows = selects(rule, sought.frame)
         sign = np.sign(sought.contrast(rows, ~rows))
+        if selects(_rounded(rule, sought, sign), sought.frame).mean() > _LARGEST:
+            rule = search.best(sought, (-sign,)) or rule
+            rows = selects(rule, sought.frame)
+            sign = np.sign(sought.contrast(rows, ~rows))
         # The p-value is that of the rule as it was found, before the second half had a say in it.
         inside = selects(rule, held.frame)
         statistic = min(sign * own.contrast(inside, ~inside) for own in (held, plain))
@@ -244,7 +257,7 @@ def _rounded(rule: Rule, half: Half, sign: float) -> Rule:
         if np.isfinite(getattr(own, end))
     ):
         way = -1 if end == "low" else 1
-        opened = replace(rule[place], **{end: way * np.finfo(float).max})
+        opened = rule[place].ending(end, way * np.finfo(float).max)
         rows = np.flatnonzero(selects((*rule[:place], opened, *rule[place + 1 :]), half.frame))
         values = as_numbers(half.frame[opened.column])[rows]
         values = np.floor(values) if opened.dates else values
@@ -260,7 +273,8 @@ def _rounded(rule: Rule, half: Half, sign: float) -> Rule:
             low, high = sorted(values[[cut - slack, min(cut + 1 + slack, len(rows) - 1)]])
             whole = opened.dates or bool((values % 1 == 0).all())
             threshold = roundest(low, high, whole and high - low <= 1 or opened.dates)
-            rule = (*rule[:place], replace(opened, **{end: threshold}), *rule[place + 1 :])
+            closed = replace(opened.ending(end, threshold), whole=whole)
+            rule = (*rule[:place], closed, *rule[place + 1 :])
     return rule
 
 

@@ -56,12 +56,12 @@ class Bins:
         if sample.dtype == "category" or sample.nunique() <= most:
             counts = sample.value_counts().sort_index()
             levels = counts[counts > 0].nlargest(max(most, _MOST_LEVELS)).sort_index().index
-            labels = (label_of(level).removesuffix(" 00:00:00") for level in levels)
-            return cls((*labels, "(other)", "(missing)"), levels=tuple(levels))
+            named = (label_of(level).removesuffix(" 00:00:00") for level in levels)
+            return cls((*named, "(other)", "(missing)"), levels=tuple(levels))
         values = np.sort(as_numbers(sample))
         places, slack = np.arange(1, most) * len(values) // most, len(values) // (25 * most)
         cuts = set()
-        for place in places:
+        for place in places.tolist():
             low, high = (
                 values[max(0, place - 1 - slack)],
                 values[min(len(values) - 1, place + slack)],

@@ -34,7 +34,8 @@ def derive(
     sources: Sequence[Source], definitions: Sequence[Definition], options: DataOptions, notes: Notes
 ) -> list[Source]:
     """A definition comes after the sums, unless one of them needs it."""
-    needed, early = list(options.sum), []
+    needed = list(options.sum)
+    early: list[Definition] = []
     for definition in reversed(definitions):
         if find(definition.name, needed):
             needed += definition.reads
@@ -111,7 +112,7 @@ def _rolled_up(source: Source, ids: Sequence[str], summed: Sequence[str], notes:
 
 def _units(source: Source, ids: Sequence[str]) -> Ints:
     """Each row's unit, numbered in the order of first appearance."""
-    units = np.zeros(source.rows, np.int64)
+    units: Ints = np.zeros(source.rows, np.int64)
     for name in ids:
         column = source.column(name)
         if column.null_count or (is_text(column) and as_labels(encoded(column)[1]).null_count):

@@ -55,7 +55,7 @@ class HeadSolver:
                 (np.tile(part.bg, len(keys[units])), part.fg[:, units].repeat(len(weights), axis=1))
                 for part in parts
             ]
-            own = (keys[units, None] + np.arange(len(weights), dtype=np.uint64)).ravel()
+            own = np.add.outer(keys[units], np.arange(len(weights), dtype=np.uint64)).ravel()
             # Slopes from a few permutations are biased, and that would not average out.
             return over_references(self._solve_pairs(parts, sides, own, stage, False), weights)
 

@@ -169,7 +169,8 @@ def _select(candidates: Floats, shapley: Floats, theta: Floats, pairs: int) -> l
 
 
 def _greedy(covariance: Floats, residual: Floats, count: int) -> list[int]:
-    variance, picks = np.diag(covariance).copy(), []
+    variance = np.diag(covariance).copy()
+    picks: list[int] = []
     factor = np.zeros((count, len(variance)))
     for step in range(count):
         gain = np.einsum("ij,ij->i", residual, residual) / np.maximum(variance, 1e-9)

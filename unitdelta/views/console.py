@@ -148,7 +148,8 @@ def _remainder(
 ) -> Iterator[Text]:
     if rest:
         total = sum(table[cause]["mean"] for table in tables for cause in rest)
-        yield Text(f"{indent}{len(rest)} smaller causes together: {signed(total)}", "dim")
+        what = f"{len(rest)} smaller causes together" if rest[1:] else cause_name(record, rest[0])
+        yield Text(f"{indent}{what}: {signed(total)}", "dim")
     if idle:
         names = ", ".join(clipped(cause_name(record, cause), 24) for cause in idle[:6])
         more = f" and {len(idle) - 6} more" * (len(idle) > 6)
@@ -213,6 +214,8 @@ def _movers(record: Record) -> Table | None:
 
 
 def _segments(record: Record) -> RenderableType | None:
+    if ledgers := totals.segments(record):
+        return _plain(ledgers)
     segments = story.segments(record)
     title = f"By {', '.join(record['options']['by'])}"
     figures = ("total gap", "mean gap") if "reference" in record else ("total", "mean")

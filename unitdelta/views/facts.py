@@ -133,7 +133,8 @@ def _exactness(record: Record) -> str:
     else:
         lead = "Exact" if record["exact"] else "Exact for that reference"
         reason = f", because {record['why']}" if record["solver"] == "exact" else ""
-        text = f"{lead}, {_ROUTES[record['solver']]}{reason}."
+        by_paths = record["why"].endswith("sum over paths")
+        text = f"{lead}, {_ROUTES['additive' if by_paths else record['solver']]}{reason}."
     if rough := [
         step["detail"] for step in steps(record) if not step.get("detail", {}).get("exact", True)
     ]:

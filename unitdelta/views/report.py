@@ -200,20 +200,26 @@ def _spread(run: Run) -> Iterator[Panel]:
 
 def _segments(run: Run) -> Iterator[Panel]:
     record, by, table = run.record, run.record["options"]["by"], run.table("segments")
-    if table is None:
+    if ledgers := totals.segments(record):
+        yield Panel(
+            text="The segments whose totals moved most.",
+            table=ledgers,
+            notes=["Every segment's steps are in bridge_segments.csv."],
+        )
+    if table is None or ledgers:
         return
-    totals = (
+    grouped = (
         table.groupby([*by, "cause"], dropna=False, sort=False)[["units", "total"]]
         .sum()
         .reset_index()
     )
     width = table["cause"].nunique()
-    sums = totals["total"].to_numpy().reshape(-1, width)
-    causes = totals["cause"][:width].tolist()
+    sums = grouped["total"].to_numpy().reshape(-1, width)
+    causes = grouped["cause"][:width].tolist()
     players = [causes.index(cause) for cause in run.record["causes"]]
     entries, rows = [], []
     for place in (-abs(sums[:, causes.index("delta")])).argsort(kind="stable")[:_MOST_ROWS]:
-        first = totals.iloc[place * width]
+        first = grouped.iloc[place * width]
         label = ", ".join(cell(None if first[[name]].isna().all() else first[name]) for name in by)
         total, leader = (
             sums[place, causes.index("delta")],

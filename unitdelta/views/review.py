@@ -37,15 +37,9 @@ def margin_scale(record: Record) -> str:
 
 def response_sentence(record: Record, curve: Record) -> str:
     name, where = safe(record["schema"][curve["cause"]]["subject"]), safe(curve["where"])
-    ranged = (
-        where.startswith(("under", "before"))
-        or where.endswith(("or more", "or later"))
-        or " to " in where
-    )
     return (
-        f"The new model scores {name} {'' if ranged else '= '}{where} "
-        f"{'higher' if curve['change'] > 0 else 'lower'}, by {number(abs(curve['change']))}"
-        f"{margin_scale(record)}."
+        f"Where {name} is {where}, the new model scores {number(abs(curve['change']))} "
+        f"{'higher' if curve['change'] > 0 else 'lower'}{margin_scale(record)}."
     )
 
 
@@ -104,6 +98,15 @@ def crossing_sentence(record: Record, row: Record) -> str | None:
     )
 
 
+def _leader(record: Record, cause: str) -> str:
+    name = cause_name(record, cause)
+    return (
+        f"the mechanism, {name}"
+        if cause in story.parts_of(record, "mechanism")
+        else story.noun(name)
+    )
+
+
 def hotspots(record: Record) -> Iterator[tuple[str, list[tuple[str, str]]]]:
     """Per cause that was searched: a title, and each rule in words with its figures."""
     for step in steps(record):
@@ -115,8 +118,9 @@ def hotspots(record: Record) -> Iterator[tuple[str, list[tuple[str, str]]]]:
                     clipped(own["words"], 400),
                     f"{own['units']:,} units ({percent(own['fraction'])}): {signed(own['mean'])} "
                     "against "
-                    f"{signed(own['rest_mean'])} for the rest, led by "
-                    f"{story.noun(cause_name(record, own['top_cause']))}",
+                    f"{signed(own['rest_mean'])} for the rest"
+                    + f", led by {_leader(record, own['top_cause'])}"
+                    * (own["top_cause"] != cause),
                 )
                 for own in found
             ]

@@ -163,9 +163,26 @@ def overall(record: Record) -> Waterfall:
         f"over {counted(len(parts), 'step') if parts[1:] else units}. "
         f"{_verdict(record, means, sizes, net)}{aside}"
     )
-    shares = over_steps(record, "mean", parts_of(record, "mechanism"))
+    shares, widths = (
+        over_steps(record, own, parts_of(record, "mechanism")) for own in ("mean", "mean_abs")
+    )
+    # A part via an input averages about zero, so its size is what tells.
+    nested = [
+        Bar(
+            f"{cause_name(record, part)} (size {number(width, 2)})"
+            if width > 1.5 * abs(shares[part])
+            else cause_name(record, part),
+            shares[part],
+        )
+        for part, width in widths.items()
+        if width > 1e-12 * sizes["mechanism"]
+    ]
     bars = [
-        with_parts(record, cause, Bar(cause_name(record, cause), mean), shares)
+        Bar(
+            cause_name(record, cause),
+            mean * (abs(mean) > 1e-12 * sizes[cause]),
+            parts=nested * (cause == "mechanism"),
+        )
         for cause, mean in means.items()
         if sizes[cause]
     ]
@@ -230,7 +247,10 @@ def _verdict(record: Record, means: dict[str, float], sizes: dict[str, float], n
             return text
         driver = max(means, key=lambda cause: means[cause] / net)
         leader = noun(cause_name(record, driver))
-        return f"The mean moved most through {leader} ({signed(means[driver])}). {text}"
+        return (
+            f"The mean {'rose' if net > 0 else 'fell'} most through {leader} "
+            f"({signed(means[driver])}). {text}"
+        )
     if means.get("mechanism"):
         share = means["mechanism"] / net
         return (
@@ -281,7 +301,7 @@ def bridge(record: Record) -> Waterfall:
     )
 
 
-def _largest(record: Record, entries: Callable[[Record], list[Record]], size: str) -> list[Record]:
+def largest(record: Record, entries: Callable[[Record], list[Record]], size: str) -> list[Record]:
     found = [
         {**entry, "period": f"({period(step)})" if period(step) else ""}
         for step in steps(record)
@@ -291,8 +311,8 @@ def _largest(record: Record, entries: Callable[[Record], list[Record]], size: st
 
 
 def movers(record: Record) -> list[Record]:
-    return _largest(record, lambda step: step["movers"], "delta")
+    return largest(record, lambda step: step["movers"], "delta")
 
 
 def segments(record: Record) -> list[Record]:
-    return _largest(record, lambda step: (step["segments"] or {}).get("largest", []), "total")
+    return largest(record, lambda step: (step["segments"] or {}).get("largest", []), "total")

@@ -4,8 +4,9 @@ from collections import Counter
 
 from unitdelta.results.run import Record, steps
 from unitdelta.views import story
+from unitdelta.views.review import Table
 from unitdelta.views.story import Bar, Waterfall
-from unitdelta.views.text import cause_name, clipped, number, percent, safe, signed
+from unitdelta.views.text import cause_name, cell, clipped, number, percent, safe, signed
 
 
 def lead(record: Record) -> Waterfall:
@@ -22,9 +23,7 @@ def ledger_bridge(record: Record) -> Waterfall:
     flows = {name: value for name, value in sums.items() if name not in ("bg", "fg")}
     noise = 1e-12 * (abs(start) + abs(end))
     bars = [
-        Bar(cause_name(record, name) if name in record["schema"] else name, value)
-        for name, value in flows.items()
-        if abs(value) > noise
+        Bar(step_name(record, name), value) for name, value in flows.items() if abs(value) > noise
     ]
     subject, weight = _subject(record), options["weight"]
     figure = f"The total of {subject}" if options["total"] else f"The mean of {subject}"
@@ -68,8 +67,35 @@ def _subject(record: Record) -> str:
     return f"({text})" if plain and not text.isidentifier() else text
 
 
+def segments(record: Record) -> Table | None:
+    """With --total, the segments whose own totals moved most."""
+    found = story.largest(
+        record, lambda step: step.get("waterfall", {}).get("segments", []), "change"
+    )
+    rows = [
+        [
+            clipped(f"{', '.join(map(cell, own['values']))} {own['period']}".strip(), 32),
+            clipped(step_name(record, own["step"]), 18),
+            signed(own["effect"]),
+            number(own["bg"]),
+            number(own["bg"] + own["change"]),
+            signed(own["change"]),
+        ]
+        for own in found
+    ]
+    title = safe(f"By {', '.join(record['options']['by'])}")
+    return Table([title, "top step", "effect", "from", "to", "change"], rows, 2) if rows else None
+
+
+def step_name(record: Record, step: str) -> str:
+    return cause_name(record, step) if step in record["schema"] else step
+
+
 def _named(record: Record) -> list[str]:
-    lines = []
+    lines, weight = [], record["options"]["weight"]
+    measure = safe(f", by {_subject(record)} × {weight}") * bool(
+        weight and not record["options"]["total"]
+    )
     for kind, title in (("left", "Largest that left"), ("entered", "Largest that entered")):
         units = [unit for step in steps(record) for unit in step["waterfall"]["largest"][kind]]
         if units := sorted(units, key=lambda unit: -abs(unit["amount"]))[
@@ -78,5 +104,5 @@ def _named(record: Record) -> list[str]:
             listed = ", ".join(
                 f"{clipped(unit['id'], 30)} ({number(unit['amount'])})" for unit in units
             )
-            lines.append(f"{title}: {listed}.")
+            lines.append(f"{title}{measure}: {listed}.")
     return lines

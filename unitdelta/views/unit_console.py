@@ -16,4 +16,4 @@ def unit_view(unit: Unit) -> Page:
             Text(waterfall.sentence, "bold"),
             falling(waterfall, _MOST_BARS, "reference" in unit.record),
         ]
-    return Page(blocks + [Text(line) for line in unit.exclusions()])
+    return Page(blocks + [Text(line) for line in unit.exclusions() + unit.amounts()])

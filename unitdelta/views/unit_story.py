@@ -19,6 +19,7 @@ from unitdelta.views.story import (
     with_parts,
 )
 from unitdelta.views.text import cause_name, cell, endpoints, number, safe, signed, span
+from unitdelta.views.totals import step_name
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Unit:
     rows: list[Record]
     values: list[Record]
     excluded: list[Record]
+    ledger: list[Record]
 
     @property
     def name(self) -> str:
@@ -65,6 +67,21 @@ class Unit:
             f"({safe(row['reason'])}{meanings.get(row['reason'], '')})."
             for row in self.excluded
         ]
+
+    def amounts(self) -> list[str]:
+        """What the unit adds to the total, and through which steps."""
+        lines = []
+        for row in self.ledger:
+            flows = [
+                f"{step_name(self.record, step)} {signed(row[step])}"
+                for step in steps(self.record)[0]["waterfall"]["steps"]
+                if row[step] and step not in ("bg", "fg")
+            ]
+            when, ends = f", {period(row)}" if period(row) else "", endpoints(row["bg"], row["fg"])
+            lines.append(
+                f"In the ledger{when}: {' to '.join(ends)} ({', '.join(flows) or 'no change'})."
+            )
+        return lines
 
     def as_dict(self) -> dict[str, Any]:
         sentences = [waterfall.sentence for waterfall in self.waterfalls()] + self.exclusions()
@@ -140,7 +157,8 @@ def _margin(row: Record, cause: str) -> str:
 
 def look_up(run: Run, ids: Sequence[Any]) -> list[Unit]:
     spelled = [run.spell(unit) for unit in ids]
-    rows, values, excluded = (run.rows(table, spelled) for table in ("units", "values", "excluded"))
+    tables = [run.rows(table, spelled) for table in ("units", "values", "excluded", "ledger")]
+    rows, _, excluded, _ = tables
     places = {period(step): place for place, step in enumerate(steps(run.record))}
     for unit in spelled:
         rows[unit].sort(key=lambda row: places.get(period(row), 0))  # the file may be re-sorted
@@ -151,4 +169,4 @@ def look_up(run: Run, ids: Sequence[Any]) -> list[Unit]:
                 "Give the id as the unit table has it"
                 + (", its columns joined by ' / '." if columns[1:] else "."),
             )
-    return [Unit(unit, run.record, rows[unit], values[unit], excluded[unit]) for unit in spelled]
+    return [Unit(unit, run.record, *(table[unit] for table in tables)) for unit in spelled]

@@ -66,13 +66,14 @@ class System:
 
         rows = self.moments.factor[int(self.intercept) :]
         slopes, squares = np.zeros(len(self.live)), float(rows[:, -1] @ rows[:, -1])
-        if self.basis.shape[1]:
-            model = OLS(rows[:, -1], rows[:, 1:-1] @ self.basis, hasconst=False)
-            if (rank := self.basis.shape[1]) > _WIDE:
-                # The columns are orthonormal, which statsmodels would take three SVDs to find.
-                model.exog_Q, model.rank = model.wexog, rank
-                model.exog_R = model.normalized_cov_params = np.eye(rank)
-            fit = model.fit(method="qr")
+        columns, target = rows[:, 1:-1] @ self.basis, rows[:, -1]
+        if self.basis.shape[1] > _WIDE:
+            # The columns are orthonormal, which statsmodels would take several SVDs to find.
+            found = target @ columns
+            found += (target - columns @ found) @ columns  # takes up their rounding
+            slopes, squares = self.basis @ found, float(((target - columns @ found) ** 2).sum())
+        elif self.basis.shape[1]:
+            fit = OLS(target, columns, hasconst=False).fit(method="qr")
             slopes, squares = self.basis @ fit.params, float(fit.ssr)
         means = self.moments.means
         return np.append(

@@ -62,7 +62,7 @@ class Bridge(Aggregate):
         amounts, plain = weights * y, chunk.weights is None and counted.all()
         causes = [chunk.causes[name] for name in self._causes] if chunk.attributed else []
         causes = causes if counted.all() else [np.where(counted, values, 0) for values in causes]
-        state = {
+        state: dict[str, Any] = {
             "stayed" if chunk.status in ("attributed", "skipped") else chunk.status: np.array(
                 [amounts.sum(axis=1), weights.sum(axis=1)]
             ),
@@ -111,7 +111,7 @@ class Bridge(Aggregate):
         (amounts, weights), (counted, sizes, middles) = stayed + left + entered, state["counted"]
         if not self.schema.paired:
             amounts[0], weights[0] = (found.record["reference"][key] for key in ("total", "weight"))
-        rates = _ratio(counted, sizes)
+        rates, moved = _ratio(counted, sizes), []
         if self.options.output.total:
             complete = partial(self._totals, rates.mean(), sizes[1], amounts[0], weights[0])
             steps = complete(state["raw"])
@@ -119,7 +119,8 @@ class Bridge(Aggregate):
             if self.schema.by:
                 keys = self.schema.in_order(state["segments"])
                 raw = pd.DataFrame([state["segments"][key] for key in keys])
-                values = pd.DataFrame(complete(raw)).to_numpy().ravel()
+                bridges = pd.DataFrame(complete(raw))
+                values, moved = bridges.to_numpy().ravel(), self._moved_most(keys, bridges)
                 labels = self.schema.segment_columns(keys, len(steps))
                 found.tables["bridge_segments"] = pd.DataFrame(
                     {**labels, "step": list(steps) * len(keys), "value": values}
@@ -146,7 +147,17 @@ class Bridge(Aggregate):
             kind: getattr(state.get(f"largest {kind}"), "entries", [])
             for kind in ("left", "entered")
         }
-        found.record["waterfall"] = {"steps": steps, "largest": named}
+        found.record["waterfall"] = {"steps": steps, "largest": named, "segments": moved}
+
+    def _moved_most(self, keys: Sequence[Any], bridges: pd.DataFrame) -> list[dict[str, Any]]:
+        """The segments whose totals changed most, each with its largest step that way."""
+        change, found = (bridges["fg"] - bridges["bg"]).to_numpy(), []
+        for place in largest(change, self.options.output.top):
+            flows = bridges.iloc[place, 1:-1]
+            step = (flows * (np.sign(change[place]) or 1)).idxmax()
+            ends = {"bg": bridges["bg"][place], "change": change[place]}
+            found.append({"values": list(keys[place]), "step": step, "effect": flows[step], **ends})
+        return found
 
     def _totals(
         self, rate: float, size: float, total_bg: float, size_bg: float, raw: Figures

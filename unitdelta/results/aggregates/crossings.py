@@ -34,7 +34,7 @@ class Crossings(Aggregate):
     def digest(self, chunk: Chunk) -> Digest:
         if not chunk.attributed:
             return Digest()
-        gaps = np.array(chunk.outputs) - (cutoff := self.options.output.cutoff)
+        gaps = np.array(chunk.outputs) - (cutoff := self.options.output.cutoff or 0.0)
         near = abs(gaps).min(axis=0) <= _NEAR * abs(np.array(chunk.outputs)).max()
         units = np.flatnonzero(near | ((gaps[0] >= 0) != (gaps[1] >= 0)))
         (before, inputs), (mechanism, after) = chunk.corners(chunk.rows.take(units)) >= cutoff

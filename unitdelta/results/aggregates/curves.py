@@ -70,5 +70,5 @@ def _starkest(bins: Bins, weights: Any, changes: Any) -> tuple[str, float]:
         spans[f"{below} {spelled(edge, bins.dates)}"] = slice(place)
         spans[f"{spelled(edge, bins.dates)} {above}"] = slice(place, -1)
     sums = {text: (weights[span].sum(), changes[span].sum()) for text, span in spans.items()}
-    best = max(sums, key=lambda text: abs(sums[text][1]) / (sums[text][0] or np.inf) ** 0.75)
+    best = max(sums, key=lambda text: abs(sums[text][1]) / (sums[text][0] or np.inf) ** 0.6)
     return best, sums[best][1] / sums[best][0]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Bools, Floats
+from unitdelta.causes import Cause
 from unitdelta.errors import UnitdeltaError, suggestion
 from unitdelta.options import Options
 from unitdelta.results.aggregates.base import Aggregate, Findings
@@ -51,6 +52,17 @@ class Hotspots(Aggregate):
             dict.fromkeys(known[find(name, known) or ""] for name in self.options.output.hotspots)
         )
 
+    def _leaders(self) -> list[Cause]:
+        """What a group's leading cause is chosen among: the players, and the mechanism's parts."""
+        parts = (cause for cause in self.schema.causes if cause.parent == "mechanism")
+        return [*self.schema.players, *parts]
+
+    def _leader(self, sought: str, gaps: Floats) -> str:
+        causes = self._leaders()
+        inner = np.array([cause.parent == "mechanism" for cause in causes])
+        among = inner if sought.startswith("mechanism") and inner.any() else ~inner
+        return causes[int(np.where(among, np.sign(gaps[0]) * gaps[1:], -np.inf).argmax())].name
+
     def _frame(self, pair: Pair) -> pd.DataFrame:
         frame = pair.bg if self.schema.paired else pair.fg
         return frame[
@@ -58,13 +70,13 @@ class Hotspots(Aggregate):
         ]
 
     def _figures(self, chunk: Chunk) -> Floats:
-        """(units, 2 + causes): the two weights, the sought causes and the players."""
-        names = [*self._sought(), *(cause.name for cause in self.schema.players)]
+        """(units, 2 + causes): the two weights, the sought causes and the leaders."""
+        names = [*self._sought(), *(cause.name for cause in self._leaders())]
         weights = np.ones((2, len(chunk))) if chunk.weights is None else chunk.weights[[0, -1]]
         return np.array([*weights, *(chunk.causes[name] for name in names)]).T
 
     def _sums(self, figures: Floats) -> Floats:
-        """(sought, 3, 2 + players): plain and under each weight, where that cause is known."""
+        """(sought, 3, 2 + leaders): plain and under each weight, where that cause is known."""
         count, sums = len(self._sought()), []
         for values in figures[:, 2 : 2 + count].T:
             known = ~np.isnan(values)
@@ -148,15 +160,19 @@ class _Groups(Hotspots):
                     "rest_mean": others[0],
                     "excess": own[0, 0] * gaps[0],
                     "p_value": p_value,
-                    "top_cause": self.schema.players[
-                        int((np.sign(gaps[0]) * gaps[1:]).argmax())
-                    ].name,
+                    "top_cause": self._leader(self._sought()[place], gaps),
                     "words": " and ".join(condition.words() for condition in rule),
                 }
             )
+        rows.sort(key=lambda row: (self._sought().index(row["cause"]), -_explained(row)))
         found.record["hotspots"] = {
             name: [row for row in rows if row["cause"] == name] for name in self._sought()
         }
         found.tables["hotspots"] = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(
             {n: "string" if t is str else t for n, t in _COLUMNS.items()}
         )
+
+
+def _explained(row: dict[str, Any]) -> float:
+    """The sum of squares between a rule's units and the rest."""
+    return float(row["excess"] * (row["mean"] - row["rest_mean"]) * (1 - row["fraction"]))
