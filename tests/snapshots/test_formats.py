@@ -1,5 +1,6 @@
 """The same table gives the same result, however it is stored."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -125,6 +126,14 @@ def test_a_labelled_code_among_numbers_is_named():
     FG.to_stata("fg.dta", write_index=False, value_labels={"b": {int(FG["b"][0]): "refused"}})
     with pytest.raises(UnitdeltaError, match="fg.dta, column b: 'refused'"):
         attribute(BG, "fg.dta", model="expr:b")
+
+
+def test_nan_as_python_writes_it_to_json_is_a_gap():
+    rows = [{"id": 'a "NaN"', "x": 3.5}, {"id": "b", "x": np.nan}]
+    Path("fg.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    result = attribute(pd.DataFrame(rows).assign(x=1), "fg.jsonl", model="expr:x")
+    assert result.units[["id", "delta"]].values.tolist() == [['a "NaN"', 2.5]]
+    assert result.excluded["id"].tolist() == ["b"]
 
 
 def test_json_ids_keep_all_their_digits():

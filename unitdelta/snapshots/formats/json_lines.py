@@ -1,5 +1,6 @@
 """JSON Lines: an object per row."""
 
+import re
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,4 +14,8 @@ from unitdelta.snapshots.source import Source
 def open_file(path: Path, name: str, options: DataOptions) -> Source:
     with path.open("rb") as file, reading(name, "JSON Lines"):
         stream = pa.input_stream(file, compression="gzip" if path.suffix == ".gz" else None)
-        return open_table(pyarrow.json.read_json(stream), name, path.name.partition(".")[0])
+        data = stream.read()
+        if b"NaN" in data:  # no JSON, but what Python's json module writes for a gap
+            data = re.sub(rb'("(?:[^"\\]|\\.)*+")|NaN', lambda found: found[1] or b"null", data)
+        table = pyarrow.json.read_json(pa.BufferReader(data))
+        return open_table(table, name, path.name.partition(".")[0])
