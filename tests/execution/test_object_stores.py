@@ -26,7 +26,7 @@ from unitdelta.cli.viewing import report
 pytestmark = pytest.mark.xdist_group("store")
 
 KEY, SECRET = "dummy-access-key", "dummy-secret-key"
-BG, FG = panel(60)
+BG, FG = panel(60, levels=("north", "south"))
 MODEL = LinearRegression().fit(BG[["a", "b"]], BG["y"])
 
 

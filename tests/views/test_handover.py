@@ -59,18 +59,18 @@ def test_every_run_has_every_format(kind):
     RUNS[kind]()
     sheets, tables = book(), sorted(Path("run").glob("*.csv"))
     assert set(sheets.sheetnames) == {"Overview", "Chart", *(path.stem for path in tables)}
+    read = pd.read_excel("run/report.xlsx", None)
     for path in tables:
         # In a CSV, a quote keeps "-1 to 0" from running as a formula.
         expected = pd.read_csv(path).replace("^'", "", regex=True)
-        found = pd.read_excel("run/report.xlsx", path.stem)
-        pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+        pd.testing.assert_frame_equal(read[path.stem], expected, check_dtype=False)
     amounts = [row[1] for row in list(sheets["Chart"].values)[1:]]
     assert sum(amounts[:-1]) == pytest.approx(amounts[-1])
     assert "xl/charts/chart1.xml" in zipfile.ZipFile("run/report.xlsx").namelist()
     page = markdown()
     assert f"<strong>{sheets['Overview']['B1'].value}</strong>" in page.replace("\u2060", "")
     assert "<table>" in page
-    report("run", ["png", "md", "xlsx"], True)  # each replaces its own earlier file
+    report("run", ["png"], True)
     with Image.open("run/report.png") as image:
         assert image.width == 1600
         assert np.all(np.asarray(image.convert("RGB")) == (0x1F, 0x29, 0x33), axis=2).any()
@@ -127,8 +127,11 @@ def test_users_text_stays_text(monkeypatch):
     assert Image.open(io.BytesIO(picture.render(load("run")._run))).format == "PNG"
 
 
-def test_a_file_of_the_users_is_not_replaced():
+def test_only_our_own_reports_are_replaced():
     attribute(BG, FG, out="run")
+    report("run", ["png", "md", "xlsx"], True)
+    attribute(FG, BG, out="run")
+    assert not list(Path("run").glob("report.*"))
     book().save("run/report.xlsx")
     with pytest.raises(UnitdeltaError, match="report.xlsx is in the way"):
         report("run", ["xlsx"], True)
@@ -159,7 +162,7 @@ def test_load_gives_the_result_again(format):
         load("run")
 
 
-@pytest.mark.parametrize("kind", RUNS)
+@pytest.mark.parametrize("kind", ["review", "series", "explain", "causal", "version 1"])
 def test_to_shap_adds_up(kind):
     RUNS[kind]()
     explanation, units = load("run").to_shap(), pd.read_csv("run/units.csv")

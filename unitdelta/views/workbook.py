@@ -55,8 +55,9 @@ def _table(book: Any, run: Run, name: str) -> str | None:
         _write(sheet, number, row)
     if rows == len(table):
         return None
+    which = "largest" if name == "ledger" or {"delta", "total"} & set(table) else "first"
     return (
-        f"The sheet {name} has only the largest {len(table):,} of its {rows:,} rows, "
+        f"The sheet {name} has only the {which} {len(table):,} of its {rows:,} rows, "
         "which is all that Excel takes."
     )
 
