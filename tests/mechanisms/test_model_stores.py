@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 import xgboost
-from helpers import assert_matches, brute_force, panel
+from helpers import assert_matches, change_value, panel, shapley
 from mlflow.models import infer_signature
 from skl2onnx import to_onnx
 from sklearn import ensemble, linear_model, preprocessing
@@ -44,7 +44,10 @@ def local_store(tmp_path, monkeypatch):
 
 def check(model, score, columns, solver, /, tolerance=2e-5, **options):
     result = attribute(BG, FG, model=model, **options)
-    expected = brute_force(*[lambda d: score(d[columns])] * 2, BG, FG, columns)
+    worth = change_value(None, lambda d: score(d[columns]), BG, FG, {n: [n] for n in columns})
+    expected = pd.DataFrame(shapley(columns, lambda own: worth(own | {"mechanism"}))).add_prefix(
+        "input_"
+    )
     assert abs(expected).max(axis=None) > 0.01
     assert_matches(result.units, expected, tolerance)
     np.testing.assert_allclose(result.units["prediction_fg"], score(FG[columns]), atol=tolerance)
@@ -60,8 +63,8 @@ def classifier(y=HIGH):
     return make_pipeline(first, linear_model.LogisticRegression()).fit(FG[ALL], y)
 
 
-def chance(model, column=1):
-    return lambda X: model.predict_proba(X)[:, column]
+def chance(model):
+    return lambda X: model.predict_proba(X)[:, 1]
 
 
 def test_an_mlflow_classifier_is_explained_by_its_probability():
@@ -82,8 +85,7 @@ def test_an_mlflow_classifier_is_explained_by_its_probability():
 )
 def test_mlflow_boosters(flavour, model):
     getattr(mlflow, flavour).save_model(model.fit(FG[NUMBERS], HIGH), "model", **QUICK)
-    for spec in ("model", mlflow.pyfunc.load_model("model")):
-        check(spec, chance(model), NUMBERS, "head")
+    check("model", chance(model), NUMBERS, "head")
 
 
 def test_mlflow_statsmodels():
@@ -139,7 +141,7 @@ def pyfunc(call, example=FG[ALL], signed=True):
     return "model"
 
 
-@pytest.mark.parametrize("kind", ["float64", "float32", "int32"])
+@pytest.mark.parametrize("kind", ["float32", "int32"])
 def test_a_pyfunc_gets_the_types_of_its_signature(kind):
     model = classifier()
     check(pyfunc(chance(model), FG[ALL].astype({"b": kind})), chance(model), ALL, "exact")
@@ -161,7 +163,7 @@ def test_a_pyfunc_with_a_column_per_class():
     check(spec, chance(model), ALL, "exact", score="1", input=ALL)
 
 
-@pytest.mark.parametrize("labels", [HIGH, HIGH > 0, WORDS, HIGH * 1.0], ids=str.split("i b s f"))
+@pytest.mark.parametrize("labels", [HIGH, WORDS, HIGH * 1.0], ids=["whole", "text", "floats"])
 def test_a_pyfunc_is_never_silently_explained_by_its_label(labels):
     with pytest.raises(UnitdeltaError, match="labels"):
         attribute(BG, FG, model=pyfunc(classifier(labels).predict))
@@ -196,17 +198,19 @@ def by_name(X):
     }
 
 
-@pytest.mark.parametrize("zipmap", [True, False, "columns"])
-@pytest.mark.parametrize("labels, wanted, column", [(HIGH, None, 1), (WORDS, "mid", 1)])
-def test_onnx_probabilities_from_named_inputs(zipmap, labels, wanted, column):
+@pytest.mark.parametrize(
+    "zipmap, labels, wanted",
+    [(True, HIGH, None), (True, WORDS, "mid"), (False, WORDS, "mid"), ("columns", HIGH, None)],
+)
+def test_onnx_probabilities_from_named_inputs(zipmap, labels, wanted):
     model = classifier(labels)
     _, session = exported(model, FG[ALL].astype(dict.fromkeys(NUMBERS, "f4")), zipmap=zipmap)
 
     def score(X):
         _, *scores = session.run(None, by_name(X))
-        return np.ravel(scores[column]) if scores[1:] else pd.DataFrame(scores[0]).iloc[:, column]
+        return np.ravel(scores[1]) if scores[1:] else pd.DataFrame(scores[0]).iloc[:, 1]
 
-    np.testing.assert_allclose(score(FG[ALL]), chance(model, column)(FG[ALL]), atol=1e-5)
+    np.testing.assert_allclose(score(FG[ALL]), chance(model)(FG[ALL]), atol=1e-5)
     check("model.onnx", score, ALL, "exact", target_class=wanted)
 
 

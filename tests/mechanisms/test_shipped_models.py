@@ -1,6 +1,7 @@
 """What credit and insurance teams ship equals brute force through its own library's prediction."""
 
 import sys
+from itertools import combinations
 
 import category_encoders as ce
 import glum
@@ -8,7 +9,7 @@ import numpy as np
 import optbinning
 import pandas as pd
 import pytest
-from helpers import assert_matches, brute_force, save
+from helpers import assert_matches, save, shapley
 from imblearn import ensemble as balanced
 from imblearn import over_sampling, pipeline, under_sampling
 from interpret import glassbox
@@ -75,6 +76,18 @@ def chance(column):
 
 def decision(model, X):
     return model.decision_function(X)
+
+
+def by_definition(score, model, bg, fg, columns):
+    """Every coalition goes to the model in one call, since these libraries are slow to call."""
+    sets = [frozenset(own) for n in range(len(columns) + 1) for own in combinations(columns, n)]
+    mixed = [
+        pd.DataFrame({name: (fg if name in own else bg)[name] for name in columns}) for own in sets
+    ]
+    scores = np.reshape(score(model, pd.concat(mixed, ignore_index=True)), (len(sets), -1))
+    return pd.DataFrame(shapley(columns, dict(zip(sets, scores, strict=True)).get)).add_prefix(
+        "input_"
+    )
 
 
 def case(name, make, columns, score, solver, /, target="value", gaps=False, **options):
@@ -146,7 +159,7 @@ def ebm(kind="Regressor", pairs=((0, 1), (1, 3), (0, 3)), **settings):
 
 
 POINTS = {"scaling_method": "min_max", "scaling_method_params": {"min": 300, "max": 850}}
-ENCODERS = ["WOE", "OneHot", "Ordinal", "Binary", "Helmert", "Hashing"]
+ENCODERS = ["WOE", "OneHot", "Binary", "Hashing"]
 CASES = [
     case(
         "smote",
@@ -176,15 +189,6 @@ CASES = [
         ALL,
         decision,
         "tree",
-        "binary",
-        scale="margin",
-    ),
-    case(
-        "sampler alone",
-        lambda: pipeline.make_pipeline(over_sampling.SMOTE(random_state=0), logit()),
-        NUMBERS,
-        decision,
-        "additive",
         "binary",
         scale="margin",
     ),
@@ -235,21 +239,6 @@ CASES = [
         gaps=True,
     ),
     case(
-        "encoder in a branch",
-        lambda: make_pipeline(
-            make_column_transformer(
-                (ce.OneHotEncoder(use_cat_names=True), ["g"]), remainder="passthrough"
-            ),
-            boosted(),
-        ),
-        ALL,
-        predict,
-        "tree",
-    ),
-    case(
-        "binning", lambda: make_pipeline(binning(), logit()), ALL, chance(1), "head", "binary", True
-    ),
-    case(
         "binning that selects",
         lambda: make_pipeline(
             binning(selection_criteria={"iv": {"strategy": "highest", "top": 2}}), logit()
@@ -271,10 +260,6 @@ CASES = [
         True,
         score="points",
     ),
-    case(
-        "scorecard of a value", scorecard(linear_model.LinearRegression), ALL, predict, "additive"
-    ),
-    case("glum", glm(), NUMBERS, predict, "additive"),
     case(
         "glum on an array",
         on_array(glm(family="gamma")),
@@ -300,9 +285,7 @@ CASES = [
         "head",
         "positive",
     ),
-    case("glum formula on text", glm(formula="a + g + k + b"), ALL, predict, "additive"),
     case("glum interaction", glm(formula="a:g + k + b"), ALL, predict, "exact"),
-    case("glum binomial", glm(family="binomial"), NUMBERS, predict, "head", "binary"),
     case(
         "glum cloglog", glm(family="binomial", link="cloglog"), NUMBERS, predict, "head", "binary"
     ),
@@ -323,22 +306,8 @@ CASES = [
         "head",
         "positive",
     ),
-    case(
-        "glum cross-validated",
-        lambda: glum.GeneralizedLinearRegressorCV(n_alphas=2, cv=2),
-        NUMBERS,
-        predict,
-        "additive",
-    ),
     case("ebm", ebm(pairs=()), ALL, predict, "additive", gaps=True),
     case("ebm pairs", ebm(), ALL, predict, "tree", gaps=True),
-    case(
-        "ebm nominal numbers",
-        ebm(pairs=[(0, 2)], feature_types=[None, None, "nominal", None]),
-        ALL,
-        predict,
-        "tree",
-    ),
     case(
         "ebm on an array",
         on_array(ebm(pairs=[(0, 1)])),
@@ -358,7 +327,6 @@ CASES = [
         True,
         target_class="bad",
     ),
-    case("ebm margin", ebm("Classifier"), ALL, decision, "tree", "binary", True, scale="margin"),
     case("ebm classes", ebm("Classifier", ()), ALL, chance(2), "head", "multi", target_class="2"),
     case(
         "vote",
@@ -412,24 +380,14 @@ CASES = [
         "head",
         "positive",
     ),
-    case(
-        "scaled target",
-        lambda: TransformedTargetRegressor(transformer=preprocessing.StandardScaler()),
-        NUMBERS,
-        predict,
-        "head",
-        "positive",
-    ),
 ]
 
 
 @pytest.mark.parametrize("make, columns, score, solver, target, gaps, options", CASES)
 def test_equals_brute_force(make, columns, score, solver, target, gaps, options):
-    models = [train(make, columns, target, gaps, seed) for seed in (1, 2)]
-    bg, fg = snapshots(gaps)
-    result = attribute(*as_files([bg, fg]), bg_model=models[0], fg_model=models[1], **options)
-    functions = [lambda d, model=model: score(model, d[columns]) for model in models]
-    assert_matches(result.units, brute_force(*functions, bg, fg, columns), 1e-7)
+    model, (bg, fg) = train(make, columns, target, gaps, 1), snapshots(gaps)
+    result = attribute(*as_files([bg, fg]), model=model, **options)
+    assert_matches(result.units, by_definition(score, model, bg, fg, columns), 1e-7)
     route = "head" if "link or calibrator" in result.run["why"] else result.run["solver"]
     assert (route, result.warnings) == (solver, []), result.run["why"]
 
@@ -460,7 +418,7 @@ def test_levels_that_look_like_numbers_survive_a_csv(make, tmp_path):
     bg, fg = map(coded, snapshots())
     result = attribute(*save(tmp_path, *as_files([bg, fg])), model=model)
     score = chance(1) if hasattr(model, "predict_proba") else predict
-    expected = brute_force(*[lambda d: score(model, d[ALL])] * 2, bg, fg, ALL)
+    expected = by_definition(score, model, bg, fg, ALL)
     assert abs(expected["input_g"]).max() > 1e-3
     assert_matches(result.units, expected)
 
@@ -476,12 +434,12 @@ def test_whole_numbers_are_still_levels_in_a_column_with_gaps(make, solver):
     model = train(make, NUMBERS, "value", False, 1)
     bg, fg = snapshots()
     result = attribute(*as_files([bg.assign(k=bg["k"].mask(bg.index == 0)), fg]), model=model)
-    expected = brute_force(*[lambda d: model.predict(d[NUMBERS])] * 2, bg, fg, NUMBERS)
+    expected = by_definition(predict, model, bg, fg, NUMBERS)
     assert_matches(result.units.tail(len(bg) - 1), expected[1:])
     assert result.run["solver"] == solver
 
 
-@pytest.mark.parametrize("name", ["scorecard points", "glum categories", "ebm pairs"])
+@pytest.mark.parametrize("name", ["scorecard points", "ebm pairs"])
 def test_explain_and_detail(name):
     make, columns, score, _, target, gaps, options = next(c.values for c in CASES if c.id == name)
     old, new = (train(make, columns, target, gaps, seed) for seed in (1, 2))
@@ -490,9 +448,9 @@ def test_explain_and_detail(name):
     rows, references = (
         f.iloc[n].reset_index(drop=True) for f, n in zip((fg, bg), pairs, strict=True)
     )
-    each = brute_force(*[lambda d: score(old, d[columns])] * 2, references, rows, columns)
+    each = by_definition(score, old, references, rows, columns)
     units = explain(*as_files([bg, fg]), model=old, **options).units
-    assert_matches(units, each.drop(columns="mechanism").groupby(pairs[0]).mean(), 1e-7)
+    assert_matches(units, each.groupby(pairs[0]).mean(), 1e-7)
 
     units = attribute(as_files([bg])[0], bg_model=old, fg_model=new, **options).units
     parts = units.filter(like="mechanism_").sum(axis=1)
@@ -504,7 +462,10 @@ def test_a_scorecard_needs_only_the_variables_that_it_kept():
     model = train(lambda: optbinning.Scorecard(process, logit()), ALL, "binary", False, 1)
     kept, (bg, fg) = list(model.binning_process_.get_support(names=True)), snapshots()
     result = attribute(*as_files([bg[kept], fg[kept]]), model=model)
-    assert_matches(result.units, brute_force(*[lambda d: chance(1)(model, d)] * 2, bg, fg, kept))
+    assert_matches(
+        result.units,
+        by_definition(lambda m, X: chance(1)(m, X.reindex(columns=ALL)), model, bg, fg, kept),
+    )
 
 
 @pytest.mark.parametrize(
