@@ -9,7 +9,9 @@ CREDIT := sample_data/credit_2024.csv sample_data/credit_2025.csv
 run: .venv/run-ready
 	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --detail --report
 
+# Many tests start the command, which would compile it each time where Python keeps no bytecode.
 test: .venv/dev-ready
+	@$(BIN)/python -m compileall -q unitdelta
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 lint: .venv/dev-ready
@@ -35,6 +37,7 @@ causal: .venv/run-ready
 
 # One suite alone: make bench ONLY=trees
 bench: .venv-bench/ready
+	@$(BENCH)/python -m compileall -q unitdelta
 	$(BENCH)/python -m benchmarks $(ONLY)
 
 paper: .venv/dev-ready

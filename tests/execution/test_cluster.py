@@ -191,3 +191,13 @@ def test_an_unreachable_scheduler():
     assert done.returncode == 2 and done.stderr.startswith(
         f"error: No Dask scheduler answers at {where}"
     )
+
+
+def test_every_piece_reads_text_as_the_whole_column_does(address):
+    for side, cells in (("bg", ["1.200,50", "2.300", None]), ("fg", ["1.201,50", "2.400", "7"])):
+        Path(side).mkdir()
+        for unit, cell in enumerate(cells):
+            piece = pd.DataFrame({"id": [unit], "x": pd.array([cell], "string")})
+            piece.to_parquet(f"{side}/{unit}.parquet", index=False)
+    units = attribute("bg", "fg", model="expr:x", cluster=address, out="run", max_skipped=1).units
+    assert units.sort_values("id")["delta"].tolist() == [1, 100]

@@ -40,6 +40,7 @@ def unchanged(earlier):
 def test_a_new_run_replaces_all_of_ours_and_none_of_theirs(earlier):
     attribute(*PSID, out="run", format="parquet", no_values=True)
     assert sorted(os.listdir("run")) == [
+        "bridge.csv",
         "excluded.csv",
         "notes.txt",
         "run.json",

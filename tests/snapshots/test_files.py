@@ -472,3 +472,9 @@ def test_limits_are_refused():
         attribute(bg, fg)
     with pytest.raises(UnitdeltaError, match="--budget takes a whole number from 1 to 1,048,576"):
         attribute(bg, fg, budget=10**9)
+
+
+def test_a_no_break_space_is_a_space():
+    bg = pd.DataFrame({"id": [1, 2], "x": [1, 2], "city": ["New York", "New\u00a0York"]})
+    segments = attribute(*save(".", bg, bg.assign(x=5)), model="expr:x", by="city").segments
+    assert set(segments["city"]) == {"New York"}

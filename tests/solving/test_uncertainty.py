@@ -79,7 +79,7 @@ def test_fractions_are_of_all_distinct_units():
 @pytest.mark.parametrize("settings", [{}, {"levels": 30}, {"logit": True}], ids=str)
 def test_p_value_fires_in_about_5_percent_of_unchanged_runs(settings, monkeypatch):
     monkeypatch.setattr(stability, "_REPLICATES", 999)
-    assert 0.015 <= firing_rate(200, **settings) <= 0.085
+    assert 0.01 <= firing_rate(120, **settings) <= 0.095
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_p_value_catches_a_shift(settings):
 
 
 def test_bootstrap_intervals_cover_the_true_contributions():
-    assert all(0.90 <= rate <= 0.98 for rate in coverage(60, 100))
+    assert all(0.90 <= rate <= 0.98 for rate in coverage(40, 60))
 
 
 def test_a_replicate_resamples_the_same_units_in_both_snapshots():

@@ -51,7 +51,7 @@ def test_rounding_noise_has_no_direction_and_no_share():
 def test_the_headline_names_what_moved_the_mean():
     bg = pd.DataFrame({"id": range(100), "noisy": 0.0, "steady": 0.0})
     fg = bg.assign(noisy=np.tile([50.0, -50], 50), steady=1.0)
-    assert "mean moved most through steady (+1.00)" in words(
+    assert "mean rose most through steady (+1.00)" in words(
         attribute(bg, fg, model="expr:noisy + steady")
     )
 

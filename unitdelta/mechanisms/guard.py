@@ -66,10 +66,17 @@ class GuardedModel:
 
     def obstacles(self, frame: pd.DataFrame) -> Obstacles:
         needed = (name for name in self.mechanism.inputs if name in self.needs_value)
-        return [(f"missing {name}", frame[name].isna().to_numpy()) for name in needed] + [
+        return [(f"missing {name}", self.gaps(name, frame[name])) for name in needed] + [
             (f"unseen level of {name}", level_codes(frame[name], levels) == -1)
             for name, levels in self.accepts.items()
         ]
+
+    def gaps(self, name: str, column: pd.Series) -> Bools:
+        """To a model that lists its levels, a label such as NA that is not among them is a gap."""
+        known = self.mechanism.levels.get(name)
+        if known is None or not is_labels(column):
+            return column.isna().to_numpy()
+        return np.isnan(level_codes(column, known))
 
     def score(self, frame: pd.DataFrame) -> Floats:
         """Like predict, for any number of rows, with NaN for those that it cannot score."""
@@ -135,7 +142,10 @@ def examine(
                 accepts[name] = tuple(level for level in present if level not in bad)
             continue
         values = pd.Series(present or sample[name].dropna().unique())
-        unseen = values[level_codes(values, known) == -1].tolist()
+        codes = level_codes(values, known)
+        unseen = values[codes == -1].tolist()
+        if present and np.isnan(codes).any():
+            gappy = {*gappy, name}
         # The sample may lack a numeric column's unseen levels, so try one that surely is.
         stranger = [] if present or values.dtype.kind not in "if" else [2**24]
         if (unseen or stranger) and refused(name, (unseen or stranger)[:1]):

@@ -8,7 +8,7 @@ _ROW_INDEX = re.compile(r"unnamed: \d+(\.\d+)?|rownames|__index_level_\d+__|__nu
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip()
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def fold(text: str) -> str:

@@ -25,7 +25,7 @@ from unitdelta.notes import Notes
 from unitdelta.snapshots.columns import convert, parse
 from unitdelta.snapshots.ids import ROW, clock_of, hash_ids, id_values, parse_id
 from unitdelta.snapshots.labels import is_text
-from unitdelta.snapshots.pairing import take
+from unitdelta.snapshots.pairing import column_values, take
 from unitdelta.snapshots.partitions import Part, Partitions
 from unitdelta.snapshots.segments import segment_column, segment_type, segment_values
 from unitdelta.snapshots.snapshot import Request, Snapshot, settle_frames
@@ -130,6 +130,7 @@ def shuffled(
         own = (
             ids if place >= first else {},
             dict(frames[place].dtypes),
+            _meanings(stand_ins[place], frames[place]),
             by if place or request.all_segments else {},
         )
         read, pieces = partial(_typed, request, *own), source.split()
@@ -171,10 +172,22 @@ def _packed(packing: Packing, read: Any, piece: tuple[Source, int]) -> pd.DataFr
     return packing.pack(*read(piece))
 
 
+def _meanings(stand_in: Source, settled: pd.DataFrame) -> dict[str, tuple[pa.Array, Any]]:
+    """Text cells with their numbers or dates. One piece alone may not tell what 2.300 means."""
+    found = {}
+    for name, values in settled.items():
+        if is_text(stand_in.column(name)) and values.dtype != "category":
+            cells = stand_in.column(name).cast(pa.string()).combine_chunks()
+            known = pc.unique(cells)
+            found[name] = known, column_values(values).take(pc.index_in(known, cells).to_numpy())
+    return found
+
+
 def _typed(
     request: Request,
     ids: Mapping[str, tuple[Any, bool]],
     dtypes: Mapping[str, Any],
+    meanings: Mapping[str, tuple[pa.Array, Any]],
     by: Mapping[str, pa.DataType],
     piece: tuple[Source, int],
 ) -> list[pd.DataFrame]:
@@ -190,10 +203,15 @@ def _typed(
                 "Store them as text.",
             )
         own[name] = id_values(column, as_text)
-    values = {
-        name: convert(name, parse(name, source.column(name), source, t == "category"), source, t)
-        for name, t in dtypes.items()
-    }
+    values = {}
+    for name, dtype in dtypes.items():
+        cells = source.column(name)
+        if name in meanings:
+            known, meant = meanings[name]
+            values[name] = meant.take(pc.index_in(cells.cast(pa.string()), known).to_numpy())
+        else:
+            parsed = parse(name, cells, source, dtype == "category")
+            values[name] = convert(name, parsed, source, dtype)
     segments = {
         name: segment_values(segment_column(name, source), kind) for name, kind in by.items()
     }
