@@ -9,10 +9,9 @@ CREDIT := sample_data/credit_2024.csv sample_data/credit_2025.csv
 run: .venv/run-ready
 	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --detail --report
 
-# Many tests start the command, which would compile it each time where Python keeps no bytecode.
+# Many tests start the command, so bytecode is kept even where the environment says otherwise.
 test: .venv/dev-ready
-	@$(BIN)/python -m compileall -q unitdelta
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup $(if $(ALL),--all)
 
 lint: .venv/dev-ready
 	$(BIN)/ruff check .
@@ -51,7 +50,7 @@ $(BIN)/python $(BENCH)/python:
 	@touch $@
 
 .venv/dev-ready: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	@touch $@ .venv/run-ready
 
 .venv-bench/ready: pyproject.toml | $(BENCH)/python

@@ -68,6 +68,7 @@ def assert_same(address, files, command=attribute, **options):
         {"categorical": "b"},
     ],
 )
+@pytest.mark.sweep
 def test_ols(address, files, options):
     assert_same(
         address, files, fail_if=["p_value(mechanism) < 0.01", "fraction(left) > 0"], **options

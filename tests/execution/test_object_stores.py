@@ -141,6 +141,7 @@ def test_a_cluster_reads_and_writes_a_store(client):
     ("out", "ending"),
     [("first", "/units.csv"), ("second", "ready/units.csv"), ("last", "last/units.csv")],
 )
+@pytest.mark.sweep
 def test_a_failed_upload_leaves_no_finished_run(client, out, ending):
     REFUSED[:] = [ending]
     with pytest.raises(UnitdeltaError, match=f"Cannot write to s3://data/{out}") as caught:
@@ -168,6 +169,7 @@ def test_a_failed_upload_leaves_no_finished_run(client, out, ending):
         ),
     ],
 )
+@pytest.mark.sweep
 def test_errors_name_the_cause_and_no_credential(client, change, message):
     with pytest.raises(UnitdeltaError, match=message) as caught:
         attribute(**JOB | change)

@@ -103,6 +103,7 @@ LIBRARIES = {
 
 
 @pytest.mark.parametrize(("kind", "suffix"), list(product(TYPES, ["csv", "parquet"])))
+@pytest.mark.sweep
 def test_types_formats_and_libraries(kind, suffix):
     frame = pd.DataFrame({"id": IDS, "k": pd.Series(TYPES[kind]).take(CODES).array})
     try:

@@ -24,6 +24,7 @@ INPUTS = ["a", "b", "region", "flag"]
         ("y ~ a + b - 1", ["a", "b"], "additive"),
     ],
 )
+@pytest.mark.sweep
 def test_ols(formula, inputs, solver):
     bg, fg = panel(300)
     result = attribute(bg, fg, formula=formula)

@@ -540,6 +540,7 @@ FAMILIES = {
         for c in cases
     ],
 )
+@pytest.mark.sweep
 def test_family(make, columns, score, solver, settings):
     check(make, columns, score, solver, **settings)
 
@@ -613,6 +614,7 @@ def test_two_libraries_that_read_different_columns():
     "levels",
     [["Zürich", "Genève", "Bern", "Sion"], ["007", "7", "010"], [30, 4, 200], ["é", "ü", "a"]],
 )
+@pytest.mark.sweep
 def test_levels_as_trained_from_a_csv(make, levels):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"the town": pd.Categorical(rng.choice(levels, 300), levels)})

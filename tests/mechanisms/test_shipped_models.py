@@ -384,6 +384,7 @@ CASES = [
 
 
 @pytest.mark.parametrize("make, columns, score, solver, target, gaps, options", CASES)
+@pytest.mark.sweep
 def test_equals_brute_force(make, columns, score, solver, target, gaps, options):
     model, (bg, fg) = train(make, columns, target, gaps, 1), snapshots(gaps)
     result = attribute(*as_files([bg, fg]), model=model, **options)

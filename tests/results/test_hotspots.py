@@ -32,6 +32,7 @@ def test_a_small_planted_group_is_found_in_nine_trials_of_ten():
 
 
 @pytest.mark.parametrize("noise", ["normal", "heavy", "skewed"])
+@pytest.mark.sweep
 def test_noise_has_no_hotspots(noise):
     reported = 0
     for seed in range(20):

@@ -118,6 +118,7 @@ def all_gone(processes):
     ("send", "number"),
     [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.killpg, signal.SIGTERM)],
 )
+@pytest.mark.sweep
 def test_signals_leave_no_workers_or_temporary_files(send, number, earlier, tmp_path):
     process = start("time.sleep(600)", tmp_path)
     children = workers_of(process)
@@ -165,6 +166,7 @@ unitdelta.attribute(*sys.argv[2:], model="expr:weeks", out="run")
 
 
 @pytest.mark.parametrize("renames", [1, 2, 3, 6, 10, 13])
+@pytest.mark.sweep
 def test_a_kill_during_the_swap_never_leaves_a_mix(renames, earlier):
     done = subprocess.run([sys.executable, "-c", KILLED_AT_RENAME, str(renames), *PSID])
     assert done.returncode == -signal.SIGKILL

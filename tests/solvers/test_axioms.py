@@ -75,6 +75,7 @@ def test_definition_completeness_and_dummy(route, case):
     seed=st.integers(0, 10**6),
     order=st.lists(st.sampled_from(["mechanism", "pair", "x2", "x3"]), unique=True),
 )
+@pytest.mark.sweep
 def test_orders_and_groups(route, seed, order):
     bg, fg, _, options, functions, solver = build(route, seed, 4, 0.8)
     result = attribute(bg, fg, order=order, group={"pair": ["x0", "x1"]}, **options)

@@ -115,6 +115,7 @@ MODELS = {
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.sweep
 def test_heads_equal_brute_force_without_calling_the_models(name):
     make, target, column = MODELS[name]
     models = [trained(make, target, seed) for seed in (1, 2)]
@@ -159,6 +160,7 @@ def test_heads_and_libraries_may_differ(options):
 
 
 @pytest.mark.parametrize("make", [xgb, calibrated(forest, "sigmoid"), logit])
+@pytest.mark.sweep
 def test_permutations_reach_their_aim_and_say_how_well(make, monkeypatch):
     bg, fg, names = normal_pair(200, 12, 5)
     models = {

@@ -77,6 +77,7 @@ def test_fractions_are_of_all_distinct_units():
 
 
 @pytest.mark.parametrize("settings", [{}, {"levels": 30}, {"logit": True}], ids=str)
+@pytest.mark.sweep
 def test_p_value_fires_in_about_5_percent_of_unchanged_runs(settings, monkeypatch):
     monkeypatch.setattr(stability, "_REPLICATES", 999)
     assert 0.01 <= firing_rate(120, **settings) <= 0.095

@@ -55,6 +55,7 @@ def text_of(sheet):
 
 
 @pytest.mark.parametrize("kind", RUNS)
+@pytest.mark.sweep
 def test_every_run_has_every_format(kind):
     RUNS[kind]()
     sheets, tables = book(), sorted(Path("run").glob("*.csv"))
@@ -163,6 +164,7 @@ def test_load_gives_the_result_again(format):
 
 
 @pytest.mark.parametrize("kind", ["review", "series", "explain", "causal", "version 1"])
+@pytest.mark.sweep
 def test_to_shap_adds_up(kind):
     RUNS[kind]()
     explanation, units = load("run").to_shap(), pd.read_csv("run/units.csv")

@@ -81,6 +81,7 @@ class Elements(HTMLParser):
 
 @pytest.mark.parametrize("kind", RUNS)
 @pytest.mark.filterwarnings("ignore:Glyph .* missing", "ignore:DataFrame is highly fragmented")
+@pytest.mark.sweep
 def test_every_view_of_every_kind_of_run(kind):
     result = RUNS[kind](out="run", report=True)
     run = Run.open(Path("run"))
