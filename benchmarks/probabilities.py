@@ -41,10 +41,10 @@ def main():
     with threadpool_limits(1):
         usual = trained(booster)
         measure("Usual (target: 1% at 15 times)", usual, 0.5, 20_000, peer=True)
-        measure("Redrawn inputs", usual, None, 4000)
-        measure("Steep", trained(lambda: booster(0.3), noise=0), 0.5, 2000)
+        measure("Redrawn inputs", usual, None, 500)
+        measure("Steep", trained(lambda: booster(0.3), noise=0), 0.5, 500)
         calibrated = trained(lambda: CalibratedClassifierCV(booster(), cv=3))
-        measure("Calibrated, 3 folds", calibrated, 0.5, 3000)
+        measure("Calibrated, 3 folds", calibrated, 0.5, 1000)
         measure("Logistic regression", trained(LogisticRegression), 0.5, 20_000)
 
 
@@ -54,7 +54,8 @@ def measure(name, models, drift, units, peer=False):
     options = {"bg_model": models[0], "fg_model": models[1], "input": list(few[0]), "id": "row"}
     options |= {"no_values": True, "jobs": 1}
     # Nothing is exact at 40 inputs, so a far larger sample with other seeds stands in.
-    truth = contributions(unitdelta.attribute(*few, budget=2**18, seed=1, **options))
+    budget = 2**18 if peer else 2**14
+    truth = contributions(unitdelta.attribute(*few, budget=budget, seed=1, **options))
     arrays, results = [frame.to_numpy().copy(order="C") for frame in frames], []
     seconds, plain = taking_turns(
         lambda: results.append(unitdelta.attribute(*frames, **options)),
