@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from unitdelta.results.folder import REPORT_MARK
 from unitdelta.results.run import Record, Run
@@ -57,7 +58,9 @@ def _blocks(record: Record) -> Iterator[str]:
     words = [*fall.notes, *review.responses(record), *filter(None, [review.noise(record)])]
     yield from [_list(list(map(_text, words)))] * bool(words)
     yield from map(_table, filter(None, [review.crossings(record)]))
-    if segments := story.segments(record)[:_MOST]:
+    if ledgers := totals.segments(record):
+        yield _table(replace(ledgers, rows=ledgers.rows[:_MOST]))
+    elif segments := story.segments(record)[:_MOST]:
         rows = [
             [
                 f"{', '.join(map(cell, own['values']))} {own['period']}".strip(),

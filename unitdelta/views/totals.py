@@ -1,6 +1,7 @@
 """The bridge from one snapshot's figure to the other's, in words and as a waterfall."""
 
 from collections import Counter
+from functools import partial
 
 from unitdelta.results.run import Record, steps
 from unitdelta.views import story
@@ -97,12 +98,13 @@ def _named(record: Record) -> list[str]:
         weight and not record["options"]["total"]
     )
     for kind, title in (("left", "Largest that left"), ("entered", "Largest that entered")):
-        units = [unit for step in steps(record) for unit in step["waterfall"]["largest"][kind]]
-        if units := sorted(units, key=lambda unit: -abs(unit["amount"]))[
-            : record["options"]["top"]
-        ]:
+        if units := story.largest(record, partial(_units_that, kind), "amount"):
             listed = ", ".join(
                 f"{clipped(unit['id'], 30)} ({number(unit['amount'])})" for unit in units
             )
             lines.append(f"{title}{measure}: {listed}.")
     return lines
+
+
+def _units_that(kind: str, step: Record) -> list[Record]:
+    return step["waterfall"]["largest"][kind]
