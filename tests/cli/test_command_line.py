@@ -268,4 +268,4 @@ def test_a_long_run_says_how_long_at_once():
 def test_help_has_panels_examples_and_no_types():
     shown = cli("attribute", "--help", cwd=".").stdout
     assert shown.index("Columns") < shown.index("Models") < shown.index("Examples:")
-    assert "unitdelta attribute last.csv" in shown and "<bool>" not in shown
+    assert shown.count("unitdelta attribute last.csv") == 1 and "<bool>" not in shown

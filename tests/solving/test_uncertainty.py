@@ -80,7 +80,7 @@ def test_fractions_are_of_all_distinct_units():
 @pytest.mark.sweep
 def test_p_value_fires_in_about_5_percent_of_unchanged_runs(settings, monkeypatch):
     monkeypatch.setattr(stability, "_REPLICATES", 999)
-    assert 0.01 <= firing_rate(120, **settings) <= 0.095
+    assert 0.015 <= firing_rate(200, **settings) <= 0.085
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_p_value_catches_a_shift(settings):
 
 
 def test_bootstrap_intervals_cover_the_true_contributions():
-    assert all(0.90 <= rate <= 0.98 for rate in coverage(40, 60))
+    assert all(0.90 <= rate <= 0.98 for rate in coverage(60, 100))
 
 
 def test_a_replicate_resamples_the_same_units_in_both_snapshots():
