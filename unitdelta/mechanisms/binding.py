@@ -78,19 +78,22 @@ def bind(
     return mechanism
 
 
-def _distinct(columns: Sequence[pd.Series], most: int = 1000) -> pd.Series:
+def _distinct(columns: Sequence[pd.Series]) -> pd.Series:
     heads = (c.drop_duplicates() if is_labels(c) else c.head(100_000) for c in columns)
-    return pd.concat(heads).drop_duplicates().head(most)
+    return pd.concat(heads).drop_duplicates().head(1000)
 
 
 def _sample(settled: Mapping[str, Sequence[pd.Series]]) -> pd.DataFrame:
     """Made-up rows in which each column shows its distinct values."""
-    distinct = {name: _distinct([c.head(2000) for c in own], 64) for name, own in settled.items()}
-    for name, values in distinct.items():
-        if is_labels(values):
-            distinct[name] = pd.Series(pd.Categorical(values.cat.categories, dtype=values.dtype))
-    rows = np.arange(64)
-    return pd.DataFrame({n: values.array[rows % len(values)] for n, values in distinct.items()})
+
+    def shown(columns: Sequence[pd.Series]) -> Any:
+        if is_labels(columns[0]):
+            values: Any = pd.Categorical(columns[0].cat.categories, dtype=columns[0].dtype)
+        else:
+            values = pd.unique(np.concatenate([column.to_numpy()[:2000] for column in columns]))
+        return values[np.arange(64) % len(values)]
+
+    return pd.DataFrame({name: shown(columns) for name, columns in settled.items()})
 
 
 def with_offsets(
@@ -156,7 +159,17 @@ def check_outputs(models: Sequence[Loaded], options: Options, notes: Notes) -> N
     outputs = [model.output for model in models if model.output]
     labels = {label_of(np.asarray(o.label).item()).lower() for o in outputs if o.label is not None}
     if len(labels - {"true", "1"}) + bool(labels & {"true", "1"}) > 1:
-        notes.warn(f"The models name the explained class differently: {listing(sorted(labels))}.")
+        explained = dict.fromkeys(
+            f"class {label_of(model.output.label)} of {model.name}"
+            for model in models
+            if model.output and model.output.label is not None
+        )
+        notes.warn(
+            f"The models name their classes differently, so they may be compared on opposite "
+            f"classes: {listing(list(explained))}. The results use the first name for all. If "
+            "those are not the same outcome, give one model as file.py:name, a function that "
+            "returns the other class's probability: model.predict_proba(rows)[:, 0]."
+        )
     if len({output.linked for output in outputs if output.link != "identity"}) > 1:
         raise UnitdeltaError("Only one of the models gives a probability.", "Use --scale margin.")
     if options.mechanism.scale == "margin":
