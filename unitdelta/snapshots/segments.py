@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from unitdelta import limits
 from unitdelta.errors import UnitdeltaError
 from unitdelta.snapshots.labels import INTEGER, all_match, as_labels, is_text
+from unitdelta.snapshots.pairing import Pairing, take
 from unitdelta.snapshots.source import Source
 
 _NULLABLE = {
@@ -57,6 +59,16 @@ def read_segments(names: Sequence[str], sources: Sequence[Source]) -> list[pd.Da
         for frame, column in zip(frames, columns, strict=True):
             frame[name] = segment_values(column, kind)
     return frames
+
+
+def count_switched(pairing: Pairing, names: Sequence[str]) -> int:
+    """The paired units whose value in any of these columns changed."""
+    if pairing.bg_rows is None or not names:
+        return 0
+    before = take(pairing.bg.segments[list(names)], pairing.bg_rows)
+    after = take(pairing.fg.segments[list(names)], pairing.fg_rows)
+    same = (before == after).fillna(False) | (before.isna() & after.isna())
+    return int(np.count_nonzero(~same.all(axis=1)))
 
 
 def check_segment_count(count: int) -> None:

@@ -15,6 +15,7 @@ from unitdelta.notes import Notes
 from unitdelta.snapshots import totals
 from unitdelta.snapshots.pairing import DuplicateIds, Pair, id_text, take
 from unitdelta.snapshots.partitions import Part, Partitions, Step
+from unitdelta.snapshots.segments import count_switched
 
 _CHECK_ROWS = 1000  # from each snapshot
 _STRAYS = 100_000  # ids without a partner that are searched for near misses
@@ -35,6 +36,7 @@ class _Seen(NamedTuple):
     meetings: list[Meeting] | None = None
     samples: list[pd.DataFrame] | None = None
     extremes: list[Any] | None = None
+    switched: int = 0  # units that changed segment, over all steps
 
 
 class Survey(NamedTuple):
@@ -53,7 +55,8 @@ class Survey(NamedTuple):
 
 def survey(data: Partitions, steps: Sequence[Step], notes: Notes) -> Survey:
     small = max(data.rows) <= totals.MOST_ROWS
-    seen = data.gather(partial(_look, steps, len(data.parts), small))
+    columns = [set(source.positions) for source in data.sources]
+    seen = data.gather(partial(_look, steps, len(data.parts), small, columns))
     for name, (count, examples) in zip(data.names, seen.repeated or (), strict=False):
         if count:
             raise UnitdeltaError(
@@ -75,17 +78,28 @@ def survey(data: Partitions, steps: Sequence[Step], notes: Notes) -> Survey:
         if hint:
             notes.warn(hint)
         units |= {step: meeting.units} if meeting.units else {}
+    if seen.switched:
+        remedy = " To keep the subtotals, add the --by columns to --id, beside the present id."
+        when = ", over all steps" if len(steps) > 1 else ""
+        notes.warn(
+            f"{counted(seen.switched, 'unit')} changed segment{when}. A unit counts in its "
+            "foreground segment at both ends, so a segment's starting total differs from the "
+            f"background's own subtotal.{'' if data.ranges else remedy}"
+        )
     totals.warn_of_totals(seen.extremes or (), notes)
     return Survey(units, seen.samples or [])
 
 
-def _look(steps: Sequence[Step], parts: int, small: bool, part: Part) -> _Seen:
+def _look(
+    steps: Sequence[Step], parts: int, small: bool, columns: Sequence[set[str]], part: Part
+) -> _Seen:
     try:
         pairings = [part.pairing(step) for step in steps]
     except DuplicateIds:
         repeated = (s.ids[s.ids.duplicated()].drop_duplicates() for s in part.snapshots)
         return _Seen([(len(ids), ids[:7]) for ids in repeated])
     most = _STRAYS // parts
+    by = part.snapshots[0].segments.columns  # the first snapshot has them only under --total
     return _Seen(
         None,
         [
@@ -94,6 +108,11 @@ def _look(steps: Sequence[Step], parts: int, small: bool, part: Part) -> _Seen:
         ],
         [take(s.frame, _check_rows(s.frame, -(-_CHECK_ROWS // parts))) for s in part.snapshots],
         [totals.Extremes.of(s.ids, s.frame) for s in part.snapshots] if small else None,
+        sum(
+            count_switched(pairing, [name for name in by if name in columns[step.bg]])
+            for step, pairing in zip(steps, pairings, strict=True)
+            if step.written
+        ),
     )
 
 
