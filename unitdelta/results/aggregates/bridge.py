@@ -15,7 +15,7 @@ import pyarrow as pa
 from unitdelta.arrays import Floats
 from unitdelta.options import Options
 from unitdelta.results.aggregates.base import DRAFT, Aggregate, Digest, Findings
-from unitdelta.results.aggregates.movers import Largest, largest
+from unitdelta.results.aggregates.movers import Largest, Shortlist, largest
 from unitdelta.results.chunk import Chunk
 from unitdelta.snapshots.pairing import id_text, take
 
@@ -77,6 +77,16 @@ class Bridge(Aggregate):
             named = zip(id_text(take(chunk.rows.ids, units)), size[units], strict=True)
             state[f"largest {chunk.status}"] = Largest(
                 [{"id": i, "amount": a} for i, a in named], "amount", top
+            )
+        if (total or self.schema.weight) and chunk.status in ("attributed", "skipped"):
+            state["movers"] = Shortlist.of(
+                chunk.rows.ids,
+                weights if total and paired else own,  # only a total has a skipped unit's amounts
+                y,
+                causes or [np.zeros(len(chunk))] * len(self._causes),
+                counted,
+                not total,
+                self.options.output.top,
             )
         if not total:
             return Digest(state)
@@ -148,14 +158,20 @@ class Bridge(Aggregate):
             for kind in ("left", "entered")
         }
         found.record["waterfall"] = {"steps": steps, "largest": named, "segments": moved}
+        if shortlist := state.get("movers"):
+            scale = 1.0
+            if self.options.output.total and not self.schema.paired:
+                scale = float(_explained_share(sizes[1], weights[0]))
+            movers = shortlist.entries(self.options.output.top, self._causes, scale)
+            found.record["waterfall"]["movers"] = list(movers)
 
     def _moved_most(self, keys: Sequence[Any], bridges: pd.DataFrame) -> list[dict[str, Any]]:
-        """The segments whose totals changed most, each with its largest step that way."""
+        """The segments whose totals changed most, each with its steps and the largest that way."""
         change, found = (bridges["fg"] - bridges["bg"]).to_numpy(), []
         for place in largest(change, self.options.output.top):
             flows = bridges.iloc[place, 1:-1]
             step = (flows * (np.sign(change[place]) or 1)).idxmax()
-            ends = {"bg": bridges["bg"][place], "change": change[place]}
+            ends = {"bg": bridges["bg"][place], "change": change[place], "steps": dict(flows)}
             found.append({"values": list(keys[place]), "step": step, "effect": flows[step], **ends})
         return found
 
@@ -170,7 +186,7 @@ class Bridge(Aggregate):
         }
         if not self.schema.paired:  # each explained row bears its share of the background
             share = raw["Δweight"] * _ratio(1, size)
-            steps |= {name: raw[name] * _ratio(size + size_bg, 2 * size) for name in self._causes}
+            steps |= {name: raw[name] * _explained_share(size, size_bg) for name in self._causes}
             steps |= {"bg": share * total_bg, "volume": share * (size - size_bg) * rate}
             steps["skipped"] = raw["fg"] - sum(
                 steps[name] for name in ("bg", "volume", *self._causes)
@@ -185,6 +201,11 @@ def _status(chunk: Chunk) -> str:
 def _ratio(amounts: Any, weights: Any) -> Floats:
     """0 where there is no weight, as when returns cancel all sales."""
     return np.where(weights != 0, np.divide(amounts, weights), 0.0)
+
+
+def _explained_share(size: float, size_bg: float) -> Floats:
+    """What an explained row's weight counts for: a cause acts on the mean of both sizes."""
+    return _ratio(size + size_bg, 2 * size)
 
 
 def _ledger(complete: Any, raw: Sequence[str], draft: pa.Table) -> pa.Table:

@@ -1,5 +1,6 @@
 """mechanism.csv: each model's mean SHAP value per range or level of each input."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from unitdelta.snapshots.weights import weights_of
 
 _COLUMNS = ["input", "bin", "rows", "bg", "fg", "change"]
 _LEADING = 6
+_MIDDLE = 0.6  # a range with two ends is harder to act on, so it has to stand out more
 
 
 class Curves(Aggregate):
@@ -56,6 +58,7 @@ class Curves(Aggregate):
             if size := found.values["mean_abs", cause.name]:
                 where, change = _starkest(bins, weights, new - old)
                 story = {"cause": cause.name, "where": prefix + where, "change": change}
+                story["column"] = cause.columns[0]
                 stories[size, cause.name] = story | {"bins": table[_COLUMNS[1:]].to_dict("records")}
         empty = pd.DataFrame(dict(zip(_COLUMNS, ["", "", 0, 0.0, 0.0, 0.0], strict=True)), [0])[:0]
         found.tables["mechanism"] = pd.concat(tables or [empty], ignore_index=True)
@@ -63,12 +66,22 @@ class Curves(Aggregate):
 
 
 def _starkest(bins: Bins, weights: Any, changes: Any) -> tuple[str, float]:
-    """The bin, or the run of ranges from either end, where the models differ most surely."""
+    """The level, or the run of ranges, where the models differ most surely."""
     spans = {label: slice(place, place + 1) for place, label in enumerate(bins.labels)}
-    for place, edge in enumerate(bins.edges, 1):
-        below, above = ("before", "or later") if bins.dates else ("under", "or more")
-        spans[f"{below} {spelled(edge, bins.dates)}"] = slice(place)
-        spans[f"{spelled(edge, bins.dates)} {above}"] = slice(place, -1)
-    sums = {text: (weights[span].sum(), changes[span].sum()) for text, span in spans.items()}
-    best = max(sums, key=lambda text: abs(sums[text][1]) / (sums[text][0] or np.inf) ** 0.6)
-    return best, sums[best][1] / sums[best][0]
+    below, above = ("before", "or later") if bins.dates else ("under", "or more")
+    edges = list(enumerate((spelled(edge, bins.dates) for edge in bins.edges), 1))
+    for place, edge in edges:
+        spans[f"{below} {edge}"] = slice(place)
+        spans[f"{edge} {above}"] = slice(place, -1)
+    middles = {
+        f"{low} to {below} {high}": slice(first, last)
+        for (first, low), (last, high) in combinations(edges, 2)
+    }
+    spans |= middles
+
+    def sureness(text: str) -> float:
+        score = abs(changes[spans[text]].sum()) / (weights[spans[text]].sum() or np.inf) ** 0.6
+        return score * _MIDDLE if text in middles else score
+
+    best = max(spans, key=sureness)
+    return best, changes[spans[best]].sum() / weights[spans[best]].sum()
