@@ -279,7 +279,7 @@ def test_a_model_review_from_the_command_line(tmp_path):
     models = ["--bg-model", "expr:use", "--fg-model", "expr:use+0.3*(use>=0.8)"]
     done = cli("attribute", "customers.csv", *models, "--cutoff", 1.05, "--report", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert "Where use is 0.8 or more, the new model scores" in done.stdout
+    assert "more through use where it is 0.8 or more" in done.stdout
     curve = pd.read_csv("unitdelta-out/mechanism.csv")
     assert curve["rows"].sum() == 201
     assert curve["change"].max() - curve["change"].min() == pytest.approx(0.3)

@@ -229,10 +229,8 @@ def test_a_percentage_of_a_total_points_to_relative():
 def test_segments_and_units_are_shown_with_their_own_totals(tmp_path):
     frames = BG.assign(part=list("ppq")), FG.assign(part=list("ppr"))
     result = unitdelta.attribute(*frames, **SALES, total=True, by="part", out="run")
-    assert "p volume +440 2,000 2,880 +880" in " ".join(repr(result).split())
+    assert "p 2,000 2,880 +880 " in " ".join(repr(result).split())
     assert "In the ledger: 200 to 0 (left -200)." in cli("show", "run", "C", cwd=tmp_path).stdout
 
     assert cli("report", "run", "--format", "md", cwd=tmp_path).returncode == 0
-    assert (
-        "| p | volume | +440 | 2,000 | 2,880 | +880 |" in (tmp_path / "run/report.md").read_text()
-    )
+    assert "| p | 2,000 | 2,880 | +880 |" in (tmp_path / "run/report.md").read_text()

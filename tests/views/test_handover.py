@@ -118,7 +118,7 @@ def test_users_text_stays_text(monkeypatch):
     page, sheets = markdown(), book()
     for name in names:
         cell = name.replace("<", "&lt;").replace(">", "&gt;")
-        assert page.count(f">{cell}</td>") == 3  # a cause, a segment, and that segment's cause
+        assert page.count(f"{cell}</td>") == 3  # a cause, a segment, and that segment's cause
     assert not re.search("<(b|em|a)[ >]", page)
     cells = [cell for sheet in sheets for row in sheet.rows for cell in row]
     assert all(cell.data_type != "f" for cell in cells)

@@ -2,7 +2,6 @@
 
 import io
 import os
-from collections.abc import Iterator
 from typing import TextIO
 
 from rich.console import Console, Group, RenderableType
@@ -11,24 +10,15 @@ from rich.table import Table
 from rich.text import Text
 
 from unitdelta.results.run import Record
-from unitdelta.views import review, story, totals
-from unitdelta.views.facts import facts as facts_of
-from unitdelta.views.facts import gate_line
-from unitdelta.views.text import (
-    cause_name,
-    cell,
-    clipped,
-    endpoints,
-    number,
-    percent,
-    safe,
-    signed,
-    span,
-)
-from unitdelta.views.widgets import Name, Page, Span, colour, falling, grid
+from unitdelta.views import review, story, tables, totals
+from unitdelta.views.facts import facts, gate_line
+from unitdelta.views.text import listed, safe
+from unitdelta.views.widgets import Grid, Page
 
 _WIDEST = 120
+_USUAL_TOP = 5  # a larger --top asks for a longer summary
 _MOST_CAUSES = 12
+_MINOR = 0.02  # of all movement
 
 
 def terminal(file: TextIO) -> Console:
@@ -52,182 +42,73 @@ def as_text(record: Record) -> str:
 
 
 def summary(record: Record, folder: str | None) -> Page:
-    names = dict.fromkeys(safe(snapshot["name"]) for snapshot in record["snapshots"])
-    sources = " to ".join(names if len(names) < 3 else [next(iter(names)), next(reversed(names))])
-    blocks: list[RenderableType] = [
-        Group(Text(totals.lead(record).sentence, "bold"), Text(sources, "dim"))
-    ]
-    if story.leads_with_bridge(record):
-        blocks.append(falling(totals.lead(record), _MOST_CAUSES))
+    """To fit a screen, each block gives up rows as more blocks are present."""
+    options, lead, bridged = record["options"], totals.lead(record), story.leads_with_bridge(record)
+    brief = options["top"] <= _USUAL_TOP
+    extras = ("detail", "by", "hotspots", "noise_model")
+    others = sum(bool(options.get(name)) for name in extras) + ("crossings" in record)
+    crowded = brief and not record.get("same_rows") and ("steps" in record or others > int(bridged))
+    most, least = (8, _MINOR) if brief else (_MOST_CAUSES, 0)
+    if crowded:
+        most = 2 if others > 2 else 3
+
+    figures = [tables.waterfall(record, lead, _MOST_CAUSES)] if bridged else []
     if "steps" in record:
-        blocks += [_over_time(record), *_gap(record)]
-    elif (
-        not story.leads_with_bridge(record)
-        or record["options"].get("detail")
-        or record["options"]["bootstrap"]
-    ):
-        blocks.append(_causes(record))
-    if words := [*review.responses(record), *filter(None, [review.noise(record)])]:
-        blocks.append(Group(*map(Text, words)))
-    blocks += filter(None, [_plain(review.crossings(record)), _movers(record), _segments(record)])
+        figures.append(tables.over_time(record, 8 if brief else len(record["steps"])))
+        figures.append(tables.first_to_last(record, most, least))
+    elif not bridged or options.get("detail") or options["bootstrap"]:
+        figures.append(tables.causes(record, most, least))
+    headline = Text(lead.sentence, "bold")
+    blocks: list[RenderableType] = [Group(headline, Text(_sources(record), "dim"))]
+    blocks += map(Grid, figures)
+
+    model: list[RenderableType] = []
+    if responses := review.responses(record)[: 2 if crowded else 3]:
+        model += [Text(review.responses_title(record)), *map(_indented, responses)]
+    if noise := review.noise(record):
+        model.append(Text(noise))
+    if model:
+        blocks.append(Group(*model))
+
+    movers = tables.movers(record, 3 if brief else options["top"])
+    lists = (
+        tables.crossings(record),
+        None if crowded else movers,
+        tables.segments(record, options["top"]),
+    )
+    blocks += [Grid(table) for table in lists if table]
     for title, rules in review.hotspots(record):
-        lines = (
-            Padding(Text(text, style), (0, 0, 0, indent))
-            for rule in rules
-            for text, style, indent in zip(rule, ("", "dim"), (2, 4), strict=True)
-        )
-        blocks.append(Group(Text(title, "bold"), *lines))
-    facts = Table.grid(padding=(0, 2))
-    facts.add_column(style="bold", no_wrap=True)
-    facts.add_column(overflow="fold")
-    for topic, text in facts_of(record):
-        facts.add_row(topic, Text(text))
+        blocks.append(Group(Text(title, "bold"), *(_indented(": ".join(rule)) for rule in rules)))
+    return Page([*blocks, _facts(record, movers if crowded else None, folder, brief)], headline)
+
+
+def _sources(record: Record) -> str:
+    first, last = (safe(record["snapshots"][place]["name"]) for place in (0, -1))
+    return first if first == last else f"{first} to {last}"
+
+
+def _indented(text: str) -> Padding:
+    return Padding(Text(text), (0, 0, 0, 2))
+
+
+def _facts(record: Record, movers: tables.Table | None, folder: str | None, brief: bool) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold", no_wrap=True)
+    grid.add_column(overflow="fold")
+    if movers:
+        units = ", ".join(f"{row[0]} by {row[3]}" for row in movers.rows)
+        title, _, _, measure, *_ = movers.header
+        grid.add_row(title, Text(units if measure == "change" else f"{units} ({measure})"))
+    for topic, text in facts(record, brief):
+        grid.add_row(topic, Text(text))
     for gate in record["gates"]:
         verdict = Text("FAILED", "bold red") if gate["failed"] else Text("passed", "green")
-        facts.add_row("Gate", Text.assemble(verdict, " ", gate_line(gate)))
+        grid.add_row("Gate", Text.assemble(verdict, " ", gate_line(gate)))
     if folder is not None:
-        files = [*record["files"], "run.json", *["report.html"] * record["options"]["report"]]
-        facts.add_row("Files", Text(safe(f"In {folder}: {', '.join(files)}")))
-    return Page([*blocks, facts])
-
-
-def _plain(cells: review.Table | None) -> Table | None:
-    if cells is None:
-        return None
-    table = grid(*cells.header, left=range(cells.labels))
-    for row in cells.rows:
-        table.add_row(*map(Text, row))
-    return table
-
-
-def _ranked(record: Record) -> tuple[list[str], list[str]]:
-    """The inputs or nodes that contributed, largest first, and those that did not."""
-    sizes = story.over_steps(record, "mean_abs")
-    ranked = [cause for cause in sizes if cause not in ("mechanism", "inputs")]
-    return [c for c in ranked if sizes[c]], [c for c in ranked if not sizes[c]]
-
-
-def _causes(record: Record) -> RenderableType:
-    rows, (moved, idle) = story.by_cause(record), _ranked(record)
-    intervals = "low" in rows["delta"]
-    cancels = story.cancels(rows["delta"]["mean"], story.over_steps(record, "mean_abs"))
-    share = "gross_share" if cancels else "share"
-    headers = ("Cause", "mean", *["interval"] * intervals, share.replace("_", " "), "mean size")
-    noisy = "noise" in rows["delta"]
-    table = grid(*headers, *["noise"] * noisy, bars=True)
-    top = [cause for cause in ("mechanism", "inputs") if cause in rows]
-    sizes = story.over_steps(record, "mean_abs", story.parts_of(record, "mechanism"))
-    parts = [cause for cause, size in sizes.items() if size > 1e-12 * rows["mechanism"]["mean_abs"]]
-    most = _MOST_CAUSES // 2 if parts and moved else _MOST_CAUSES
-    if record.get("same_rows"):
-        top, idle = top[:1], []
-    longest = max(rows[cause]["mean_abs"] for cause in top + parts + moved + idle) or 1
-    for cause in [*top[:1], *parts[:most], *top[1:], *moved[:most]]:
-        row = rows[cause]
-        table.add_row(
-            Name(
-                ("" if cause in top or not top else "  ") + cause_name(record, cause),
-                0.22 if intervals else 0.36,
-            ),
-            signed(row["mean"]),
-            *([span(row["low"], row["high"])] if intervals else []),
-            percent(row[share]),
-            number(row["mean_abs"]),
-            *["" if row.get("noise") is None else number(row["noise"])] * noisy,
-            Span(0, row["mean_abs"] / longest, colour(row["mean"])),
-            style="bold" if cause in top else None,
+        files = sorted(
+            [*record["files"], "run.json"], key=lambda name: name.startswith(("values", "excluded"))
         )
-        if parts[most:] and cause == parts[most - 1]:
-            rest = sum(rows[part]["mean"] for part in parts[most:])
-            table.add_row(Name(f"  {len(parts) - most} smaller parts"), signed(rest), style="dim")
-    return Group(table, *_remainder(record, moved[most:], idle, [rows], "  " * bool(top)))
-
-
-def _remainder(
-    record: Record, rest: list[str], idle: list[str], tables: list[Record], indent: str
-) -> Iterator[Text]:
-    if rest:
-        total = sum(table[cause]["mean"] for table in tables for cause in rest)
-        what = f"{len(rest)} smaller causes together" if rest[1:] else cause_name(record, rest[0])
-        yield Text(f"{indent}{what}: {signed(total)}", "dim")
-    if idle:
-        names = ", ".join(clipped(cause_name(record, cause), 24) for cause in idle[:6])
-        more = f" and {len(idle) - 6} more" * (len(idle) > 6)
-        yield Text(f"{indent}no contribution: {names}{more}", "dim")
-
-
-def _over_time(record: Record) -> RenderableType:
-    moved, _ = _ranked(record)
-    others = moved[2:] if moved[3:] else []
-    causes = ["delta", "mechanism", "inputs", *moved[: 2 if others else 3]]
-    names = [clipped(cause_name(record, cause), 10) for cause in causes[1:]]
-    table = grid("Mean per step", "change", *names, *["other"] * bool(others))
-    for step in record["steps"]:
-        rows = story.by_cause(step)
-        means = [rows[cause]["mean"] for cause in causes]
-        means += [sum(rows[cause]["mean"] for cause in others)] * bool(others)
-        table.add_row(Name(story.period(step)), *map(signed, means))
-        for bound in ("low", "high") if "low" in rows["delta"] else ():
-            table.add_row(
-                f"  {bound}", *(signed(rows[cause][bound]) for cause in causes), style="dim"
-            )
-    return table
-
-
-def _gap(record: Record) -> list[RenderableType]:
-    rows, (moved, idle) = story.by_cause(record["direct"]), _ranked(record)
-    table = grid("First to last", "sum of steps", "direct", "gap")
-    parts = list(story.over_steps(record, "mean_abs", story.parts_of(record, "mechanism")))[:4]
-    for cause in ["delta", "mechanism", *parts, "inputs", *moved[:_MOST_CAUSES]]:
-        row = rows[cause]
-        label = (
-            "change"
-            if cause == "delta"
-            else "  " * (cause in moved + parts) + cause_name(record, cause)
-        )
-        table.add_row(
-            Name(label), signed(row["steps_mean"]), signed(row["mean"]), signed(row["gap_mean"])
-        )
-    tables = list(map(story.by_cause, record["steps"]))
-    return [
-        Group(
-            table,
-            *_remainder(record, moved[_MOST_CAUSES:], idle, tables, "  "),
-            Text(story.GAP, "dim"),
-        )
-    ]
-
-
-def _movers(record: Record) -> Table | None:
-    movers = story.movers(record)
-    title = "Furthest out" if record["command"] == "explain" else "Moved most"
-    table = grid(title, "from", "to", "change", "top cause", "", left=(0, 4))
-    for mover in movers:
-        table.add_row(
-            Name(f"{mover['id']} {mover['period']}".strip(), 0.25),
-            *endpoints(mover["start"], mover["end"]),
-            signed(mover["delta"]),
-            Name(cause_name(record, mover["cause"]), 0.25),
-            signed(mover["contribution"]),
-        )
-    return table if movers else None
-
-
-def _segments(record: Record) -> RenderableType | None:
-    if ledgers := totals.segments(record):
-        return _plain(ledgers)
-    segments = story.segments(record)
-    title = f"By {', '.join(record['options']['by'])}"
-    figures = ("total gap", "mean gap") if "reference" in record else ("total", "mean")
-    table = grid(title, "units", *figures, "top cause", "", left=(0, 4))
-    for segment in segments:
-        table.add_row(
-            Name(f"{', '.join(map(cell, segment['values']))} {segment['period']}".strip()),
-            f"{segment['units']:,}",
-            signed(segment["total"]),
-            signed(segment["mean"]),
-            Name(cause_name(record, segment["cause"]), 0.25),
-            signed(segment["contribution"]),
-        )
-    notes = [Text(story.SEGMENT_GAPS, "dim")] * ("reference" in record)
-    return Group(table, *notes) if segments else None
+        if record["options"]["report"]:
+            files.insert(0, "report.html")
+        grid.add_row("Files", Text(safe(f"In {folder}: {listed(files, 2 if brief else 99)}")))
+    return grid

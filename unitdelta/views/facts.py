@@ -6,12 +6,17 @@ from collections.abc import Iterator, Sequence
 from unitdelta.errors import counted
 from unitdelta.results.run import Record, steps
 from unitdelta.views.story import bridge, by_cause, leads_with_bridge, over_steps, period
-from unitdelta.views.text import clipped, number, safe, signed
+from unitdelta.views.text import clipped, endpoints, number, safe, signed
 
 _ROUTES = {
     "additive": "in closed form",
     "tree": "by walking the trees",
-    "exact": "over all coalitions",
+    "exact": "over every combination of causes",
+}
+_PLAINER = {
+    "a link or calibrator follows the margins": (
+        "a model turns its raw score into a probability or another scale"
+    )
 }
 
 
@@ -22,44 +27,51 @@ def gate_line(gate: Record) -> str:
     return safe(f"{gate['rule']}: {values}") + (f" ({period(gate)})" if period(gate) else "")
 
 
-def facts(record: Record) -> Iterator[tuple[str, str]]:
-    """What a reader needs to know to trust the numbers, as (topic, text)."""
-    parts, counts, fit = steps(record), record["counts"], record["fit"]
-    if "unexplained" in by_cause(parts[0]):
+def facts(record: Record, brief: bool = False) -> Iterator[tuple[str, str]]:
+    """As (topic, text). `brief` leaves the finer points to the reports."""
+    parts = steps(record)
+    # One file has no observed change to miss.
+    if "unexplained" in by_cause(parts[0]) and not record.get("same_rows"):
         yield "Unexplained", _unexplained(parts)
     if record["command"] != "causal":
-        yield "Mechanism", _mechanism(record) + _suggestion(record)
-    if "logged" in record:
-        logged = record["logged"]
-        yield (
-            "Logged",
-            (
-                f"{logged['mismatched']:,} of {logged['compared']:,} stored scores differ from the "
-                f"models'; the largest gap is {number(logged['largest_gap'])}."
-            ),
-        )
-    kinds = ("attributed", "skipped") if record["command"] == "explain" else tuple(counts)
-    units = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds) + (
-        ", over all steps." if len(parts) > 1 else "."
-    )
-    if (counts["entered"] or counts["left"]) and not leads_with_bridge(record):
-        units += f" {bridge(record).sentence}"
-    yield (
-        "Units",
-        units
-        + " For units with no past, use `unitdelta explain`."
-        * (counts["entered"] > 0 and not leads_with_bridge(record)),
-    )
-    if fit:
-        yield "Fit", _fit_quality(fit)
+        yield "Mechanism", _mechanism(record, brief)
+    if logged := record.get("logged"):
+        counts = f"{logged['mismatched']:,} of {logged['compared']:,} stored scores"
+        gap = number(logged["largest_gap"])
+        yield "Logged", f"{counts} differ from the models'; the largest gap is {gap}."
+    yield "Units", _units(record, brief)
+    if record["fit"]:
+        yield "Fit", _fit_quality(record["fit"])
     if "reference" in record:
         yield "Reference", _reference(record)
-    yield "Result", _exactness(record)
+    yield "Result", _exactness(record, brief)
     if record["defaults"]:
         pins = [default["flags"] for default in record["defaults"] if default["flags"]]
         flags = " ".join(shlex.quote(part) for pin in pins for part in pin.split(" ", 1))
         choices = "; ".join(default["choice"] for default in record["defaults"])
-        yield "Assumed", safe(f"{choices}." + f" To pin that: {flags}" * bool(pins))
+        yield "Assumed", safe(f"{choices}. To pin that: {flags}" if pins else f"{choices}.")
+
+
+def origins(record: Record) -> Iterator[tuple[str, str]]:
+    """The libraries' versions and the models' hashes, in the same form."""
+    origin = record.get("provenance", {"models": [], "libraries": {}})
+    versions = {"unitdelta": record["version"], **origin["libraries"]}
+    yield "Libraries", ", ".join(map(" ".join, versions.items()))
+    for model in origin["models"]:
+        if model["sha256"]:
+            yield "Model", f"{model['name']}: SHA-256 {model['sha256']}"
+
+
+def _units(record: Record, brief: bool) -> str:
+    counts = record["counts"]
+    text = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+    text += ", over all steps." if "steps" in record else "."
+    if leads_with_bridge(record) or not (counts["entered"] or counts["left"]):
+        return text
+    fall = bridge(record)
+    ends = " to ".join(endpoints(fall.start, fall.end))
+    text += f" The mean over all rows went from {ends}." if brief else f" {fall.sentence}"
+    return f"{text} For new units, use `unitdelta explain`." if counts["entered"] else text
 
 
 def _unexplained(parts: Sequence[Record]) -> str:
@@ -69,32 +81,31 @@ def _unexplained(parts: Sequence[Record]) -> str:
     size = sum(by_cause(step)["unexplained"]["mean_abs"] for step in seen) / len(seen)
     change = sum(step["observed"]["mean"] for step in seen) / len(seen)
     text = (
-        f"The models miss a unit's observed change{' per step' * (len(parts) > 1)} "
-        f"(mean {signed(change)}) by {number(size)} on average."
+        f"The models miss a unit's observed change{' per step' if parts[1:] else ''} "
+        f"(mean {signed(change)}) by {number(size)} on average"
     )
     correlations = [c for step in seen if (c := step["observed"]["correlation"]) is not None]
     if not correlations:
-        return text
+        return f"{text}."
     typical = sum(correlations) / len(correlations)
     how = "closely" if typical > 0.8 else "in part" if typical > 0.3 else "hardly at all"
-    return f"{text} From unit to unit they track it {how} (correlation {typical:.2f})."
+    return f"{text}, and track it {how} (correlation {typical:.2f})."
 
 
-def _mechanism(record: Record) -> str:
-    if not any(by_cause(step)["mechanism"]["mean_abs"] for step in steps(record)):
-        return "Contributes nothing: the model is the same, or gives the same outputs."
-    if record["fit"]:
-        return "The change in the fitted model. It includes misfit, and inputs that the files lack."
-    return safe(
-        f"The change of model: {' to '.join(clipped(name, 60) for name in record['models'])}."
-    )
-
-
-def _suggestion(record: Record) -> str:
+def _mechanism(record: Record, brief: bool) -> str:
     sizes, options = over_steps(record, "mean_abs"), record["options"]
-    leads = next(iter(sizes)) == "mechanism" and sizes["mechanism"] > 0
+    if not sizes["mechanism"]:
+        return "Contributes nothing: the same model, or the same outputs."
+    if not record["fit"]:
+        models = " to ".join(clipped(name, 60) for name in record["models"])
+        text = f"From {models}." if brief else f"The change of model: {models}."
+    elif brief:
+        text = "The change of fit, omitted inputs included."
+    else:
+        text = "The change in the fitted model. It includes misfit, and inputs that the files lack."
+    leads = next(iter(sizes)) == "mechanism"
     apt = leads and not options.get("detail") and options["method"] != "coarse"
-    return " Add --detail to see what changed in it." * apt
+    return f"{text} --detail splits it." if apt else text
 
 
 def _fit_quality(fit: Record) -> str:
@@ -121,20 +132,22 @@ def _reference(record: Record) -> str:
     return f"{reference['kind'].capitalize()}, on {rows}{width}."
 
 
-def _exactness(record: Record) -> str:
+def _exactness(record: Record, brief: bool) -> str:
+    why = _PLAINER.get(record["why"]) or record["why"]
     options, sampling = record["options"], record["sampling"]
     if sampling:
         text = (
-            f"Sampled for {counted(sampling['units'], 'unit')}, because {record['why']}. "
+            f"Sampled for {counted(sampling['units'], 'unit')}, because {why}. "
             "Standard errors are "
             f"{sampling['relative_error']:.2%} of the contributions' size; "
             "a larger --budget lowers them."
         )
     else:
         lead = "Exact" if record["exact"] else "Exact for that reference"
-        reason = f", because {record['why']}" if record["solver"] == "exact" else ""
-        by_paths = record["why"].endswith("sum over paths")
-        text = f"{lead}, {_ROUTES['additive' if by_paths else record['solver']]}{reason}."
+        solver = "additive" if why.endswith("sum over paths") else record["solver"]
+        text = f"{lead}, {_ROUTES[solver]}."
+        if solver == "exact" and not brief:
+            text += f" That route was taken because {why}."
     if rough := [
         step["detail"] for step in steps(record) if not step.get("detail", {}).get("exact", True)
     ]:

@@ -15,10 +15,10 @@ from unitdelta.errors import UnitdeltaError
 from unitdelta.results.run import Record, Run
 from unitdelta.views import story, totals
 from unitdelta.views.story import Bar, Waterfall
-from unitdelta.views.text import cause_name, clipped, endpoints, signed
+from unitdelta.views.text import cause_name, clipped, endpoints, number, signed
 from unitdelta.views.unit_story import look_up
 
-# Okabe and Ito's palette, which colour-blind structures can tell apart.
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
 _BLUE, _ORANGE, _INK, _GREY = "#0072B2", "#D55E00", "#1f2933", "#9aa5b1"
 _MUTED = "#52606d"
 _SERIES = (_BLUE, "#E69F00", "#009E73", "#CC79A7", "#56B4E9", _ORANGE)
@@ -52,9 +52,9 @@ def _canvas(height: float) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _rows(labels: Sequence[str]) -> tuple[Figure, Axes]:
+def _rows(labels: Sequence[str], letters: int = _LABEL) -> tuple[Figure, Axes]:
     figure, axes = _canvas(0.55 + 0.3 * len(labels))
-    axes.set_yticks(range(len(labels)), [_plain(label) for label in labels])
+    axes.set_yticks(range(len(labels)), [_plain(label, letters) for label in labels])
     axes.set_ylim(len(labels) - 0.5, -0.6)
     axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.ticklabel_format(axis="x", scilimits=(-3, 6))
@@ -74,11 +74,11 @@ def _colours(values: Sequence[float]) -> list[str]:
     return [_ORANGE if value < 0 else _BLUE for value in values]
 
 
-def waterfall(fall: Waterfall) -> Figure:
+def waterfall(fall: Waterfall, letters: int = _LABEL) -> Figure:
     rows = fall.rows(_MOST_ROWS)
     values, places = [row.bar.value for row in rows], np.arange(1, len(rows) + 1)
     labels = [f"{row.bar.label} ·" if row.nested else row.bar.label for row in rows]
-    figure, axes = _rows([fall.labels[0], *labels, fall.labels[1]])
+    figure, axes = _rows([fall.labels[0], *labels, fall.labels[1]], letters)
     axes.use_sticky_edges = False
     heights = [0.36 if row.nested else 0.66 for row in rows]
     axes.barh(places, values, heights, [row.start for row in rows], color=_colours(values))
@@ -93,12 +93,22 @@ def waterfall(fall: Waterfall) -> Figure:
     )
     axes.plot([fall.start, fall.end], [0, len(rows) + 1], "D", color=_INK, markersize=6)
     start, end = endpoints(fall.start, fall.end)
-    side = _figures(axes, [start, *map(signed, values), end])
+    figures = [
+        f"{signed(bar.value)} (size {number(bar.size, 2)})" if bar.size else signed(bar.value)
+        for bar, _, _ in rows
+    ]
+    if sized := [(n, row.start, row.bar.size) for n, row in enumerate(rows, 1) if row.bar.size]:
+        at, middles, sizes = np.transpose(sized)
+        axes.hlines(at, middles - sizes, middles + sizes, _GREY, linewidth=2, zorder=0)
+        axes.set_xlabel("size (grey): a unit's mean move, up or down", color=_MUTED, fontsize=9)
+        figure.set_figheight(figure.get_figheight() + 0.2)
+    side = _figures(axes, [start, *figures, end])
     for ticks in (axes.get_yticklabels(), side.get_yticklabels()):
         for label in (ticks[0], ticks[-1]):
             label.set_fontweight("bold")
         for label, row in zip(ticks[1:], rows, strict=False):
-            label.set(**{"color": _MUTED, "fontsize": 9} if row.nested else {})
+            if row.nested:
+                label.set(color=_MUTED, fontsize=9)
     return figure
 
 

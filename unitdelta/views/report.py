@@ -11,26 +11,23 @@ from typing import Any
 
 import jinja2
 import matplotlib
+import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from unitdelta.results.folder import REPORT_MARK
 from unitdelta.results.run import Record, Run
-from unitdelta.views import plots, review, story, totals
-from unitdelta.views.facts import facts, gate_line
-from unitdelta.views.review import Table
+from unitdelta.views import plots, review, story, tables, totals
+from unitdelta.views.facts import facts, gate_line, origins
 from unitdelta.views.story import Bar, Waterfall
-from unitdelta.views.tables import bridge_table, cause_table
-from unitdelta.views.text import cause_name, cell, number, safe, signed
+from unitdelta.views.tables import Table
+from unitdelta.views.text import number, safe
 from unitdelta.views.unit_story import look_up
 
 # These bound the file's size, whatever the size of the run.
 _SPREAD_UNITS = 200_000
 _MOST_PLOTTED, _MOST_ROWS, _MOST_MOVERS = 12, 40, 10
 
-_CROSSING = (
-    "Each way, by what decided it: what would have crossed on its own, with the other unchanged."
-)
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("unitdelta.views", "templates"),
     autoescape=True,
@@ -60,17 +57,12 @@ def render(run: Run) -> bytes:
         "The bridge": list(_bridge(record)),
         "What caused the change": list(_causes(record)),
         "What changed in the model": list(_model(record)),
-        "Who crossed the cutoff": [
-            Panel(text=_CROSSING, table=t) for t in [review.crossings(record)] if t
-        ],
+        "Who crossed the cutoff": list(_crossings(record)),
         "Hotspots": [
-            Panel(
-                title,
-                table=Table(["Rule", "Figures"], list(map(list, rules)), 2) if rules else None,
-            )
+            Panel(title, table=Table(["Rule", "Figures"], rules, (0, 1)) if rules else None)
             for title, rules in review.hotspots(record)
         ],
-        "Entry and exit": [] if plain else [_falling(story.bridge(record), "")],
+        "Entry and exit": [] if plain else [_falling(story.bridge(record))],
         "Spread across units": list(_spread(run)),
         "Segments": list(_segments(run)),
         "Units that moved most": list(_movers(run)),
@@ -81,29 +73,26 @@ def render(run: Run) -> bytes:
         for k, v in record["options"].items()
         if v not in (None, []) and v is not False
     }
-    return (
-        _TEMPLATES.get_template("report.html")
-        .render(
-            mark=Markup(REPORT_MARK),
-            record=record,
-            finding=totals.lead(record).sentence,
-            sections={title: panels for title, panels in sections.items() if panels},
-            gates=[(gate["failed"], gate_line(gate)) for gate in record["gates"]],
-            facts=list(facts(record)),
-            options=options,
-        )
-        .encode()
+    page = _filled(
+        "report.html", record, mark=Markup(REPORT_MARK), sections=sections, options=options
     )
+    return page.encode()
 
 
 def notebook_view(run: Run) -> str:
-    record = run.record
-    return _TEMPLATES.get_template("notebook.html").render(
+    panel = next(chain(_bridge(run.record), _causes(run.record)))
+    return _filled("notebook.html", run.record, panel=panel)
+
+
+def _filled(template: str, record: Record, **more: Any) -> str:
+    return _TEMPLATES.get_template(template).render(
         record=record,
         finding=totals.lead(record).sentence,
-        panel=next(chain(_bridge(record), _causes(record))),
+        output=story.output_name(record),
         gates=[(gate["failed"], gate_line(gate)) for gate in record["gates"]],
         facts=list(facts(record)),
+        origins=list(origins(record)),
+        **more,
     )
 
 
@@ -124,8 +113,8 @@ def _svg(figure: Figure) -> Markup:
     return Markup(f'<svg role="img" {box}>{body}')
 
 
-def _falling(fall: Waterfall, heading: str) -> Panel:
-    return Panel(heading, fall.sentence, _svg(plots.waterfall(fall)), notes=fall.notes)
+def _falling(fall: Waterfall) -> Panel:
+    return Panel(text=fall.sentence, chart=_svg(plots.waterfall(fall)))
 
 
 def _more(total: int, file: str) -> list[str]:
@@ -135,7 +124,9 @@ def _more(total: int, file: str) -> list[str]:
 def _bridge(record: Record) -> Iterator[Panel]:
     if story.leads_with_bridge(record):
         fall = totals.lead(record)
-        yield Panel(chart=_svg(plots.waterfall(fall)), table=bridge_table(fall), notes=fall.notes)
+        yield Panel(
+            chart=_svg(plots.waterfall(fall)), table=tables.waterfall(record, fall, _MOST_ROWS)
+        )
 
 
 def _model(record: Record) -> Iterator[Panel]:
@@ -144,43 +135,29 @@ def _model(record: Record) -> Iterator[Panel]:
     if curves := review.curves(record):
         yield Panel(
             text=f"What each input adds to a row's score{review.margin_scale(record)}, under the "
-            "old and the new model. Every input is in mechanism.csv.",
-            charts=[
-                (review.response_sentence(record, own), _svg(plots.response(own))) for own in curves
-            ],
+            "old and the new model. Every input is in mechanism.csv. "
+            + review.responses_title(record),
+            charts=[(review.response(record, own), _svg(plots.response(own))) for own in curves],
         )
+
+
+def _crossings(record: Record) -> Iterator[Panel]:
+    text = "Each way, by what would have crossed on its own, with the other unchanged."
+    if table := tables.crossings(record):
+        yield Panel(text="" if record.get("same_rows") else text, table=table)
 
 
 def _causes(record: Record) -> Iterator[Panel]:
-    fall, ranked = story.overall(record), list(story.over_steps(record, "mean_abs"))
-    causes = ranked[:_MOST_ROWS]
-    panel = Panel(
-        chart=_svg(plots.waterfall(fall)),
-        text=f"{fall.title}.",
-        notes=_more(len(ranked), "summary.csv"),
-    )
+    fall = story.overall(record)
+    chart = _svg(plots.waterfall(fall))
     if "steps" in record:
+        text = "Each cause's running total of mean contributions."
+        yield Panel("Over time", text, _svg(plots.over_time(record)))
         yield Panel(
-            "Over time",
-            "Each cause's running total of mean contributions.",
-            _svg(plots.over_time(record)),
+            "First to last", f"{fall.title}.", chart, tables.first_to_last(record, _MOST_ROWS)
         )
-        rows = story.by_cause(record["direct"])
-        cells = [
-            [
-                cause_name(record, c),
-                *(signed(rows[c][k]) for k in ("steps_mean", "mean", "gap_mean")),
-            ]
-            for c in causes
-        ]
-        panel.heading, panel.table = (
-            "First to last",
-            Table(["Cause", "Sum of steps", "Direct", "Gap"], cells),
-        )
-        panel.notes.append(story.GAP)
     else:
-        panel.table = cause_table(record, _MOST_ROWS)
-    yield panel
+        yield Panel("", f"{fall.title}.", chart, tables.causes(record, _MOST_ROWS))
 
 
 def _spread(run: Run) -> Iterator[Panel]:
@@ -199,68 +176,62 @@ def _spread(run: Run) -> Iterator[Panel]:
 
 
 def _segments(run: Run) -> Iterator[Panel]:
-    record, by, table = run.record, run.record["options"]["by"], run.table("segments")
-    if ledgers := totals.segments(record):
+    record, by = run.record, run.record["options"]["by"]
+    if story.ledger_segments(record):
         yield Panel(
             text="The segments whose totals moved most.",
-            table=ledgers,
+            table=tables.segments(record, _MOST_ROWS),
             notes=["Every segment's steps are in bridge_segments.csv."],
         )
-    if table is None or ledgers:
-        return
-    grouped = (
-        table.groupby([*by, "cause"], dropna=False, sort=False)[["units", "total"]]
-        .sum()
-        .reset_index()
-    )
-    width = table["cause"].nunique()
-    sums = grouped["total"].to_numpy().reshape(-1, width)
-    causes = grouped["cause"][:width].tolist()
-    players = [causes.index(cause) for cause in run.record["causes"]]
-    entries, rows = [], []
-    for place in (-abs(sums[:, causes.index("delta")])).argsort(kind="stable")[:_MOST_ROWS]:
-        first = grouped.iloc[place * width]
-        label = ", ".join(cell(None if first[[name]].isna().all() else first[name]) for name in by)
-        total, leader = (
-            sums[place, causes.index("delta")],
-            max(players, key=lambda n: abs(sums[place, n])),
+    elif (rows := run.table("segments")) is not None:
+        count, found = _largest_segments(record, rows)
+        table = tables.segments(record, _MOST_ROWS, found)
+        assert table is not None
+        bars = [Bar(row[0], own["total"]) for row, own in zip(table.rows, found, strict=True)]
+        text = f"The total change in each segment of {', '.join(by)}. They add up to the whole."
+        yield Panel(
+            text="" if "reference" in record else text,
+            chart=_svg(plots.bars(bars[:_MOST_PLOTTED])),
+            table=table,
+            notes=_more(count, "segments.csv"),
         )
-        entries.append(Bar(label, total))
-        rows.append(
-            [
-                label,
-                cause_name(record, causes[leader]),
-                f"{first['units']:,.0f}",
-                signed(total),
-                signed(total / first["units"]),
-            ]
+
+
+def _largest_segments(record: Record, rows: pd.DataFrame) -> tuple[int, list[Record]]:
+    """How many there are, and more of the largest than run.json has. A series' steps add up."""
+    by, causes = record["options"]["by"], rows["cause"].unique().tolist()
+    sums = rows.groupby([*by, "cause"], dropna=False, sort=False)[["units", "total"]].sum()
+    amounts = pd.DataFrame(sums["total"].to_numpy().reshape(-1, len(causes)), columns=causes)
+    parts = story.parts_of(record, "mechanism") if record.get("same_rows") else []
+    found = []
+    for place in amounts["delta"].abs().nlargest(_MOST_ROWS).index:
+        own, first = amounts.iloc[place], place * len(causes)
+        units, leader = (
+            int(sums["units"].iloc[first]),
+            own[parts or list(record["causes"])].abs().idxmax(),
         )
-    yield Panel(
-        text=story.SEGMENT_GAPS
-        if "reference" in record
-        else f"The total change in each segment of {', '.join(by)}. They add up to the whole.",
-        chart=_svg(plots.bars(entries[:_MOST_PLOTTED])),
-        table=Table(["Segment", "Top cause", "Units", "Total", "Mean"], rows, labels=2),
-        notes=_more(len(sums), "segments.csv"),
-    )
+        values = [None if pd.isna(value) else value for value in sums.index[first][:-1]]
+        entry = {"values": values, "period": "", "units": units, "total": own["delta"]}
+        found.append(
+            entry
+            | {"mean": own["delta"] / units, "cause": leader, "contribution": own[leader] / units}
+        )
+    return len(amounts), found
 
 
 def _movers(run: Run) -> Iterator[Panel]:
-    movers = story.movers(run.record)[:_MOST_MOVERS]
-    sides = ["Typical", "This row"] if "reference" in run.record else ["Old", "New"]
-    ids = [mover["id"] for mover in movers]
-    for mover, unit in zip(movers, look_up(run, ids) if ids else [], strict=True):
-        fall = min(unit.waterfalls(), key=lambda fall: abs(fall.end - fall.start - mover["delta"]))
-        panel, bars = _falling(fall, fall.title), fall.top(_MOST_PLOTTED)
-        margins = any(bar.margin for bar in bars)
-        if margins or any(bar.after for bar in bars):
-            rows = [
-                [b.label, b.before, b.after, signed(b.value), *[b.margin] * margins] for b in bars
-            ]
-            panel.table = Table(
-                ["Cause", *sides, "Effect", *["Uncertainty"] * margins], rows, labels=3
-            )
-        yield panel
+    record, movers = run.record, story.movers(run.record)[:_MOST_MOVERS]
+    if not movers:
+        return
+    yield Panel(table=tables.movers(record, _MOST_MOVERS))
+    for mover, unit in zip(movers, look_up(run, [own["id"] for own in movers]), strict=True):
+        for row, fall in zip(unit.rows, unit.waterfalls(), strict=True):
+            if story.period(row) == mover["period"][1:-1]:
+                table = tables.waterfall(record, fall, _MOST_PLOTTED)
+                chart = _svg(plots.waterfall(fall))
+                yield Panel(
+                    fall.title, fall.sentence, chart, table, notes=unit.amounts()[:_MOST_PLOTTED]
+                )
 
 
 def _fits(record: Record) -> Iterator[Panel]:

@@ -9,14 +9,6 @@ from unitdelta.errors import counted
 from unitdelta.results.run import Record, steps
 from unitdelta.views.text import cause_name, clipped, endpoints, number, percent, safe, signed
 
-GAP = (
-    "Steps need not add up to the direct attribution: they weigh each change by the models and "
-    "inputs in between, which the direct one never sees. Units that enter or leave add to the gap."
-)
-SEGMENT_GAPS = (
-    "Each segment is compared with the whole background, not with its own past, so a gap is no "
-    "change."
-)
 _MEANS = ("mean", "steps_mean", "gap_mean")
 
 
@@ -30,6 +22,7 @@ class Bar:
     after: str = ""
     margin: str = ""  # an interval or a standard error
     parts: Sequence["Bar"] = ()  # that it is the sum of, largest first
+    size: float | None = None  # the mean size, where a mean hides moves in both directions
 
 
 class Row(NamedTuple):
@@ -72,7 +65,7 @@ class Waterfall:
 def _joined(bars: Sequence[Bar], most: int, ordered: bool) -> list[Bar]:
     if len(bars) <= most:
         return list(bars)
-    ranked = sorted(bars, key=lambda bar: (not bar.parts, -abs(bar.value) * ordered))
+    ranked = sorted(bars, key=lambda bar: (not bar.parts, -abs(bar.value) if ordered else 0))
     kept, rest = set(map(id, ranked[: most - 1])), ranked[most - 1 :]
     others = Bar(f"{len(rest)} others", sum(bar.value for bar in rest))
     return [*(bar for bar in bars if id(bar) in kept), others]
@@ -83,13 +76,41 @@ def parts_of(record: Record, cause: str) -> list[str]:
     return [n for n, own in record["schema"].items() if own["parent"] == cause == "mechanism"]
 
 
-def with_parts(record: Record, cause: str, bar: Bar, values: Mapping[str, float]) -> Bar:
-    parts = sorted(parts_of(record, cause), key=lambda part: -abs(values[part]))
-    return replace(bar, parts=[Bar(cause_name(record, p), values[p]) for p in parts if values[p]])
+def inputs_of(record: Record) -> list[str]:
+    """The single inputs, or a graph's nodes."""
+    return [cause for cause in record["causes"] if cause not in ("mechanism", "inputs")]
+
+
+def with_parts(
+    record: Record,
+    cause: str,
+    bar: Bar,
+    values: Mapping[str, float],
+    sizes: Mapping[str, float] | None = None,
+) -> Bar:
+    """A part via an input averages about zero over the units, so its mean size is what tells."""
+    own = {part: abs((sizes or values)[part]) for part in parts_of(record, cause)}
+    noise = 1e-12 * sum(own.values())
+    parts = [
+        Bar(cause_name(record, p), values[p], size=size if size > 1.5 * abs(values[p]) else None)
+        for p, size in sorted(own.items(), key=lambda entry: -entry[1])
+        if size > noise
+    ]
+    return replace(bar, parts=parts)
 
 
 def leads_with_bridge(record: Record) -> bool:
     return bool(record["options"].get("total") or record["options"].get("weight"))
+
+
+def output_name(record: Record) -> str:
+    """In a bridge, a lone expression names its own output."""
+    specs = record["options"].get("model") or [""]
+    lone = len(specs) == 1 and str(specs[0]).startswith("expr:")
+    if not (lone and record["output"] == "the output" and leads_with_bridge(record)):
+        return safe(record["output"])
+    text = clipped(specs[0].removeprefix("expr:").strip(), 80)
+    return text if text.isidentifier() else f"({text})"
 
 
 def by_cause(step: Record) -> dict[str, Record]:
@@ -163,29 +184,13 @@ def overall(record: Record) -> Waterfall:
         f"over {counted(len(parts), 'step') if parts[1:] else units}. "
         f"{_verdict(record, means, sizes, net)}{aside}"
     )
-    shares, widths = (
-        over_steps(record, own, parts_of(record, "mechanism")) for own in ("mean", "mean_abs")
-    )
-    # A part via an input averages about zero, so its size is what tells.
-    nested = [
-        Bar(
-            f"{cause_name(record, part)} (size {number(width, 2)})"
-            if width > 1.5 * abs(shares[part])
-            else cause_name(record, part),
-            shares[part],
-        )
-        for part, width in widths.items()
-        if width > 1e-12 * sizes["mechanism"]
-    ]
-    bars = [
-        Bar(
-            cause_name(record, cause),
-            mean * (abs(mean) > 1e-12 * sizes[cause]),
-            parts=nested * (cause == "mechanism"),
-        )
-        for cause, mean in means.items()
-        if sizes[cause]
-    ]
+    causes = parts_of(record, "mechanism")
+    shares, widths = over_steps(record, "mean", causes), over_steps(record, "mean_abs", causes)
+    bars = []
+    for cause, mean in means.items():
+        if sizes[cause]:
+            bar = Bar(cause_name(record, cause), mean if abs(mean) > 1e-12 * sizes[cause] else 0.0)
+            bars.append(with_parts(record, cause, bar, shares, widths))
     if record["options"].get("weight"):  # the levels above are not weighted
         start, change, labels = 0.0, sum(means.values()), ("start", "weighted change")
     return Waterfall("Mean contribution per unit", sentence, labels, start, start + change, bars)
@@ -203,13 +208,15 @@ def _against_the_tide(record: Record, net: float) -> str:
 
 def _predicted_or_observed(record: Record, start: float, net: float) -> tuple[str, str]:
     """The target's own name may stand for the model's output only where their means agree."""
-    seen, output = [step["observed"] for step in steps(record)], record["output"]
+    seen, output = [step["observed"] for step in steps(record)], output_name(record)
     if not all(seen) or record["scale"] != "value":
         return output, ""
     change, size = sum(own["mean"] for own in seen), sum(over_steps(record, "mean_abs").values())
-    gaps = abs(change - net), abs(seen[0].get("mean_bg", start) - start) * (len(seen) == 1)
-    if max(gaps) <= 0.002 * abs(net) + 1e-9 * (size + 1e-5 * abs(start)):
+    offset = abs(seen[0].get("mean_bg", start) - start) if len(seen) == 1 else 0
+    if max(abs(change - net), offset) <= 0.002 * abs(net) + 1e-9 * (size + 1e-5 * abs(start)):
         return output, ""
+    if record.get("same_rows"):
+        return f"the predicted {output}", f" The observed mean is {number(seen[0]['mean_bg'])}."
     way = "differs" if "reference" in record else "moved"
     return f"the predicted {output}", f" The observed mean {way} by {signed(change)}."
 
@@ -311,7 +318,14 @@ def largest(record: Record, entries: Callable[[Record], list[Record]], size: str
 
 
 def movers(record: Record) -> list[Record]:
+    """By their effect on the figure that leads, unless the run is too old to have recorded it."""
+    if "movers" in steps(record)[0].get("waterfall", {}):
+        return largest(record, lambda step: step["waterfall"]["movers"], "change")
     return largest(record, lambda step: step["movers"], "delta")
+
+
+def ledger_segments(record: Record) -> list[Record]:
+    return largest(record, lambda step: step.get("waterfall", {}).get("segments", []), "change")
 
 
 def segments(record: Record) -> list[Record]:

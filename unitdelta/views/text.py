@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 # Control characters, line breaks, overrides of the writing direction, and stray surrogates.
@@ -21,6 +21,11 @@ def clipped(text: object, most: int) -> str:
         return shown
     tail = (most - 2) // 3
     return f"{shown[: most - 2 - tail]}..{shown[len(shown) - tail :]}"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
 def number(value: float | None, digits: int = 3, sign: str = "") -> str:

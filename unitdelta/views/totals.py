@@ -5,9 +5,8 @@ from functools import partial
 
 from unitdelta.results.run import Record, steps
 from unitdelta.views import story
-from unitdelta.views.review import Table
 from unitdelta.views.story import Bar, Waterfall
-from unitdelta.views.text import cause_name, cell, clipped, number, percent, safe, signed
+from unitdelta.views.text import cause_name, clipped, number, percent, safe, signed
 
 
 def lead(record: Record) -> Waterfall:
@@ -26,11 +25,13 @@ def ledger_bridge(record: Record) -> Waterfall:
     bars = [
         Bar(step_name(record, name), value) for name, value in flows.items() if abs(value) > noise
     ]
-    subject, weight = _subject(record), options["weight"]
-    figure = f"The total of {subject}" if options["total"] else f"The mean of {subject}"
-    figure += (
-        f" × {weight}" if weight and options["total"] else f", weighted by {weight}," * bool(weight)
-    )
+    subject, weight = story.output_name(record), options["weight"]
+    if options["total"]:
+        figure = f"The total of {subject} × {weight}" if weight else f"The total of {subject}"
+    else:
+        figure = (
+            f"The mean of {subject}, weighted by {weight}," if weight else f"The mean of {subject}"
+        )
     relative = (
         f" ({percent(abs(end / start - 1))})" if start > 0 and abs(end - start) > noise else ""
     )
@@ -53,39 +54,34 @@ def ledger_bridge(record: Record) -> Waterfall:
             clipped(record["snapshots"][0]["label"], 24),
             clipped(record["snapshots"][-1]["label"], 24),
         )
+    if record.get("same_rows") and "unexplained" in flows:  # both ends are the file's own figure
+        sentence = safe(
+            f"{figure} is {number(start)} as observed. The new model's prediction differs from the "
+            f"old one's by {signed(flows['mechanism'])}."
+        )
+        labels = "observed", "observed"
     return Waterfall("Bridge", sentence, labels, start, end, bars, _named(record), ordered=True)
 
 
 _WORDS = {"left": "units that left", "entered": "units that entered", "skipped": "skipped units"}
 
 
-def _subject(record: Record) -> str:
-    specs = record["options"].get("model") or [""]
-    plain = (
-        record["output"] == "the output" and len(specs) == 1 and str(specs[0]).startswith("expr:")
-    )
-    text = specs[0].removeprefix("expr:").strip() if plain else record["output"]
-    return f"({text})" if plain and not text.isidentifier() else text
-
-
-def segments(record: Record) -> Table | None:
-    """With --total, the segments whose own totals moved most."""
-    found = story.largest(
-        record, lambda step: step.get("waterfall", {}).get("segments", []), "change"
-    )
-    rows = [
-        [
-            clipped(f"{', '.join(map(cell, own['values']))} {own['period']}".strip(), 32),
-            clipped(step_name(record, own["step"]), 18),
-            signed(own["effect"]),
-            number(own["bg"]),
-            number(own["bg"] + own["change"]),
-            signed(own["change"]),
-        ]
-        for own in found
-    ]
-    title = safe(f"By {', '.join(record['options']['by'])}")
-    return Table([title, "top step", "effect", "from", "to", "change"], rows, 2) if rows else None
+def breakdown(record: Record, entry: Record) -> str:
+    """A unit's or a segment's largest steps and the rest, so that they add up to its change."""
+    flows = dict(entry["steps"]) if "steps" in entry else {entry["step"]: entry["effect"]}
+    if flows.get("volume") and flows.get("mix"):  # apart, they mostly offset each other
+        flows["volume+mix"] = flows.pop("volume") + flows.pop("mix")
+    noise = 1e-9 * sum(map(abs, flows.values()))
+    ranked = sorted((s for s in flows if abs(flows[s]) > noise), key=lambda s: -abs(flows[s]))
+    shown: list[str] = []
+    rest, last = entry["change"], 0.0
+    for step in ranked[:5]:
+        # Stop only once the rest is the smallest figure, and stands for more than one step.
+        if 2 <= len(shown) < len(ranked) - 1 and abs(rest) < last:
+            break
+        shown.append(f"{clipped(step_name(record, step), 18)} {signed(flows[step])}")
+        rest, last = rest - flows[step], abs(flows[step])
+    return ", ".join([*shown, f"rest {signed(rest)}"] if abs(rest) > noise else shown)
 
 
 def step_name(record: Record, step: str) -> str:
@@ -93,10 +89,9 @@ def step_name(record: Record, step: str) -> str:
 
 
 def _named(record: Record) -> list[str]:
-    lines, weight = [], record["options"]["weight"]
-    measure = safe(f", by {_subject(record)} × {weight}") * bool(
-        weight and not record["options"]["total"]
-    )
+    lines, options, measure = [], record["options"], ""
+    if options["weight"] and not options["total"]:
+        measure = safe(f", by {story.output_name(record)} × {options['weight']}")
     for kind, title in (("left", "Largest that left"), ("entered", "Largest that entered")):
         if units := story.largest(record, partial(_units_that, kind), "amount"):
             listed = ", ".join(

@@ -3,17 +3,18 @@
 from rich.console import RenderableType
 from rich.text import Text
 
+from unitdelta.views import tables
 from unitdelta.views.unit_story import Unit
-from unitdelta.views.widgets import Page, falling
+from unitdelta.views.widgets import Grid, Page
 
 _MOST_BARS = 25
 
 
 def unit_view(unit: Unit) -> Page:
     blocks: list[RenderableType] = []
-    for waterfall in unit.waterfalls():
+    for fall in unit.waterfalls():
         blocks += [
-            Text(waterfall.sentence, "bold"),
-            falling(waterfall, _MOST_BARS, "reference" in unit.record),
+            Text(fall.sentence, "bold"),
+            Grid(tables.waterfall(unit.record, fall, _MOST_BARS)),
         ]
     return Page(blocks + [Text(line) for line in unit.exclusions() + unit.amounts()])

@@ -7,18 +7,10 @@ from typing import Any
 
 from unitdelta.errors import UnitdeltaError
 from unitdelta.results.run import Record, Run, steps
+from unitdelta.views import story
 from unitdelta.views.review import crossing_sentence
-from unitdelta.views.story import (
-    Bar,
-    Waterfall,
-    end_labels,
-    movement,
-    noun,
-    parts_of,
-    period,
-    with_parts,
-)
-from unitdelta.views.text import cause_name, cell, endpoints, number, safe, signed, span
+from unitdelta.views.story import Bar, Waterfall, period
+from unitdelta.views.text import cause_name, cell, endpoints, listed, number, safe, signed, span
 from unitdelta.views.totals import step_name
 
 
@@ -48,13 +40,14 @@ class Unit:
             return falls[0]
         row = {
             cause: sum(row[cause] for row in self.rows)
-            for cause in [*self.record["causes"], *parts_of(self.record, "mechanism")]
+            for cause in [*self.record["causes"], *story.parts_of(self.record, "mechanism")]
         }
         ends = {key: value for key, value in self.rows[0].items() if key.endswith("_bg")}
         ends |= {key: value for key, value in self.rows[-1].items() if key.endswith("_fg")}
         fall = self._waterfall(row | ends, {})
         missed = sum(after.start - before.end for before, after in pairwise(falls))
-        fall.bars.extend([Bar("steps it missed", missed)] if self.excluded and missed else [])
+        if self.excluded and missed:
+            fall.bars.append(Bar("steps it missed", missed))
         return fall
 
     def exclusions(self) -> list[str]:
@@ -104,39 +97,41 @@ class Unit:
             )
             if row[cause] or before != after:
                 bar = Bar(cause_name(record, cause), row[cause], before, after, _margin(row, cause))
-                bars.append(with_parts(record, cause, bar, row))
+                bars.append(story.with_parts(record, cause, bar, row))
             else:
                 idle.append(cause_name(record, cause))
-        sentence = f"For {self.name}, {safe(record['output'])} {movement(record, start, end, '')}"
-        if bars and bars[0].value:
-            first = bars[0]
+        output = story.output_name(record)
+        if kind == "prediction" and "observed_bg" in row and record["scale"] == "value":
+            output = f"the predicted {output}"
+        sentence = f"For {self.name}, {output} {story.movement(record, start, end, '')}"
+        if bars and (first := bars[0]).value:
+            what = "cause"
+            if record.get("same_rows") and first.parts:  # the cause could be nothing else
+                what, first = "part", first.parts[0]
             moved = f", from {first.before} to {first.after}" if first.before != first.after else ""
-            sentence += f"; the largest cause is {noun(first.label)} ({signed(first.value)}{moved})"
-        notes = (
-            [
-                "No contribution: "
-                f"{', '.join(idle[:12])}{f' and {len(idle) - 12} more' * (len(idle) > 12)}."
-            ]
-            if idle and not record.get("same_rows")
-            else []
-        )
+            sentence += (
+                f"; the largest {what} is {story.noun(first.label)} ({signed(first.value)}{moved})"
+            )
+        sentence = f"{sentence}. {crossing_sentence(record, row) or ''}".strip()
+        title = self.name + (f", {period(row)}" if period(row) else "")
+        labels = story.end_labels(record, row)
+        return Waterfall(title, sentence, labels, start, end, bars, self._notes(row, idle))
+
+    def _notes(self, row: Record, idle: list[str]) -> list[str]:
+        record, notes = self.record, []
+        if idle and not record.get("same_rows"):
+            notes.append(f"No contribution: {listed(idle, 12)}.")
         if row.get("unexplained") is not None:
             before, after = endpoints(row["observed_bg"], row["observed_fg"])
-            notes.append(
-                f"Observed: {before} to {after}, "
-                f"which leaves {signed(row['unexplained'])} unexplained."
-            )
+            change = f"{before} to {after}, which leaves {signed(row['unexplained'])} unexplained"
+            notes.append(f"Observed: {after if record.get('same_rows') else change}.")
         if "reason_1" in row:
             named = (f"reason_{number + 1}" for number in range(record["options"]["reasons"]))
             reasons = [
                 f"{safe(row[own])} ({signed(row[f'{own}_effect'])})" for own in named if row[own]
             ]
             notes.append(f"Reasons: {', '.join(reasons) or 'none'}.")
-        sentence += (
-            f". {crossed.removesuffix('.')}" if (crossed := crossing_sentence(record, row)) else ""
-        )
-        title = self.name + (f", {period(row)}" if period(row) else "")
-        return Waterfall(title, sentence + ".", end_labels(record, row), start, end, bars, notes)
+        return notes
 
     def _values(self, columns: Sequence[str], values: Record, side: str) -> str:
         if side == "bg" and values and "reference" in self.record:

@@ -1,58 +1,80 @@
-"""Bars, grids and waterfalls for the console. Users' text only ever goes in as Text."""
+"""Tables and pages laid out for the console. Users' text only ever goes in as Text."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from rich.console import Console, ConsoleOptions, Group, RenderableType
-from rich.measure import Measurement
-from rich.segment import Segment
-from rich.table import Table
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderableType
 from rich.text import Text
 
-from unitdelta.views.story import Waterfall
-from unitdelta.views.text import (
-    clipped,
-    endpoints,
-    safe,
-    signed,
-)
+from unitdelta.views.tables import INDENT, Table
+from unitdelta.views.text import clipped
+
+_NUMBER = re.compile(r"-?[\d.,]{1,19}(e[-+]\d+)?")
+_GAP = "  "
+_BARS, _READABLE, _NARROWEST = 16, 20, 6  # characters: for the bars, and for a label
 
 
 @dataclass(frozen=True)
-class Span:
-    """A bar between two fractions of its cell's width."""
+class Grid:
+    """Labels give way to the numbers beside them, and bars take what is spare."""
 
-    start: float
-    end: float
-    style: str
-    mark: bool = False
+    table: Table
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        width = options.max_width
-        low, high = sorted((self.start * width, self.end * width))
-        block, sliver = "#|" if options.ascii_only else "█│" if self.mark else "█▏"
-        first, length = min(round(low), width - 1), round(high) - round(low)
-        bar = block * length or (sliver if self.mark or high > low else "")
-        yield Text(" " * first + bar, self.style, no_wrap=True, overflow="crop")
+        table, widths = self.table, self._widths(options.max_width)
+        spare = options.max_width - sum(widths) - len(_GAP) * len(widths)
+        nested = any(row[0].startswith(INDENT) for row in table.rows)
+        yield Text(self._line(table.header, widths), "bold")
+        for place, row in enumerate(table.rows):
+            last, *more = textwrap.wrap(row[-1], widths[-1]) or [""] if table.wraps else row[-1:]
+            leads = nested and not row[0].startswith(INDENT)
+            line = Text(self._line([*row[:-1], last], widths), "bold" if leads else "")
+            if table.bars and spare > 3:
+                line += Text(_GAP) + _bar(*table.bars[place], spare, options.ascii_only)
+            yield line
+            for text in more:
+                yield Text(self._line([*("" for _ in row[1:]), text], widths))
+        yield from (Text(note) for note in table.notes)
 
-    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
-        return Measurement(4, 4)
+    def _widths(self, room: int) -> list[int]:
+        table = self.table
+        columns = list(zip(table.header, *table.rows, strict=True))
+        widths = [min(room, max(map(cell_len, column))) for column in columns]
+        floors = {
+            n: max((len(text) for text in columns[n] if _NUMBER.fullmatch(text)), default=0)
+            for n in table.labels
+        }
+        room -= len(_GAP) * (len(widths) - 1)
+        for least, limit in ((_READABLE, room - _BARS if table.bars else room), (_NARROWEST, room)):
+            while sum(widths) > limit and (
+                loose := [n for n in floors if widths[n] > max(least, floors[n])]
+            ):
+                widths[max(loose, key=widths.__getitem__)] -= 1
+        return widths
+
+    def _line(self, row: Sequence[str], widths: Sequence[int]) -> str:
+        cells = []
+        for place, (text, width) in enumerate(zip(row, widths, strict=True)):
+            shown, letters = text, width
+            while cell_len(shown) > width:  # some letters are two cells wide
+                shown, letters = clipped(text, letters), letters - 1
+            padding = " " * (width - cell_len(shown))
+            cells.append(shown + padding if place in self.table.labels else padding + shown)
+        return _GAP.join(cells)
 
 
-@dataclass(frozen=True)
-class Name:
-    """A label that gives way to the numbers beside it."""
-
-    text: str
-    share: float = 0.3  # of the console's width
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        yield Text(clipped(self.text, options.max_width), no_wrap=True, overflow="crop")
-
-    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
-        return Measurement(4, min(Text(safe(self.text)).cell_len, int(console.width * self.share)))
+def _bar(start: float, end: float, value: float | None, width: int, ascii_only: bool) -> Text:
+    """In blue and orange, which colour-blind readers can tell apart."""
+    low, high = sorted((start * width, end * width))
+    block, sliver, mark = "#||" if ascii_only else "█▏│"
+    indent = " " * min(round(low), width - 1)
+    if value is None:
+        return Text(indent + mark)
+    bar = block * (round(high) - round(low)) or (sliver if high > low else "")
+    return Text(indent + bar, "dark_orange" if value < 0 else "dodger_blue1")
 
 
 @dataclass(frozen=True)
@@ -60,79 +82,14 @@ class Page:
     """Blocks with a blank line between them, and no padding at the ends of lines."""
 
     blocks: Sequence[RenderableType]
+    recap: Text | None = None  # said again if the top has scrolled off the terminal
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Any]:
-        for place, block in enumerate(self.blocks):
-            yield from [Segment.line()] * bool(place)
-            for line in console.render_lines(block, options, pad=False):
-                text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
-                text.rstrip()
-                yield text
-
-
-def colour(value: float | None) -> str:
-    """Blue and orange, which colour-blind structures can tell apart."""
-    return "dark_orange" if (value or 0) < 0 else "dodger_blue1"
-
-
-def grid(*headers: str, left: Sequence[int] = (0,), bars: bool = False) -> Table:
-    """Labels on the left, numbers on the right. With `bars`, a last column takes what is spare."""
-    table = Table(box=None, pad_edge=False, header_style="bold", expand=bars)
-    for place, header in enumerate(headers):
-        labels = place in left
-        table.add_column(
-            Name(header), justify="left" if labels else "right", no_wrap=not labels, overflow="fold"
-        )
-    if bars:
-        table.add_column("", ratio=1)
-    return table
-
-
-def falling(waterfall: Waterfall, most: int, against_population: bool = False) -> Group:
-    rows = waterfall.rows(most)
-    bars = [row.bar for row in rows]
-    levels = [
-        waterfall.start,
-        *(v for row in rows for v in (row.start, row.start + row.bar.value)),
-        waterfall.end,
-    ]
-    low, high = min(levels), max(levels)
-    places = [(level - low) / ((high - low) or 1) for level in levels]
-    values = any(bar.before or bar.after for bar in bars)
-    margins = any(bar.margin for bar in bars)
-    sides = ("typical", "this row") if against_population else ("old", "new")
-    headers = (waterfall.title, *sides * values, "effect", *["uncertainty"] * margins)
-    table = grid(*headers, left=(0, 1, 2) if values else (0,), bars=True)
-    room = 0.11 if margins else 0.18
-
-    def add(label: str, before: str, after: str, figure: str, margin: str, span: Span) -> None:
-        cells = [
-            Name(label, 0.2 if margins else 0.34),
-            *[_value(before, room), _value(after, room)] * values,
-        ]
-        table.add_row(
-            *cells, figure, *[margin] * margins, span, style="bold" if span.mark else None
-        )
-
-    start, end = endpoints(waterfall.start, waterfall.end)
-    add(waterfall.labels[0], "", "", start, "", Span(places[0], places[0], "", mark=True))
-    for (bar, _, nested), here, there in zip(rows, places[1::2], places[2::2], strict=False):
-        add(
-            "  " * (1 + nested) + bar.label,
-            bar.before,
-            bar.after,
-            signed(bar.value),
-            bar.margin,
-            Span(here, there, colour(bar.value)),
-        )
-    add(waterfall.labels[1], "", "", end, "", Span(places[-1], places[-1], "", mark=True))
-    return Group(table, *map(Text, waterfall.notes))
-
-
-def _value(text: str, room: float) -> RenderableType:
-    """A label may be cut short, but not a number."""
-    return (
-        Text(text, no_wrap=True)
-        if re.fullmatch(r"-?[\d.,]{1,19}(e[-+]\d+)?", text)
-        else Name(text, room)
-    )
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        lines: list[Text] = []
+        for block in self.blocks:
+            for line in [[], *console.render_lines(block, options, pad=False)]:
+                lines.append(Text.assemble(*((own.text, own.style or "") for own in line)))
+                lines[-1].rstrip()
+        yield from lines[1:]
+        if self.recap and console.file.isatty() and len(lines) > console.height:
+            yield from (Text(), self.recap)

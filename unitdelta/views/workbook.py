@@ -13,7 +13,7 @@ from unitdelta.errors import optional
 from unitdelta.results.folder import REPORT_MARK
 from unitdelta.results.run import Record, Run
 from unitdelta.views import totals
-from unitdelta.views.facts import facts, gate_line
+from unitdelta.views.facts import facts, gate_line, origins
 from unitdelta.views.story import Bar, Waterfall
 
 _ROWS = 1_048_575  # Excel's limit, less the header
@@ -46,7 +46,7 @@ def _table(book: Any, run: Run, name: str) -> str | None:
     sheet = book.add_worksheet(name)
     sheet.freeze_panes(1, 0)
     for place, (column, values) in enumerate(table.items()):
-        width = min(40, max(14, len(str(column)) + 2, 24 * (values.dtype.kind == "O")))
+        width = min(40, max(14, len(str(column)) + 2, 24 if values.dtype.kind == "O" else 0))
         sheet.set_column(place, place, width, book.add_format({"num_format": _pattern(values)}))
         if values.dtype.kind == "i" and values.abs().max() >= 10**15:  # Excel keeps 15 digits
             table[column] = values.astype(str)
@@ -106,7 +106,6 @@ def _largest(run: Run, name: str) -> tuple[pd.DataFrame, int]:
 
 
 def _overview(book: Any, sheet: Any, record: Record, cuts: list[str]) -> None:
-    origin = record.get("provenance", {"models": [], "libraries": {}})
     lines = [
         ("Finding", totals.lead(record).sentence),
         *(
@@ -116,17 +115,7 @@ def _overview(book: Any, sheet: Any, record: Record, cuts: list[str]) -> None:
         *(("Warning", warning) for warning in [*cuts, *record["warnings"]]),
         *facts(record),
         *(("Snapshot", own["name"]) for own in record["snapshots"]),
-        *(
-            ("Model", f"{own['name']}: SHA-256 {own['sha256']}")
-            for own in origin["models"]
-            if own["sha256"]
-        ),
-        (
-            "Libraries",
-            ", ".join(
-                map(" ".join, {"unitdelta": record["version"], **origin["libraries"]}.items())
-            ),
-        ),
+        *origins(record),
     ]
     sheet.set_column(0, 0, 14, book.add_format({"bold": True, "valign": "top"}))
     sheet.set_column(1, 1, 110, book.add_format({"text_wrap": True, "valign": "top"}))
