@@ -18,7 +18,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 
 from unitdelta import attribute, explain
-from unitdelta.solvers import headed, heads, monomials
+from unitdelta.mechanisms.libraries import adapt
+from unitdelta.mechanisms.output import Output
+from unitdelta.solvers import headed, heads, kernel, monomials
+from unitdelta.solvers.tree import TreeWalk
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 BG, FG, NAMES = normal_pair(30, 5)
@@ -194,6 +197,34 @@ def test_deep_leaves_keep_their_factors():
     assert_matches(
         attribute(bg, fg, model=model).units, attribute(bg, fg, model=model, solver="exact").units
     )
+
+
+@given(seed=st.integers(0, 10**6), pretend_wide=st.booleans(), units=st.sampled_from([3, 300]))
+def test_both_tree_walks_give_the_polynomial_and_the_shares(seed, pretend_wide, units):
+    """300 units of deep trees take several blocks, and outgrow the table of terms."""
+    rng = np.random.default_rng(seed)
+    X, (bg, fg) = rng.normal(size=(400, 9)), rng.normal(size=(2, 9, units)).astype(np.float32)
+    model = ensemble.ExtraTreesRegressor(2, random_state=seed).fit(X, rng.normal(size=400))
+    walk = TreeWalk.of(adapt(model).margin(Output()).forest, np.arange(1, 10))
+    if pretend_wide:
+        walk.layout[3][:] = kernel.NARROW + 1
+
+    constant, linear = np.zeros(units), np.zeros((units, 10))
+    terms, z = walk.expand(bg, fg, constant, linear), rng.random((units, 10)) < 0.5
+    values = constant + (linear * z).sum(axis=1)
+    owners = np.repeat(np.arange(units), np.diff(terms.bounds))
+    for unit, coefficient, (p, q), members in zip(owners, *terms[1:], strict=True):
+        on = z[unit, members[: p + q]].tolist()
+        values[unit] += coefficient * (on == [True] * p + [False] * q)
+    np.testing.assert_allclose(values, model.predict(np.where(z[:, 1:], fg.T, bg.T)), atol=1e-10)
+
+    start, end = bg[:, :3], fg[:, :3].copy()
+    end[5:] = start[5:]
+    expected = shapley(
+        range(5), lambda on: model.predict(np.where(np.isin(range(9), list(on)), end.T, start.T))
+    )
+    shares = walk.divide(start, end, 0, 10).contributions
+    np.testing.assert_allclose(shares[1:6], list(expected.values()), atol=1e-10)
 
 
 def test_fourteen_changed_inputs_are_exact():

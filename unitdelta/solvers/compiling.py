@@ -34,3 +34,8 @@ def compiled(function: Callable[..., Any], liberties: tuple[str, ...] = ("contra
 def compiled_summing(function: Callable[..., Any]) -> Any:
     """Free to reorder its sums, which lets them vectorise. Tests for NaN still work."""
     return compiled(function, ("contract", "reassoc"))
+
+
+def compiled_inner(function: Callable[..., Any]) -> Any:
+    """For what kernels call very often. It cannot allocate, and so counts no array's references."""
+    return numba.njit(error_model="numpy", fastmath={"contract"}, _nrt=False)(function)

@@ -15,7 +15,7 @@ from numba import uint64
 from numba.extending import intrinsic
 
 from unitdelta.arrays import Floats, Ints
-from unitdelta.solvers.compiling import compiled
+from unitdelta.solvers.compiling import compiled, compiled_inner
 
 NODE = np.dtype(
     [
@@ -28,7 +28,7 @@ NODE = np.dtype(
         ("table", np.uint32),  # where a level split's lookup table starts
     ]
 )
-ROWS = 64  # in flight at once: enough to hide latency, few enough to stay in the first cache
+ROWS = 128  # in flight at once: enough to hide latency, few enough to stay in the first cache
 NARROW = 32  # players on one path whose sides fit in the two halves of a word
 _MOST_PATHS = 2**22  # a path's number has to fit the top of a word
 
@@ -85,11 +85,25 @@ def arrange(
 
 
 @numba.njit(inline="always")
-def directions(node: Any, rows: Floats, row: Any, goes_right: np.ndarray) -> tuple[Any, Any]:
+def unit_of(word: Any) -> Any:
+    return word >> _UNIT & _BYTE
+
+
+@numba.njit(inline="always")
+def path_of(word: Any) -> Any:
+    return word >> _PATH
+
+
+@numba.njit(inline="always")
+def low(word: Any) -> Any:
+    return word & _LOW
+
+
+@numba.njit(inline="always")
+def _directions(node: Any, rows: Floats, unit: Any, goes_right: Any) -> tuple[Any, Any]:
     """0 for left or 1 for right, for the background and the foreground row."""
-    at = row + node.column
-    bg, fg = rows[at], rows[at + uint64(1)]
-    if node.table:
+    bg, fg = rows[unit, uint64(node.column)], rows[unit, node.column + _ONE]
+    if goes_right is not None and node.table:
         return uint64(goes_right[node.table + uint64(bg)]), uint64(
             goes_right[node.table + uint64(fg)]
         )
@@ -119,6 +133,109 @@ def recode(recoding: Recoding, values: Floats, first: int, out: Floats) -> None:
 
 
 @compiled
+def room_for(layout: Layout) -> tuple[int, np.ndarray]:
+    """How many units go down a tree at once, and the lists that `fork` needs for them."""
+    leaves = np.diff(layout[1]).max() // 2 + 1
+    units = max(1, min(ROWS, _MOST_PATHS // leaves))
+    return units, np.empty((5, units * leaves + 1), np.uint64)  # a path per leaf, and a spare
+
+
+@compiled
+def interleaved(recoding: Recoding, features: Any, first: int, units: int) -> Floats:
+    """(units, 2 × columns): each column's background value, then its foreground value."""
+    rows = np.empty((min(units, features[0].shape[1] - first), 2 * len(recoding[0])))
+    recode(recoding, features[0], first, rows[:, ::2].T)
+    recode(recoding, features[1], first, rows[:, 1::2].T)
+    return rows
+
+
+@compiled_inner
+def fork(layout: Layout, tree: int, block: Floats, lists: np.ndarray) -> Any:
+    """Take the block's units down one tree, and return the number of paths.
+
+    The first paths are the units' own. At a fork a path goes on as the foreground branch, and a
+    new one takes the background branch. So, taken newest first, a new path and its parent hold
+    exactly the fork's two branches, and each fork is settled once, whatever lies below it.
+
+    Per path, `lists` get three words: its tip (path, unit, leaf), the sides that it gave to
+    players, and its fork (parent, unit, player).
+    """
+    for unit in range(uint64(len(block))):
+        lists[0, unit], lists[1, unit] = unit << _PATH | unit << _UNIT | uint64(layout[1][tree]), 0
+    if layout[3][tree] > NARROW:
+        return _fork_wide(layout, block, lists)
+    if len(layout[4]) > 1:
+        return _fork_narrow(layout[0], layout[4], block, lists)
+    return _fork_narrow(layout[0], None, block, lists)  # compiled without the test for levels
+
+
+@compiled_inner
+def _fork_narrow(nodes: np.ndarray, goes_right: Any, block: Floats, lists: np.ndarray) -> Any:
+    tips, sides, forks, frontier, parted = lists[0], lists[1], lists[2], lists[3], lists[4]
+    units = uint64(len(block))
+    for unit in range(units):
+        frontier[unit] = tips[unit]
+    paths, moving = units, units if nodes[low(tips[0])].jump else _ZERO
+    while moving:  # a level at a time, so that no branch waits on the data
+        # Each list is always written, and grows only if the entry belongs in it.
+        kept = partings = _ZERO
+        for place in range(moving):
+            tip = frontier[place]
+            node = nodes[low(tip)]
+            bg, fg = _directions(node, block, unit_of(tip), goes_right)
+            parted[partings] = tip << _ONE | fg
+            partings += bg ^ fg
+            frontier[kept] = tips[path_of(tip)] = tip + node.jump + fg
+            kept += (node.onward >> fg) & ~(bg ^ fg) & _ONE
+        for place in range(partings):
+            tip, fg = parted[place] >> _ONE, parted[place] & _ONE
+            node, path = nodes[low(tip)], path_of(tip)
+            given, bit = sides[path], uint64(node.bit)
+            # The path follows the foreground row, unless the player is already at background.
+            fresh = uint64(given & (bit | bit << _HALF) == _ZERO)
+            way, other = fg ^ uint64(given >> _HALF & bit != _ZERO), fg ^ _ONE
+            sides[path], sides[paths] = given | bit * fresh, given | bit << _HALF
+            forks[paths] = tip & ~_LOW | node.player
+            frontier[kept] = tips[path] = tip + node.jump + way
+            kept += node.onward >> way & _ONE
+            frontier[kept] = tips[paths] = tip + (paths - path << _PATH) + node.jump + other
+            kept += node.onward >> other & fresh
+            paths += fresh
+        moving = kept
+    return paths
+
+
+@compiled_inner
+def _fork_wide(layout: Layout, block: Floats, lists: np.ndarray) -> Any:
+    """For the rare tree with more players on a path than a word has bits: `sides` count them."""
+    nodes, goes_right = layout[0], layout[4]
+    tips, sides, forks = lists[0], lists[1], lists[2]
+    # A turn is twice a fork's number, plus 1 on its foreground branch.
+    last, before = lists[3], lists[4]
+    for unit in range(len(block)):
+        last[unit] = 0
+    path, paths = _ZERO, uint64(len(block))
+    while path < paths:
+        tip = tips[path]
+        node = nodes[low(tip)]
+        if not node.jump:
+            path += _ONE
+            continue
+        bg, fg = _directions(node, block, unit_of(tip), goes_right)
+        turn = last[path] * (bg ^ fg)
+        while turn and low(forks[turn >> _ONE]) != node.player:
+            turn = before[turn >> _ONE]
+        tips[path] = tip + node.jump + (bg if turn and not turn & _ONE else fg)
+        if bg != fg and not turn:
+            tips[paths] = tip + (paths - path << _PATH) + node.jump + bg
+            sides[paths], forks[paths] = sides[path] + (_ONE << _HALF), tip & ~_LOW | node.player
+            before[paths], last[paths] = last[path], paths << _ONE
+            sides[path], last[path] = sides[path] + _ONE, paths << _ONE | _ONE
+            paths += _ONE
+    return paths
+
+
+@compiled
 def walk(
     layout: Layout,
     recoding: Recoding,
@@ -129,128 +246,48 @@ def walk(
     outputs: Floats,
 ) -> None:
     """Fill `contributions` (players, units) and `outputs` (2, units) from both rows' features."""
-    nodes, bounds, depths, widths, goes_right = layout
-    leaves = np.diff(bounds).max() // 2 + 1
-    step = max(1, min(ROWS, _MOST_PATHS // leaves))
-    most = step * leaves + 1  # a path per leaf and row, and a spare
-    scratch = (np.empty((5, most), np.uint64), np.empty((most, 2)))
-    wide = np.flatnonzero(widths > NARROW)
+    step, lists = room_for(layout)
+    credit = np.empty((lists.shape[1], 2))
     for first in range(0, outputs.shape[1], step):
-        units = min(step, outputs.shape[1] - first)
-        rows = np.empty((units, 2 * len(recoding[0])))
-        recode(recoding, features[0], first, rows[:, ::2].T)
-        recode(recoding, features[1], first, rows[:, 1::2].T)
-        shares, ends = np.zeros((units, len(contributions))), np.zeros((units, 2))
-        _walk_narrow(layout, rows, scratch, (weights, side, shares, ends))
-        for tree in wide:
-            _walk_wide(
-                nodes, bounds[tree], depths[tree], goes_right, rows, (weights, side, shares, ends)
-            )
+        block = interleaved(recoding, features, first, step)
+        shares, ends = np.zeros((len(block), len(contributions))), np.zeros((len(block), 2))
+        for tree in range(len(layout[3])):
+            paths = fork(layout, tree, block, lists)
+            _settle(layout, tree, lists, paths, weights, side, credit, shares, ends)
         for player in range(len(contributions)):
-            for unit in range(units):
+            for unit in range(len(block)):
                 contributions[player, first + unit] = shares[unit, player]
-        for unit in range(units):
+        for unit in range(len(block)):
             outputs[0, first + unit], outputs[1, first + unit] = ends[unit, 0], ends[unit, 1]
 
 
-@compiled
-def _walk_narrow(layout: Layout, block: Floats, scratch: Any, out: Any) -> None:
-    """Advance all of the block's paths a level at a time, so that no branch waits on the data.
-
-    A path's tip packs its number, unit and node into one word. At a fork the path goes on as
-    the foreground branch, and a new path takes the background branch. So, taken newest first,
-    a new path and its parent hold exactly the credit of the fork's two branches, and each fork
-    is settled once, whatever the number of leaves below it.
-    """
-    nodes, bounds, _, widths, goes_right = layout
-    lists, credit = scratch
-    frontier, parted, tips, sides, forks = lists[0], lists[1], lists[2], lists[3], lists[4]
-    weights, side, shares, outputs = out
-    rows, gains, table = block.ravel(), shares.ravel(), weights.ravel()
-    units, stride, players = uint64(len(block)), uint64(block.shape[1]), uint64(shares.shape[1])
-    size = uint64(weights.shape[1])
-    for tree in range(len(widths)):
-        if widths[tree] > NARROW:
-            continue
-        root = uint64(bounds[tree])
-        for unit in range(units):
-            frontier[unit] = tips[unit] = unit << _PATH | unit << _UNIT | root
-            sides[unit] = 0
-        paths, moving = units, units if nodes[root].jump else _ZERO
-        while moving:
-            # Each list is always written, and grows only if the entry belongs in it.
-            kept = partings = _ZERO
-            for place in range(moving):
-                tip = frontier[place]
-                node = nodes[tip & _LOW]
-                bg, fg = directions(node, rows, (tip >> _UNIT & _BYTE) * stride, goes_right)
-                parted[partings] = tip << _ONE | fg
-                partings += bg ^ fg
-                frontier[kept] = tips[tip >> _PATH] = tip + node.jump + fg
-                kept += (node.onward >> fg) & ~(bg ^ fg) & _ONE
-            for place in range(partings):
-                tip, fg = parted[place] >> _ONE, parted[place] & _ONE
-                node, path = nodes[tip & _LOW], tip >> _PATH
-                given, bit = sides[path], uint64(node.bit)
-                # The path follows the foreground row, unless the player is already at background.
-                fresh = uint64(given & (bit | bit << _HALF) == _ZERO)
-                way, other = fg ^ uint64(given >> _HALF & bit != _ZERO), fg ^ _ONE
-                sides[path], sides[paths] = given | bit * fresh, given | bit << _HALF
-                forks[paths] = path << _HALF | (tip >> _UNIT & _BYTE) * players + node.player
-                frontier[kept] = tips[path] = tip + node.jump + way
-                kept += node.onward >> way & _ONE
-                frontier[kept] = tips[paths] = tip + (paths - path << _PATH) + node.jump + other
-                kept += node.onward >> other & fresh
-                paths += fresh
-            moving = kept
-
-        for path in range(paths):
-            tip, given = tips[path], sides[path]
-            value = nodes[tip & _LOW].number
-            at = (count_bits(given & _LOW) * size + count_bits(given >> _HALF)) * uint64(4)
-            credit[path, 0], credit[path, 1] = value * table[at], value * table[at + _ONE]
-            outputs[tip >> _UNIT & _BYTE, 0] += value * table[at + uint64(2)]
-        while paths > units:
-            paths -= _ONE
-            parent = forks[paths] >> _HALF
-            gain, loss = credit[paths, 0], credit[paths, 1]
-            gains[forks[paths] & _LOW] += credit[parent, 0] - loss
-            credit[parent, 0] += gain
-            credit[parent, 1] += loss
-        for unit in range(units):
-            outputs[unit, 1] += nodes[tips[unit] & _LOW].number
-            shares[unit, 0] += side * credit[unit, int(side < 0)]
-
-
-@compiled
-def _walk_wide(
-    nodes: np.ndarray, root: int, depth: int, goes_right: np.ndarray, block: Floats, out: Any
+@compiled_inner
+def _settle(
+    layout: Layout,
+    tree: int,
+    lists: np.ndarray,
+    paths: Any,
+    weights: Floats,
+    side: int,
+    credit: Floats,
+    shares: Floats,
+    ends: Floats,
 ) -> None:
-    """Depth first, for the rare tree with more players on a path than a word can hold."""
-    weights, side, shares, outputs = out
-    rows = block.ravel()
-    given = np.zeros(shares.shape[1], np.int64)  # +1 foreground, −1 background, 0 not met
-    fork_player, fork_other = np.empty(depth, np.int64), np.empty(depth, np.int64)
-    for unit in range(len(block)):
-        here, forks, p = np.int64(root), 0, 0
-        while True:
-            node = nodes[here]
-            if node.jump:
-                bg, fg = directions(node, rows, uint64(unit * block.shape[1]), goes_right)
-                if bg != fg and not given[node.player]:
-                    fork_player[forks], fork_other[forks] = node.player, here + node.jump + bg
-                    given[node.player], forks, p = 1, forks + 1, p + 1
-                here += np.int64(node.jump + (bg if given[node.player] < 0 else fg))
-                continue
-            gain, loss, is_start, is_end = weights[p, forks - p]
-            for player in fork_player[:forks]:
-                shares[unit, player] += node.number * (gain if given[player] > 0 else -loss)
-            shares[unit, 0] += side * node.number * (gain if side > 0 else loss)
-            outputs[unit, 0] += node.number * is_start
-            outputs[unit, 1] += node.number * is_end
-            while forks and given[fork_player[forks - 1]] < 0:
-                forks -= 1
-                given[fork_player[forks]] = 0
-            if not forks:
-                break
-            given[fork_player[forks - 1]], p, here = -1, p - 1, fork_other[forks - 1]
+    """Credit each leaf to the forks above it."""
+    nodes, narrow, units = layout[0], layout[3][tree] <= NARROW, uint64(len(ends))
+    for path in range(paths):
+        tip, p, q = lists[0, path], low(lists[1, path]), lists[1, path] >> _HALF
+        if narrow:
+            p, q = count_bits(p), count_bits(q)
+        value = nodes[low(tip)].number
+        credit[path, 0], credit[path, 1] = value * weights[p, q, 0], value * weights[p, q, 1]
+        ends[unit_of(tip), 0] += value * weights[p, q, 2]
+    while paths > units:
+        paths -= _ONE
+        word, gain, loss = lists[2, paths], credit[paths, 0], credit[paths, 1]
+        shares[unit_of(word), low(word)] += credit[path_of(word), 0] - loss
+        credit[path_of(word), 0] += gain
+        credit[path_of(word), 1] += loss
+    for unit in range(units):
+        ends[unit, 1] += nodes[low(lists[0, unit])].number
+        shares[unit, 0] += side * credit[unit, int(side < 0)]

@@ -79,10 +79,11 @@ class TreeWalk:
         from unitdelta.solvers import monomials
 
         features = np.ascontiguousarray(start), np.ascontiguousarray(end)
-        keys = np.random.default_rng(0).integers(2**64, size=(2, linear.shape[1]), dtype=np.uint64)
+        shape = 3, max(linear.shape[1], kernel.ROWS)
+        keys = np.random.default_rng(0).integers(2**64, size=shape, dtype=np.uint64)
         constant += self.constant
-        fields = monomials.expand(self.layout, self.recoding, features, keys, constant, linear)
-        return monomials.Terms(*fields)
+        blocks = monomials.expand(self.layout, self.recoding, features, keys, constant, linear)
+        return monomials.Terms.of(blocks)
 
     @cached_property
     def _paths(self) -> Any:
