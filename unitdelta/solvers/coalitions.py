@@ -6,6 +6,7 @@ outputs, and a `share` reads both. Players go by their rank in the unit, the lar
 
 from typing import Any
 
+import numba
 import numpy as np
 from numba import uint64
 
@@ -118,139 +119,158 @@ def share_subsets(ranked: Ints, batch: Any, outputs: Any, moves: bool, shares: F
 def fill_orders(
     polynomials: Any, ranked: Ints, batch: Any, orders: Ints, variants: Ints, out: Any
 ) -> None:
-    """A slab is (k + 1, permutations). `out` is the cells, and each player's position in them."""
+    """`orders` are (variants, tiles, pairs, players). `out` is the cells, and each player's place.
+
+    A slab is a run of tiles, each (k + 1, 2 × pairs) and small enough for the first cache: the
+    margin at every position of some permutations, and then of their reverses.
+    """
     constant, linear, margin_of, bounds, coefficients, sizes, members = polynomials
-    (units, counts, starts), (cells, positions) = batch, out
-    half = orders.shape[1]
-    count = uint64(2 * half)
-    rank_of = np.zeros(linear.shape[2], np.int64)
-    on, off = np.empty(count, np.int16), np.empty(count, np.int16)
+    (units, counts, starts), (cells, places) = batch, out
+    half = uint64(orders.shape[2])
+    width = uint64(2) * half
+    rank_of = np.zeros(linear.shape[2], np.uint64)
+    on, off = np.empty(width, np.uint32), np.empty(width, np.uint32)
     for number, unit in enumerate(units):
-        k, slab = counts[number], slice(starts[number], starts[number + 1])
-        at = positions[slab].reshape(k + 1, 2 * half)
+        k = counts[number]
         rank_of[:] = k  # a spare row, for players whose terms all cancelled
-        rank_of[ranked[unit, :k]] = np.arange(k)
-        for p in range(half):
-            position = 0
-            for rank in orders[variants[unit], p]:
-                position += rank < k
-                at[uint64(min(rank, k)), p] = position
         for rank in range(k):
-            for p in range(half):
-                at[rank, half + p] = k + 1 - at[rank, p]
-        at[k] = 1
-        for margin in range(len(linear)):
-            steps = cells[margin, slab]
-            steps[:count] = constant[margin, unit]
-            for rank in range(k):
-                step, own = linear[margin, unit, ranked[unit, rank]], at[rank]
-                for p in range(count):
-                    steps[uint64(own[p]) * count + p] = step
-            for forest in range(len(bounds)):
-                last = bounds[forest, unit + 1] if margin_of[forest] == margin else 0
-                for term in range(bounds[forest, unit], last):
-                    needs, value = sizes[term, 0], coefficients[term]
-                    for p in range(count):
-                        on[p] = 0
-                    for place in range(needs):
-                        rank = rank_of[members[term, place]]
-                        for p in range(count):
-                            on[p] = max(on[p], at[rank, p])
-                    if not sizes[term, 1]:
-                        for p in range(count):
-                            steps[uint64(np.uint16(on[p])) * count + p] += value
-                        continue
-                    off[:] = k
-                    for place in range(needs, needs + sizes[term, 1]):
-                        rank = rank_of[members[term, place]]
-                        for p in range(count):
-                            off[p] = min(off[p], at[rank, p])
-                    for p in range(count):
-                        if on[p] < off[p]:
-                            steps[uint64(on[p]) * count + p] += value
-                            steps[uint64(off[p]) * count + p] -= value
-            for position in range(k):
-                before, after = steps[position * 2 * half :], steps[(position + 1) * 2 * half :]
-                for p in range(count):
-                    after[p] += before[p]
+            rank_of[ranked[unit, rank]] = rank
+        for tile, own in enumerate(orders[variants[unit]]):
+            first = starts[number] + tile * (k + 1) * np.int64(width)
+            at = places[first : first + (k + 1) * np.int64(width)].reshape(k + 1, -1)
+            _place_players(own, at)
+            for margin in range(len(linear)):
+                steps = cells[margin, first:]
+                for p in range(width):
+                    steps[p] = constant[margin, unit]
+                for rank in range(k):
+                    step = linear[margin, unit, ranked[unit, rank]]
+                    for p in range(width):
+                        steps[at[rank, p]] = step
+
+                for forest in range(len(bounds)):
+                    last = bounds[forest, unit + 1] if margin_of[forest] == margin else 0
+                    for term in range(bounds[forest, unit], last):
+                        needs, value = sizes[term, 0], coefficients[term]
+                        one, other = rank_of[members[term, 0]], rank_of[members[term, needs - 1]]
+                        for p in range(width):
+                            on[p] = max(at[one, p], at[other, p])
+                        for place in range(1, needs - 1):
+                            other = rank_of[members[term, place]]
+                            for p in range(width):
+                                on[p] = max(on[p], at[other, p])
+                        for p in range(width):
+                            steps[on[p]] += value
+                        if not sizes[term, 1]:
+                            continue
+                        off[:] = at.size
+                        for place in range(needs, needs + sizes[term, 1]):
+                            other = rank_of[members[term, place]]
+                            for p in range(width):
+                                off[p] = min(off[p], at[other, p])
+                        for p in range(width):
+                            steps[max(on[p], off[p])] -= value
+
+                for position in range(uint64(k)):
+                    before, after = position * width, position * width + width
+                    for p in range(width):
+                        steps[after + p] += steps[before + p]
+
+
+@compiled
+def _place_players(orders: Ints, at: Ints) -> None:
+    """at[rank, p]: the tile's cell in which that player is switched along permutation p."""
+    k, half, width = uint64(len(at) - 1), uint64(len(orders)), uint64(at.shape[1])
+    for p in range(half):
+        cell = p
+        for place in range(uint64(orders.shape[1])):
+            rank = uint64(orders[p, place])
+            cell += width * uint64(rank < k)
+            at[min(rank, k), p] = cell
+    for p in range(half):
+        at[k, p] = width + p
+    for rank in range(k + uint64(1)):
+        for p in range(half):
+            at[rank, half + p] = (k + uint64(1)) * width + half + p + p - at[rank, p]
 
 
 @compiled_summing
 def share_orders(
     polynomials: Any, ranked: Ints, batch: Any, filled: Any, outputs: Any, how: Any, out: Any
 ) -> None:
-    """`how` is where the second model's margins start, and whether to use the control variate.
+    """`how`: where the second model's margins start, a tile's pairs, and whether to control.
 
-    That is each margin's own steps, times a slope per position. Its mean is known exactly.
+    The control variate is each margin's own steps, times a slope per position. Its mean is known.
     """
-    (units, counts, starts), (cells, positions), (shares, variances) = batch, filled, out
-    split, controlled = how
-    moves = split < len(cells)
+    (units, counts, starts), (cells, places), (shares, variances) = batch, filled, out
+    split, half, controlled = how
+    moves, width, most = split < len(cells), uint64(2 * half), counts.max() + 1
+    gains, gain, between = np.empty(most * 2 * half), np.empty(width), np.empty(width)
+    (old, new), own_gains = outputs, np.empty((2, 2 * half))
+    # Per margin and position: Σ gain × step, Σ step², and the slopes' sum over the tiles.
+    fits, sums = np.empty((3, len(cells), most)), np.empty((3, most))
     for number, unit in enumerate(units):
-        k, start = counts[number], starts[number]
-        count = (starts[number + 1] - start) // (k + 1)
-        half, own = count // 2, ranked[unit, :k]
-        gains, gain, slopes = (
-            np.zeros((k + 1, count)),
-            np.empty(count),
-            np.zeros((len(cells), k + 1)),
-        )
-        for model in range(1 + moves):
+        k, own = counts[number], ranked[unit, : counts[number]]
+        tiles = range(starts[number], starts[number + 1], (k + 1) * 2 * half)
+        fits[:] = 0
+        for tile, first in enumerate(tiles):
+            start = uint64(first)
+            for p in range(width):
+                between[p] = new[start + p] - old[start + p]
             for t in range(1, k + 1):
-                weight = (t / (k + 1) if model else 1 - t / (k + 1)) if moves else 1.0
-                before, after = start + (t - 1) * count, start + t * count
-                low, high = outputs[model][before:], outputs[model][after:]
-                for p in range(count):
-                    gain[p] = weight * (high[p] - low[p])
-                for margin in range(split * model, (len(cells) if model else split) * controlled):
-                    low, high, shared, square = (
-                        cells[margin, before:],
-                        cells[margin, after:],
-                        0.0,
-                        0.0,
-                    )
-                    for p in range(count):
-                        shared += gain[p] * (high[p] - low[p])
-                        square += (high[p] - low[p]) ** 2
-                    slope = slopes[margin, t] = shared / square if square else 0.0
-                    for p in range(count):
-                        gain[p] -= slope * (high[p] - low[p])
-                row = gains[t]
-                for p in range(count):
-                    row[p] += gain[p]
-        flat = gains.ravel()
-        for rank in range(k):
-            at = positions[start + rank * count :]
-            for p in range(uint64(count)):
-                gain[p] = flat[uint64(at[p]) * uint64(count) + p]
-            shares[own[rank], unit], variances[own[rank], unit] = _over_pairs(gain, half)
-        if moves:
-            gain[:] = 0
-            for t in range(k + 1):
-                low, high = outputs[0][start + t * count :], outputs[1][start + t * count :]
-                for p in range(count):
-                    gain[p] += (high[p] - low[p]) / (k + 1)
-            shares[0, unit], variances[0, unit] = _over_pairs(gain, half)
+                row, late = uint64(t) * width, t / (k + 1) * moves
+                high, low = start + row, start + row - width
+                for p in range(width):
+                    between[p] += new[high + p] - old[high + p]
+                    own_gains[0, p] = (1 - late) * (old[high + p] - old[low + p])
+                    own_gains[1, p] = late * (new[high + p] - new[low + p])
+                for m in range(len(cells) * controlled):
+                    model, shared, square = uint64(m >= split), fits[0, m, t], fits[1, m, t]
+                    for p in range(width):
+                        step = cells[m, high + p] - cells[m, low + p]
+                        shared, square = shared + own_gains[model, p] * step, square + step * step
+                    slope = shared / square if square else 0.0
+                    fits[0, m, t], fits[1, m, t] = shared, square
+                    fits[2, m, t] += slope / len(tiles)
+                    for p in range(width):
+                        own_gains[model, p] -= slope * (cells[m, high + p] - cells[m, low + p])
+                for p in range(width):
+                    gains[row + p] = own_gains[0, p] + own_gains[1, p]
+            for rank in range(k):
+                row = start + uint64(rank) * width
+                for p in range(width):
+                    gain[p] = gains[places[row + p]]
+                _add_pairs(gain, sums, rank, tile == 0)
+            _add_pairs(between, sums, k, tile == 0)
+
+        pairs = half * len(tiles)
+        for rank in range(k + moves):
+            player, scale = (own[rank], 2) if rank < k else (0, 2 * (k + 1))
+            mean, spread = sums[1, rank] / pairs, sums[2, rank] / pairs
+            shares[player, unit] = (sums[0, rank] + mean) / scale
+            # As if the permutations, each with its reverse, were independent.
+            variances[player, unit] = max(spread - mean**2, 0) / ((pairs - 1) * scale**2)
         if controlled:
-            _add_known_means(polynomials, unit, own, slopes, shares[:, unit])
+            _add_known_means(polynomials, unit, own, fits[2, :, : k + 1], shares[:, unit])
         # The control variate leaves a small gap, which goes to the players that are least sure.
-        gap = outputs[1][start + k * count] - outputs[0][start] - shares[:, unit].sum()
-        doubt = variances[:, unit].sum()
+        gap = new[starts[number + 1] - 1] - old[starts[number]]
+        gap, doubt = gap - shares[:, unit].sum(), variances[:, unit].sum()
         for player in range(len(shares)):
-            shares[player, unit] += gap * (
-                variances[player, unit] / doubt if doubt else player == own[0]
-            )
+            part = variances[player, unit] / doubt if doubt else player == own[0]
+            shares[player, unit] += gap * part
 
 
-@compiled_summing
-def _over_pairs(values: Floats, half: int) -> tuple[float, float]:
-    """The mean, and its variance if the permutations, each with its reverse, were independent."""
-    mean, squares, reverse = 0.0, 0.0, values[half:]
+@numba.njit(inline="always")
+def _add_pairs(values: Floats, sums: Floats, rank: int, first: bool) -> None:
+    """Keep the first pair's total, and the sums of the others' distances from it and squares."""
+    half = uint64(len(values) // 2)
+    if first:
+        sums[0, rank], sums[1, rank], sums[2, rank] = values[0] + values[half], 0, 0
+    origin, total, squares = sums[0, rank], sums[1, rank], sums[2, rank]
     for p in range(half):
-        mean += (values[p] + reverse[p]) / (2 * half)
-    for p in range(half):
-        squares += ((values[p] + reverse[p]) / 2 - mean) ** 2
-    return mean, squares / (half * (half - 1))
+        distance = values[p] + values[half + p] - origin
+        total, squares = total + distance, squares + distance * distance
+    sums[1, rank], sums[2, rank] = total, squares
 
 
 @compiled

@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 from unitdelta.arrays import Floats
 from unitdelta.solvers.compiling import compiled
 
-_TAYLOR = tuple(1 / factorial(power) for power in range(12, -1, -1))
+_EVEN, _ODD = (tuple(1 / factorial(power) for power in range(top, -1, -2)) for top in (12, 11))
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _LIMIT = 708.0
@@ -35,9 +35,11 @@ def exponentials(values: Floats, sigmoid: bool) -> Floats:
         x = _LIMIT if huge else -_LIMIT if x < -_LIMIT else x
         rounded = x * 1.4426950408889634 + _ROUNDER
         whole = rounded - _ROUNDER
-        rest, series = x - whole * _LN2_HIGH - whole * _LN2_LOW, 0.0
-        for coefficient in _TAYLOR:
-            series = series * rest + coefficient
+        rest = x - whole * _LN2_HIGH - whole * _LN2_LOW
+        square, even, odd = rest * rest, _EVEN[0], 0.0  # two short chains overlap in the processor
+        for term in range(len(_ODD)):
+            even, odd = even * square + _EVEN[term + 1], odd * square + _ODD[term]
+        series = even + odd * rest
         power = np.inf if huge else series * _power_of_two(rounded)
         out[place] = 1 / (1 + power) if sigmoid else power
     return out

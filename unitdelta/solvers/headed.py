@@ -19,6 +19,8 @@ from unitdelta.solvers.structured import Part, ends_of, over_references
 _EXACT_INPUTS = 14
 _AIM = 0.008  # at the default budget; the few units that it is measured on leave some doubt
 _DEFAULT_BUDGET = 1024
+_TILE = 64  # permutations
+_STEEPNESS = 1.5  # half the error takes about 2 to this power times the permutations
 _CELLS = 2**16  # in flight at once, so that they stay in the cache
 _TERMS = 2**25  # tree nodes × units, which bounds the terms that are held at once
 
@@ -68,27 +70,22 @@ class HeadSolver:
 
     def calibrated(self, parts: Sequence[Part], keys: Ints, stage: Stage) -> "HeadSolver":
         """With as many permutations as it takes these units to reach the aim."""
-        generosity = self.budget / _DEFAULT_BUDGET
-        fewest = max(4, (32 if parts[0].weights is None else 4) * generosity)
-        most = max(fewest, 4096 * generosity if parts[0].weights is None else 64 * generosity)
-        counts = [n for power in range(1, 16) for n in (2 << power, 3 << power) if n >= fewest]
-        finest = 0
-        for count in counts or [2**16]:
+        generosity, paired = self.budget / _DEFAULT_BUDGET, parts[0].weights is None
+        count = _whole_tiles((32 if paired else 4) * generosity)
+        most, aim = (4096 if paired else 64) * generosity, _AIM / generosity**0.5
+        while True:
             solver = replace(self, permutations=count)
-            rough = solver.solve(parts, keys, stage)
-            if rough.errors is None:
+            one = solver.solve(parts, keys, stage)
+            if one.errors is None:
                 return replace(self, permutations=max(count, 256))
-            if finest < 5 * count:
-                finest = 16 * count
-                fine = replace(self, permutations=finest, seed=self.seed + 1).solve(
-                    parts, keys, stage
-                )
-            error = np.nansum(abs(rough.contributions - fine.contributions))
-            if count >= most or error <= _AIM / generosity**0.5 * np.nansum(
-                abs(fine.contributions)
-            ):
-                break
-        return replace(solver, error_scales=error_scales(rough, fine, True))
+            # Two independent estimates differ by √2 times the error of each.
+            other = replace(solver, seed=self.seed + 1).solve(parts, keys, stage)
+            error = np.nansum(abs(one.contributions - other.contributions)) / 2**0.5
+            allowed = aim * np.nansum(abs(one.contributions))
+            if count >= most or not error > allowed:
+                first, others = error_scales(one, other, True)
+                return replace(solver, error_scales=(first / 2**0.5, others / 2**0.5))
+            count = _whole_tiles(min(most, count * (error / allowed) ** _STEEPNESS))
 
     def _solve_pairs(
         self, parts: Sequence[Part], sides: Any, keys: Ints, stage: Stage, controlled: bool
@@ -120,9 +117,9 @@ class HeadSolver:
             return values
 
         def by_orders(batch: Any, cells: Floats) -> Any:
-            filled = cells, np.empty(cells.shape[1], np.int16)
+            filled = cells, np.empty(cells.shape[1], np.uint32)
             coalitions.fill_orders(polynomials, ranked, batch, orders, variants, filled)
-            values, how = outputs(cells), (split, controlled)
+            values, how = outputs(cells), (split, orders.shape[2], controlled)
             coalitions.share_orders(
                 polynomials, ranked, batch, filled, values, how, (shares, variances)
             )
@@ -162,12 +159,19 @@ def _polynomials(parts: Sequence[Part], sides: Any, stage: Stage) -> tuple[Any, 
     return (constant, linear, margins, bounds, coefficients, sizes, members), split
 
 
+def _whole_tiles(permutations: float) -> int:
+    """At least this many. Sobol points are most even in large powers of two."""
+    counts = (n << power for power in range(40) for n in (4, 6))
+    return next(count for count in counts if count >= permutations)
+
+
 @lru_cache(maxsize=8)
-def _orders(players: int, count: int, seed: int) -> Ints:
-    """(variants, count, players): the ranks in the order of Sobol points, each variant shifted."""
+def _orders(players: int, pairs: int, seed: int) -> Ints:
+    """(variants, tiles, pairs, players): ranks in the order of Sobol points, shifted by variant."""
     from scipy.stats import qmc
 
-    points = qmc.Sobol(players, scramble=False, bits=30).random(1 << (count - 1).bit_length())
-    variants = int(np.clip(2**19 // (count * players), 4, 1024))
+    points = qmc.Sobol(players, scramble=False, bits=30).random(1 << (pairs - 1).bit_length())
+    variants = int(np.clip(2**19 // (pairs * players), 4, 1024))
     shifts = np.random.default_rng(seed).integers(2**30, size=(variants, 1, players))
-    return np.argsort((points[:count] * 2**30).astype(np.int64) ^ shifts, axis=2).astype(np.int16)
+    ranks = np.argsort((points[:pairs] * 2**30).astype(np.int64) ^ shifts, axis=2).astype(np.int16)
+    return ranks.reshape(variants, -(-2 * pairs // _TILE), -1, players)
