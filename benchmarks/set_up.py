@@ -27,7 +27,13 @@ def main():
     ]
     chain = " -> ".join([*(f"x{number}" for number in range(20)), "y"])
     with threadpool_limits(1):
-        timed("200 units, up to 60 changed inputs (target: 1 s)", run, (bg, some), **trivial)
+        timed(
+            "200 units, up to 60 changed inputs (target for set-up: 1 s)",
+            run,
+            (bg, some),
+            **trivial,
+        )
+        timed("  again, with the plans made", run, (bg, some), **trivial)
         timed("2 units, --budget 4096", run, drifting(2, 60, None), budget=4096, **trivial)
         timed("2 units, 1,000 inputs", run, drifting(2, 1000, None), **trivial)
         timed(

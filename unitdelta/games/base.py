@@ -248,10 +248,25 @@ def differs(bg: pd.Series, fg: pd.Series) -> Bools:
 
 def stacked(bg: pd.DataFrame, fg: pd.DataFrame, names: Iterable[str]) -> dict[str, Any]:
     """Each column's background values, then its foreground values, to pick from by position."""
-    return {
-        name: column_values(pd.concat([bg[name], fg[name]], ignore_index=True)) for name in names
-    }
+
+    def joined(one: pd.Series, other: pd.Series) -> Any:
+        if one.dtype == other.dtype == np.float64:
+            return np.concatenate([one.to_numpy(), other.to_numpy()])
+        return column_values(pd.concat([one, other], ignore_index=True))
+
+    return {name: joined(bg[name], fg[name]) for name in names}
 
 
-def frame_of(columns: Mapping[str, Any], rows: int) -> pd.DataFrame:
-    return pd.DataFrame(columns, index=pd.RangeIndex(rows), copy=False)
+def frame_of(names: Sequence[str], column: Callable[[str], Any], rows: int) -> pd.DataFrame:
+    """Floats go into one block if they can. Whatever a model does then costs nothing per column."""
+    block, columns, plain = np.empty((len(names), rows)), {}, True
+    for name, row in zip(names, block, strict=True):
+        columns[name] = values = column(name)
+        if plain := plain and values.dtype == np.float64:
+            row[:], columns[name] = values, row
+    return pd.DataFrame(
+        block.T if plain else columns,
+        pd.RangeIndex(rows),
+        list(names) if plain else None,
+        copy=False,
+    )

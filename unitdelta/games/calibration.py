@@ -24,7 +24,6 @@ from unitdelta.snapshots.partitions import Part, Partitions, Step
 from unitdelta.solvers.blackbox import BlackBoxSolver
 from unitdelta.solvers.game import MECHANISM
 from unitdelta.solvers.ordered import stages
-from unitdelta.solvers.sampled import design_size
 
 _UNITS = 64
 _WORTH_TIMING = 20_000  # evaluations
@@ -54,8 +53,8 @@ def calibrated(
         notes.expect(_seconds(solver, game, histogram, sample), "A smaller --budget or a --group")
         # Each design needs a plan of its own, which is the main cost.
         sampled = [n for n in common if solver.samples(n)]
-        designs = list(dict.fromkeys(map(design_size, sampled)))[: 1 + 2 * (max(common) < 15)]
-        sizes, units = [n for n in sampled if design_size(n) in designs], _UNITS
+        designs = list(dict.fromkeys(map(solver.places, sampled)))[: 1 + 2 * (max(common) < 15)]
+        sizes, units = [n for n in sampled if solver.places(n) in designs], _UNITS
     else:
         sizes = [n for n in common if n - mechanism_moves > solver.exact_inputs]
         units = 2 * _UNITS if game.has_past else _UNITS // 4

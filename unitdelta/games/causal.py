@@ -74,7 +74,7 @@ class CausalGame:
                 fitted = models.predict(
                     sides[self.players.owner[name]][None],
                     lambda rows, names: frame_of(
-                        {n: values[n][rows] for n in names}, len(units[rows])
+                        names, lambda n: values[n][rows], len(units[rows])
                     ),
                 )
                 # g(parents) + noise, grouped so that unchanged parents give the observed value.

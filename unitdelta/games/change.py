@@ -44,14 +44,13 @@ class ChangeGame:
 
         def value(units: Ints, coalitions: Bools) -> Floats:
             def frame_for(rows: Any, names: Sequence[str]) -> pd.DataFrame:
-                at_bg = units[rows]
-                picks = {
-                    name: at_bg
-                    if name in self.models.held
-                    else at_bg + len(pair) * coalitions[self.players.owner[name]][rows]
-                    for name in names
-                }
-                return frame_of({n: both[n].take(pick) for n, pick in picks.items()}, len(at_bg))
+                at_bg, owner = units[rows], self.players.owner
+
+                def column(name: str) -> Any:
+                    at_fg = name not in self.models.held and coalitions[owner[name]][rows]
+                    return both[name].take(at_bg + len(pair) * at_fg)
+
+                return frame_of(names, column, len(at_bg))
 
             return self.models.predict(coalitions, frame_for)
 

@@ -62,13 +62,13 @@ class ReferenceGame:
             def frame_for(rows: Any, names: Sequence[str]) -> pd.DataFrame:
                 game, reference = games[rows], references[rows]
                 own = self.cost + units[game]
-                columns = {
-                    name: imputed[name][game, reference]
-                    if name in imputed
-                    else both[name].take(np.where(present[name][game], own, reference))
-                    for name in names
-                }
-                return frame_of(columns, len(game))
+
+                def column(name: str) -> Any:
+                    if name in imputed:
+                        return imputed[name][game, reference]
+                    return both[name].take(np.where(present[name][game], own, reference))
+
+                return frame_of(names, column, len(game))
 
             outputs = self.models.predict(coalitions[: MECHANISM + 1, games], frame_for)
             return np.bincount(games, weights[games, references] * outputs, len(units)).astype(

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Floats
+from unitdelta.arrays import Bools, Floats, Ints
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.games.base import Models, Readable, frame_of, stacked
 from unitdelta.games.players import Players
@@ -94,6 +95,11 @@ class ByCalling:
         references = np.arange(len(ranks)) % size
         weights = self.population.weights[references] / (2 * repeats)
         both = stacked(self.population.rows, rows, model.mechanism.inputs)
+
+        def column(own: Ints, present: Bools, name: str) -> Any:
+            picks = np.where(present[:, self.players.owner[name] - 1], own, references)
+            return both[name].take(picks.ravel())
+
         shares, (start, end) = np.zeros((inputs + 1, len(rows))), np.empty((2, len(rows)))
         step = max(1, _ROWS_PER_CALL // len(ranks))
         for first in range(0, len(rows), step):
@@ -101,18 +107,9 @@ class ByCalling:
             before = np.tile(model.predict(self.population.rows)[references], (len(units), 1))
             start[units] = before @ weights
             for position in range(inputs):
-                present = ranks <= position
-                columns = {
-                    name: values.take(
-                        np.where(
-                            present[:, self.players.owner[name] - 1],
-                            size + units[:, None],
-                            references,
-                        ).ravel()
-                    )
-                    for name, values in both.items()
-                }
-                after = model.predict(frame_of(columns, before.size)).reshape(before.shape)
+                mixed = partial(column, size + units[:, None], ranks <= position)
+                frame = frame_of(list(both), mixed, before.size)
+                after = model.predict(frame).reshape(before.shape)
                 shares[1:, units] += ((after - before) * weights @ (ranks == position)).T
                 before = after
             end[units] = before @ weights

@@ -14,6 +14,7 @@ from unitdelta.snapshots.ids import hash_ids
 from unitdelta.snapshots.snapshot import Snapshot
 
 _FRAMES = ("ids", "bg", "fg", "segments")
+_FEW_ROWS = 4096  # past this, NumPy takes rows faster than pandas, in spite of a step per column
 
 
 class DuplicateIds(Exception):
@@ -85,6 +86,8 @@ def take(frame: pd.DataFrame, rows: Ints | Bools) -> pd.DataFrame:
     positions = np.flatnonzero(rows) if rows.dtype == bool else rows
     if len(positions) > 1 and (np.diff(positions) == 1).all():
         return frame.iloc[positions[0] : positions[-1] + 1].reset_index(drop=True)
+    if len(positions) < _FEW_ROWS:
+        return frame.take(positions).set_axis(pd.RangeIndex(len(positions)))
     columns = {name: column_values(column).take(positions) for name, column in frame.items()}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(positions)), copy=False)
 

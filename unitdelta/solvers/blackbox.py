@@ -6,8 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unitdelta.solvers.exact import enumerate_batch
-from unitdelta.solvers.game import BlackBox, Solution, Stage, UnitBatch, error_scales, rows_per_call
-from unitdelta.solvers.sampled import least_budget, sample_batch
+from unitdelta.solvers.game import (
+    SPARE,
+    BlackBox,
+    Solution,
+    Stage,
+    UnitBatch,
+    error_scales,
+    rows_per_call,
+)
+from unitdelta.solvers.sampled import design_size, least_budget, sample_batch
 
 
 @dataclass(frozen=True)
@@ -27,9 +35,16 @@ class BlackBoxSolver:
     def samples(self, moved: int) -> bool:
         return self.evaluations(moved) < 2**moved
 
+    def places(self, moved: int) -> int:
+        """In the design that such a unit gets."""
+        return design_size(moved, self.budget) if self.budget and self.samples(moved) else moved
+
     def solve(self, game: BlackBox, stage: Stage) -> Solution:
-        contributions, errors = np.zeros(game.active.shape), np.zeros(game.active.shape)
-        start, end = np.empty((2, game.active.shape[1]))
+        players, units = game.active.shape
+        (contributions, errors), (start, end) = (
+            np.zeros((2, players + 1, units)),
+            np.empty((2, units)),
+        )
         sampled = 0
         for batch in self._batches(game, stage):
             if self.budget is not None and self.samples(len(batch.moved)):
@@ -41,7 +56,9 @@ class BlackBoxSolver:
             contributions[shares.moved, batch.units] = shares.contributions
             start[batch.units], end[batch.units] = shares.start, shares.end
         errors[0], errors[1:] = errors[0] * self.error_scales[0], errors[1:] * self.error_scales[1]
-        return Solution(contributions, start, end, errors if sampled else None, sampled)
+        return Solution(
+            contributions[:SPARE], start, end, errors[:SPARE] if sampled else None, sampled
+        )
 
     def calibrated(self, game: BlackBox, stage: Stage) -> "BlackBoxSolver":
         """Scale the errors so that 95% intervals cover a rerun at four times the budget."""
@@ -55,11 +72,12 @@ class BlackBoxSolver:
 
     def _batches(self, game: BlackBox, stage: Stage) -> Iterator[UnitBatch]:
         moving = game.active & stage.free[:, None]
-        sizes = moving.sum(axis=0)
+        counts = moving.sum(axis=0)
+        sizes = np.array([self.places(n) for n in range(len(moving) + 1)])[counts]
         for size in np.unique(sizes).tolist():
             members = np.flatnonzero(sizes == size)
             step = max(1, rows_per_call(game) // self.evaluations(size))
-            for first in range(0, len(members), step):
-                units = members[first : first + step]
-                moved = np.nonzero(moving[:, units].T)[1].reshape(len(units), size).T
-                yield UnitBatch(game, stage.switched, units, moved)
+            for units in np.split(members, range(step, len(members), step)):
+                moved = np.full((len(units), size), SPARE)
+                moved[np.arange(size) < counts[units, None]] = np.nonzero(moving[:, units].T)[1]
+                yield UnitBatch(game, stage.switched, units, moved.T)

@@ -12,6 +12,7 @@ import numpy as np
 from unitdelta.arrays import Bools, Floats, Ints
 
 MECHANISM = 0  # its place among the players, in the games that have one
+SPARE = -1  # holds a place in a design that a unit has no player for
 
 
 class BlackBox(Protocol):
@@ -76,7 +77,7 @@ def rows_per_call(game: BlackBox) -> int:
 
 @dataclass(frozen=True)
 class UnitBatch:
-    """The units that have the same number of moving players, and so can share one design."""
+    """Units that share one design."""
 
     game: BlackBox
     switched: Bools
@@ -90,10 +91,10 @@ class UnitBatch:
         for first in range(0, design.shape[1], step):
             block = design[:, first : first + step]
             width = block.shape[1]
-            coalitions = np.empty((len(self.switched), len(self.units), width), dtype=bool)
-            coalitions[:] = self.switched[:, None, None]
+            coalitions = np.empty((len(self.switched) + 1, len(self.units), width), dtype=bool)
+            coalitions[:SPARE] = self.switched[:, None, None]
             coalitions[self.moved, np.arange(len(self.units))] = block[:, None, :]
-            flat = coalitions.reshape(len(self.switched), -1)
+            flat = coalitions[:SPARE].reshape(len(self.switched), -1)
             worth = self.game.value(self.units.repeat(width), flat)
             values[:, first : first + width] = worth.reshape(-1, width)
         return values

@@ -20,7 +20,7 @@ from unitdelta.arrays import Bools, Floats
 
 _CANDIDATES = 4096  # half as many do as well past 20 players
 _NODES = 16  # the θ sum to a few at most, so higher powers vanish
-_ROUNDS = 32  # in which the coalitions are chosen; all the candidates are updated after each
+_ROUNDS = 16  # in which the coalitions are chosen; all the candidates are updated after each
 _WORTH_CHOOSING = 128  # players; past this, chosen coalitions do no better than drawn ones
 _HELD_OUT = 32  # the last design points, whose surprise sets a unit's error scale
 _LINEAR_PRIOR = 10.0  # makes the selection treat main effects as unknown, as the solve does
@@ -152,11 +152,12 @@ def _select(candidates: Floats, shapley: Floats, theta: Floats, pairs: int) -> l
         prior = _kernel(points[some], points[others], theta) + left[some] @ right[others].T
         return prior - factor[:done, some].T @ factor[:done, others]
 
+    care = 1 + (players <= 14)  # with more players, smaller rounds choose no better
     while (done := len(chosen) - players - 1) < pairs - players - 1:
         gain = np.einsum("ij,ij->i", residual, residual) / np.maximum(variance, 1e-9)
         gain[chosen] = -1
-        count = min(max(1, pairs // _ROUNDS), pairs - len(chosen))
-        short = np.argsort(-gain)[: min(8 * count, len(gain) - len(chosen))]
+        count = min(max(1, pairs // (_ROUNDS * care)), pairs - len(chosen))
+        short = np.argsort(-gain)[: min(4 * care * count, len(gain) - len(chosen))]
         picks = _greedy(between(short, short, done), residual[short], count)
         covariance = between(short[picks], slice(None), done)
         block = covariance[:, short[picks]] + 1e-7 * np.eye(count)

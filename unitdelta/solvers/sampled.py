@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unitdelta.solvers.game import MECHANISM, Shares, UnitBatch
+from unitdelta.solvers.game import MECHANISM, SPARE, Shares, UnitBatch
 from unitdelta.solvers.plan import make_plan
 
 _LARGEST_PLAN = 2048  # a plan's cost is cubic in its size; more budget uses it several times
@@ -16,35 +16,31 @@ def least_budget(players: int) -> int:
     return 2 * players + 64
 
 
-def design_size(players: int) -> int:
+def design_size(players: int, budget: int) -> int:
     """Past a few players, similar numbers share a plan, in which the spare places do nothing."""
-    return (
-        next((size for size in _SHARED_SIZES if players <= size), players)
-        if players > 14
-        else players
-    )
+    if players <= 14 or min(budget, _LARGEST_PLAN) < 8 * players:
+        return players
+    return next((size for size in _SHARED_SIZES if players <= size), players)
 
 
 def sample_batch(batch: UnitBatch, budget: int, seed: int) -> Shares:
     size, units = batch.moved.shape
     budget = max(budget, least_budget(size))
-
     opening = np.hstack([np.ones((size, 1), dtype=bool), np.eye(size, dtype=bool)])
     inside, outside = np.hsplit(batch.values(np.hstack([opening, ~opening])), 2)
     start, end = outside[:, 0], inside[:, 0]
     joining, leaving = inside[:, 1:] - start[:, None], end[:, None] - outside[:, 1:]
     reach = abs(joining) + abs(leaving) + abs(joining - leaving)  # its size, and how it interacts
     led = batch.game.has_mechanism and bool(batch.moved[0, 0] == MECHANISM)
+    real = batch.moved != SPARE
+    reach[~real.T] = -1
     if led:
         reach[:, 0] = np.inf
     ranks = np.argsort(-reach, axis=1, kind="stable")
     odd = (inside - outside) / 2
     per_plan = min(budget, max(_LARGEST_PLAN, least_budget(size)))
-    places = design_size(size) if per_plan >= 8 * size else size
-    plan, uses = make_plan(places, per_plan // 2, led, seed), budget // per_plan
-    rest, everyone = plan.design[:size, places + 1 :], np.arange(units)
-    # A spare place alone is worth what the empty coalition is.
-    spare = -odd[:, :1].repeat(places - size, axis=1)
+    plan, uses = make_plan(size, per_plan // 2, led, seed), budget // per_plan
+    rest, everyone = plan.design[:, size + 1 :], np.arange(units)
     contributions, variance = np.zeros((size, units)), np.zeros((size, units))
     for use in range(uses):
         # With neighbouring ranks exchanged, the same plan values other coalitions.
@@ -53,10 +49,11 @@ def sample_batch(batch: UnitBatch, budget: int, seed: int) -> Shares:
         ranked = replace(batch, moved=np.take_along_axis(batch.moved, own.T, axis=0))
         inside, outside = np.hsplit(ranked.values(np.hstack([rest, ~rest])), 2)
         singles = np.take_along_axis(odd[:, 1:], own, axis=1)
-        observed = np.hstack([odd[:, :1], singles, spare, (inside - outside) / 2]).T
-        contributions[own.T, everyone] += plan.estimator[:size] @ observed / uses
+        observed = np.hstack([odd[:, :1], singles, (inside - outside) / 2]).T
+        contributions[own.T, everyone] += plan.estimator @ observed / uses
         scale = ((plan.surprise @ observed) ** 2).mean(axis=0)
-        variance[own.T, everyone] += np.outer(plan.variance[:size], scale) / uses**2
+        variance[own.T, everyone] += np.outer(plan.variance, scale) / uses**2
     # The estimator adds up in exact arithmetic; this returns what the spare places got.
-    contributions += (end - start - contributions.sum(axis=0)) / size
+    contributions *= real
+    contributions += real * (end - start - contributions.sum(axis=0)) / real.sum(axis=0)
     return Shares(batch.moved, contributions, start, end, np.sqrt(variance))
