@@ -54,7 +54,8 @@ class _Census(NamedTuple):
 class Background:
     """The rows that both models can score, and the population that stands for them."""
 
-    usable_rows: Callable[[Part], tuple[pd.DataFrame, Floats, Bools]]
+    frame_of: Callable[[Part], pd.DataFrame]
+    scored_by: Models | None  # None if every row is usable
     census: _Census
     population: Population
     whole: bool
@@ -78,11 +79,12 @@ class Background:
         new = [name for name, side in models.held.items() if side == FG]
         scorable = unobstructed(models.guarded[FG].obstacles(explained), len(explained))
         stand_in = take(explained[new], np.array([np.argmax(scorable)]))
-        usable_rows = partial(_usable_rows, players, models, stand_in)
+        frame_of = partial(_with_new_features, players, models, stand_in)
         share = _POOL / data.rows[BG]
 
         def count(part: Part) -> _Census:
-            snapshot, (frame, outputs, usable) = part.snapshots[BG], usable_rows(part)
+            snapshot, frame = part.snapshots[BG], frame_of(part)
+            outputs, usable = _scored(models, frame)
             targets = observed.values(snapshot.frame) if observed else np.full(len(frame), np.nan)
             kept = usable & (chances(snapshot.keys, method.seed) < share if share < 1 else True)
             weights = weights_of(snapshot.frame, weight)
@@ -111,10 +113,9 @@ class Background:
         summarised &= (
             route.solver == "additive" or (method.reference_size or np.inf) >= census.usable
         )
+        rows = frame_of, models if unusable else None, census
         if summarised:
-            return cls(
-                usable_rows, census, Population(census.pool[:1], np.ones(1)), True, weight, True
-            )
+            return cls(*rows, Population(census.pool[:1], np.ones(1)), True, weight, True)
         size = _reference_size(method, route, models, len(players) - 1)
         names = [
             n for n in players.owner if n in models.inputs or method.reference == "conditional"
@@ -123,14 +124,7 @@ class Background:
         population, whole = _population(
             census.pool, weights, outputs, explained, names, size, models, method
         )
-        return cls(
-            usable_rows,
-            census,
-            population,
-            whole and len(census.pool) == census.usable,
-            weight,
-            False,
-        )
+        return cls(*rows, population, whole and len(census.pool) == census.usable, weight, False)
 
     @property
     def rows(self) -> int:
@@ -155,7 +149,8 @@ class Background:
         return ReferenceGame(players, models, population, references)
 
     def _summaries(self, models: Models, resample: Resample | None, part: Part) -> Any:
-        frame, _, usable = self.usable_rows(part)
+        frame = self.frame_of(part)
+        usable = _scored(self.scored_by, frame)[1] if self.scored_by else True
         weights = resample.draws(part.snapshots[BG].keys) if resample else np.ones(len(frame))
         weights *= weights_of(part.snapshots[BG].frame, self.weight)
         return summaries(models.summands, frame, weights * usable)
@@ -176,17 +171,18 @@ class Background:
         }
 
 
-def _usable_rows(
+def _with_new_features(
     players: Players, models: Models, stand_in: pd.DataFrame, part: Part
-) -> tuple[pd.DataFrame, Floats, Bools]:
-    """The rows, with a stand-in for each new feature; their outputs; and which both
-    models score.
-    """
+) -> pd.DataFrame:
     own = [*players.owner, *(name for name, side in models.held.items() if side == BG)]
     frame = part.snapshots[BG].frame[own]
-    frame = pd.concat([frame, take(stand_in, np.zeros(len(frame), dtype=int))], axis=1)
+    return pd.concat([frame, take(stand_in, np.zeros(len(frame), dtype=int))], axis=1)
+
+
+def _scored(models: Models, frame: pd.DataFrame) -> tuple[Floats, Bools]:
+    """The background model's outputs, and the rows that both models score."""
     outputs = [model.score(frame) for model in models.distinct]
-    return frame, outputs[BG], ~np.isnan(np.sum(outputs, axis=0))
+    return outputs[BG], ~np.isnan(np.sum(outputs, axis=0))
 
 
 def _reference_size(method: MethodOptions, route: SolverChoice, models: Models, inputs: int) -> int:

@@ -81,13 +81,13 @@ class Trained:
         trees = model.forest.trees
         used: Ints = np.unique(np.concatenate([tree.feature[tree.left >= 0] for tree in trees]))
         trees = tuple(replace(tree, feature=np.searchsorted(used, tree.feature)) for tree in trees)
+        # Named apart, so that `encode` does not keep the trees of every bootstrap replicate alive.
+        features, absent, compares_in = reading.features, model.absent, model.compares_in
 
         def encode(frame: pd.DataFrame) -> Floats:
-            matrix = reading.features(self._feed(frame))
-            matrix = dense(
-                matrix if len(used) == matrix.shape[1] else matrix[:, used], model.absent
-            )
-            return np.require(matrix.T, model.compares_in, ["C", "W"])
+            matrix = features(self._feed(frame))
+            matrix = dense(matrix if len(used) == matrix.shape[1] else matrix[:, used], absent)
+            return np.require(matrix.T, compares_in, ["C", "W"])
 
         forest = Forest(trees, model.forest.constant)
         columns = tuple(sources[feature] for feature in used)

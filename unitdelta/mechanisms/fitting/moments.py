@@ -143,10 +143,12 @@ class _Gram:
     def factor(self) -> list[Floats]:
         if self.total is None:
             return []
+        from scipy.linalg.lapack import dpstrf
+
         gram = self.total.toarray()
         norms = np.sqrt(np.diag(gram))
         scale = np.where(norms > 0, norms, 1)
-        values, vectors = np.linalg.eigh(gram / np.outer(scale, scale))
-        real = values > 1e-12 * values.max()
-        factor = np.sqrt(values[real])[:, None] * vectors.T[real] * norms
+        # With pivots, Cholesky's method stops at the rank, and is many times faster than eigh.
+        upper, pivots, rank, _ = dpstrf(gram / np.outer(scale, scale), tol=1e-12)
+        factor = np.triu(upper[:rank])[:, np.argsort(pivots)] * norms
         return [factor + np.outer(factor[:, 0], self.shift)]
