@@ -239,7 +239,10 @@ class OutputOptions:
         commands=_WITH_MODELS,
     )
     top: int = _option(
-        5, "How many units, segments and hotspots to list.", int, bounds=(0, limits.TOP)
+        5,
+        "How many units, segments and hotspots to list. Above 5, the summary is the long one.",
+        int,
+        bounds=(0, limits.TOP),
     )
     report: bool = _option(False, "Also write report.html.", bool)
     fail_if: tuple[str, ...] = _option(
