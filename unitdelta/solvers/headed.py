@@ -14,10 +14,10 @@ from unitdelta.arrays import Floats, Ints
 from unitdelta.solvers import coalitions
 from unitdelta.solvers.game import MECHANISM, Solution, Stage, error_scales
 from unitdelta.solvers.heads import Head
-from unitdelta.solvers.structured import Part, ends_of, over_references
+from unitdelta.solvers.structured import Addend, ends_of, over_references
 
 _EXACT_INPUTS = 14
-_AIM = 0.008  # at the default budget; the few units that it is measured on leave some doubt
+_AIM = 0.009  # at the default budget; the few units that it is measured on leave some doubt
 _DEFAULT_BUDGET = 1024
 _TILE = 64  # permutations
 _STEEPNESS = 1.5  # half the error takes about 2 to this power times the permutations
@@ -39,7 +39,7 @@ class HeadSolver:
     def exact_inputs(self) -> int:
         return max(_EXACT_INPUTS, self.budget.bit_length() - 1)
 
-    def solve(self, parts: Sequence[Part], keys: Ints, stage: Stage) -> Solution:
+    def solve(self, parts: Sequence[Addend], keys: Ints, stage: Stage) -> Solution:
         """`keys` are random words that give each unit its own permutations."""
         sides = sorted({part.side for part in parts})
         if len(sides) > 1 and not stage.free[MECHANISM]:
@@ -68,27 +68,28 @@ class HeadSolver:
             found.errors[1:] *= self.error_scales[1]
         return found
 
-    def calibrated(self, parts: Sequence[Part], keys: Ints, stage: Stage) -> "HeadSolver":
+    def calibrated(self, parts: Sequence[Addend], keys: Ints, stage: Stage) -> "HeadSolver":
         """With as many permutations as it takes these units to reach the aim."""
         generosity, paired = self.budget / _DEFAULT_BUDGET, parts[0].weights is None
         count = _whole_tiles((32 if paired else 4) * generosity)
         most, aim = (4096 if paired else 64) * generosity, _AIM / generosity**0.5
         while True:
             solver = replace(self, permutations=count)
-            one = solver.solve(parts, keys, stage)
-            if one.errors is None:
+            rough = solver.solve(parts, keys, stage)
+            if rough.errors is None:
                 return replace(self, permutations=max(count, 256))
-            # Two independent estimates differ by √2 times the error of each.
-            other = replace(solver, seed=self.seed + 1).solve(parts, keys, stage)
-            error = np.nansum(abs(one.contributions - other.contributions)) / 2**0.5
-            allowed = aim * np.nansum(abs(one.contributions))
+            # An equally rough second estimate would share the control variate's small bias.
+            fine = replace(self, permutations=4 * count, seed=self.seed + 1).solve(
+                parts, keys, stage
+            )
+            error = np.nansum(abs(rough.contributions - fine.contributions))
+            allowed = aim * np.nansum(abs(fine.contributions))
             if count >= most or not error > allowed:
-                first, others = error_scales(one, other, True)
-                return replace(solver, error_scales=(first / 2**0.5, others / 2**0.5))
+                return replace(solver, error_scales=error_scales(rough, fine, True))
             count = _whole_tiles(min(most, count * (error / allowed) ** _STEEPNESS))
 
     def _solve_pairs(
-        self, parts: Sequence[Part], sides: Any, keys: Ints, stage: Stage, controlled: bool
+        self, parts: Sequence[Addend], sides: Any, keys: Ints, stage: Stage, controlled: bool
     ) -> Solution:
         polynomials, split = _polynomials(parts, sides, stage)
         ranked, counts = coalitions.rank_players(polynomials)
@@ -135,7 +136,7 @@ class HeadSolver:
         return Solution(shares, start, end, np.sqrt(variances), int((~exact).sum()))
 
 
-def _polynomials(parts: Sequence[Part], sides: Any, stage: Stage) -> tuple[Any, int]:
+def _polynomials(parts: Sequence[Addend], sides: Any, stage: Stage) -> tuple[Any, int]:
     """In the kernels' form, and where the second model's margins start."""
     split = 1 + max(part.margin for part in parts if part.side == parts[0].side)
     places = [part.margin + split * (part.side != parts[0].side) for part in parts]
