@@ -33,7 +33,7 @@ def run(
     # Check.
     began, gates = time.perf_counter(), list(map(Gate.parse, options.output.fail_if))
     command = COMMANDS[options.command](options, arguments, notes)
-    options = command.options
+    options, seed = command.options, options.method.seed
     with using_cores(options.execution.jobs), contextlib.ExitStack() as stack:
         # Read and pair.
         notes.progress("Reading", 0, 0)
@@ -52,7 +52,7 @@ def run(
             offers = offered(aggregates, command.tests_mechanism(lineup))
             for gate in gates:
                 gate.check(offers, lineup.description()["scale"] == "probability", notes)
-            plans = [plan.calibrated(data, seen.sample(plan.step), notes) for plan in plans]
+            plans = [plan.calibrated(data, seen.sample(plan.step), seed, notes) for plan in plans]
             refits = replicates(
                 options, max(data.rows), partial(command.refit, lineup, plans, data), notes
             )

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from itertools import permutations
 from pathlib import Path
 
 import distributed
@@ -11,7 +12,11 @@ import pytest
 import xgboost
 from helpers import PSID, cli, normal_pair, panel, record_of, save
 
-from unitdelta import UnitdeltaError, attribute, causal, explain, series
+from unitdelta import UnitdeltaError, attribute, causal, explain, pipeline, series
+from unitdelta.games import routes
+from unitdelta.games.routes.base import Route
+from unitdelta.results.aggregates.base import Aggregate
+from unitdelta.solvers.game import Solution
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -93,6 +98,68 @@ def test_ols(address, files, options):
 def test_every_command(address, files, command, options):
     pd.read_parquet(files[1]).eval("a = 2 * a").to_parquet("third.parquet")
     assert_same(address, files + ("third.parquet",) * (command is series), command, **options)
+
+
+class InEveryOrder(Route):
+    """The definition, as a solver."""
+
+    calls_models = True
+
+    @classmethod
+    def offer(cls, problem):
+        return cls("fine", "exact", "every order was tried")
+
+    def stage_solver(self, game, pair):
+        box, units = game.black_box(pair), np.arange(len(pair))
+
+        def solve(stage):
+            orders = list(permutations(np.flatnonzero(stage.free)))
+            shares = np.zeros(box.active.shape)
+            for order in orders:
+                coalitions = np.tile(stage.switched[:, None], len(pair))
+                start = end = box.value(units, coalitions)
+                for player in order:
+                    coalitions[player], before = True, end
+                    end = box.value(units, coalitions)
+                    shares[player] += (end - before) / len(orders)
+            return Solution(shares, start, end)
+
+        return solve
+
+
+class Risers(Aggregate):
+    def columns(self, chunk):
+        return {"rose": chunk.causes["delta"] > 0}
+
+    def measure(self, chunk):
+        return int((chunk.causes["delta"] > 0).sum()) if chunk.attributed else None
+
+    def finish(self, state, found):
+        found.notes.warn(f"{state} units rose.")
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        (attribute, {"model": "expr:a * b", "order": "b"}),
+        (series, {"model": "expr:a * b"}),
+        (explain, {"model": "expr:a * b", "reference_size": 5}),
+        (causal, {"graph": "a -> b -> y"}),
+    ],
+)
+def test_a_new_solver_and_aggregate_need_only_their_rows(
+    address, files, command, options, monkeypatch
+):
+    usual = command(*files, **options).units
+    monkeypatch.setattr(routes, "ROUTES", (InEveryOrder, *routes.ROUTES))
+    monkeypatch.setattr(pipeline, "AGGREGATES", (*pipeline.AGGREGATES, Risers))
+    assert_same(address, files, command, **options)
+    units, record = pd.read_parquet("here/units.parquet"), record_of("there")
+    assert record["why"] == "every order was tried"
+    assert f"{(usual['delta'] > 0).sum()} units rose." in record["warnings"]
+    assert units["rose"].equals(usual["delta"] > 0)
+    causes = list(record["causes"])
+    np.testing.assert_allclose(units[causes], usual[causes], atol=1e-9)
 
 
 def test_files_that_the_client_reads_and_ids_that_nearly_match(address):

@@ -6,6 +6,7 @@ import pytest
 from helpers import PANEL, PSID, panel, row, save
 
 from unitdelta import UnitdeltaError, attribute, series
+from unitdelta.games.routes import calling
 from unitdelta.solving import chunks
 
 
@@ -98,7 +99,7 @@ def test_results_do_not_depend_on_the_cores(options, small_chunks):
 
 
 def test_worker_processes_give_the_same_samples(monkeypatch):
-    monkeypatch.setattr(chunks, "_EVALUATIONS", 2000)
+    monkeypatch.setattr(calling, "_PER_CHUNK", 2000)
     rng = np.random.default_rng(0)
     bg, fg = (
         pd.DataFrame(rng.normal(size=(60, 9))).add_prefix("x").assign(id=range(60))

@@ -10,7 +10,8 @@ from unitdelta.games.change import ChangeGame
 from unitdelta.games.detail import Detail
 from unitdelta.games.players import Players
 from unitdelta.games.reference_rows import ReferenceRows
-from unitdelta.games.route import choose_route, read_models
+from unitdelta.games.routes import route_for_models
+from unitdelta.games.structures import read_models
 from unitdelta.mechanisms.expression import parse_definition
 from unitdelta.mechanisms.fitting.base import Resample
 from unitdelta.mechanisms.fitting.linear import LinearFitter
@@ -140,7 +141,7 @@ class Attribute:
     ) -> Plan:
         """The game and its route."""
         frames = ChangeGame(players, models).frames(sample)
-        route, models = choose_route(self.options.method, models, players, frames, self.notes)
+        route, models = route_for_models(self.options.method, models, players, frames, self.notes)
         return Plan(step, ChangeGame(players, models), route, target, weight=weight)
 
     def refit(

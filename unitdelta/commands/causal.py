@@ -11,7 +11,8 @@ from unitdelta.errors import UnitdeltaError, listing, suggestion
 from unitdelta.games.base import Models
 from unitdelta.games.causal import CausalGame
 from unitdelta.games.players import Players
-from unitdelta.games.route import black_box_route
+from unitdelta.games.routes import choose_route
+from unitdelta.games.routes.base import Problem
 from unitdelta.mechanisms.base import is_labels
 from unitdelta.mechanisms.fitting.base import Fitter, Resample, Training
 from unitdelta.mechanisms.fitting.design import Column, Design
@@ -99,11 +100,8 @@ class Causal(Attribute):
         }
         roots = tuple(node for node in roles.request.inputs if node not in nodes)
         game = CausalGame(Players.of_nodes(list(self.graph), method), roots, nodes)
-        route = black_box_route(method, "each node is computed from its parents")
-        if game.is_linear and method.solver == "auto":
-            route = replace(
-                route, why="the game of linear nodes is a sum over paths", by_paths=True
-            )
+        why = "each node is computed from its parents"
+        route = choose_route(Problem(method, why, linear_graph=game.is_linear))
         return [Plan(step, game, route, weight=roles.request.weight)]
 
     def refit(

@@ -9,7 +9,8 @@ from unitdelta.games.base import Models
 from unitdelta.games.change import ChangeGame
 from unitdelta.games.players import Players
 from unitdelta.games.reference import ReferenceGame
-from unitdelta.games.route import black_box_route, choose_route
+from unitdelta.games.routes import choose_route, route_for_models
+from unitdelta.games.routes.base import Problem
 from unitdelta.mechanisms.fitting.base import Resample
 from unitdelta.mechanisms.roles import Roles
 from unitdelta.results.run import Record
@@ -38,11 +39,10 @@ class Explain(Attribute):
         method, notes = self.options.method, self.notes
         if method.reference == "marginal":
             frames = ChangeGame(players, models).frames(sample)
-            route, models = choose_route(method, models, players, frames, notes)
+            route, models = route_for_models(method, models, players, frames, notes)
         else:
-            route = black_box_route(
-                method, f"the {method.reference} reference differs per coalition"
-            )
+            why = f"the {method.reference} reference differs per coalition"
+            route = choose_route(Problem(method, why))
         # The noise models come first, so this ends as the background of the run's own two.
         self.background = background = Background.of(
             data, players, models, route, sample.fg, target, weight, method, notes

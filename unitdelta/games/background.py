@@ -15,7 +15,7 @@ from unitdelta.games.base import BG, FG, Models
 from unitdelta.games.players import Players
 from unitdelta.games.populations import Gaussian, Matched, Neighbourhood, Population, drawn
 from unitdelta.games.reference import ReferenceGame, references_to, summaries
-from unitdelta.games.route import SolverChoice
+from unitdelta.games.routes.base import Route
 from unitdelta.mechanisms.base import coordinates, is_labels
 from unitdelta.mechanisms.fitting.base import Resample
 from unitdelta.mechanisms.guard import unobstructed
@@ -29,9 +29,7 @@ from unitdelta.snapshots.partitions import Part, Partitions
 from unitdelta.snapshots.weights import weights_of
 from unitdelta.solvers.game import MECHANISM
 
-_TREE_REFERENCES = 512
-# A black box gets as many reference rows as this many evaluations a unit allow, within bounds.
-_EVALUATIONS, _FEWEST_REFERENCES, _MOST_REFERENCES = 2**17, 128, 4096
+_FEWEST_REFERENCES, _MOST_REFERENCES = 128, 4096  # by default
 _THIN = 5  # effective reference rows
 
 
@@ -68,7 +66,7 @@ class Background:
         data: Partitions,
         players: Players,
         models: Models,
-        route: SolverChoice,
+        route: Route,
         explained: pd.DataFrame,
         observed: Target | None,
         weight: str | None,
@@ -108,7 +106,7 @@ class Background:
             notes.warn(
                 f"The reference leaves out {counted(unusable, 'row')} that cannot be scored."
             )
-        summands = models.summands if route.sampler is None else []
+        summands = [] if models.heads else models.summands
         summarised = bool(summands) and all(own.divider.summarises for own in summands)
         summarised &= (
             route.solver == "additive" or (method.reference_size or np.inf) >= census.usable
@@ -116,7 +114,11 @@ class Background:
         rows = frame_of, models if unusable else None, census
         if summarised:
             return cls(*rows, Population(census.pool[:1], np.ones(1)), True, weight, True)
-        size = _reference_size(method, route, models, len(players) - 1)
+        size = method.reference_size or int(
+            np.clip(
+                route.references(models, len(players) - 1), _FEWEST_REFERENCES, _MOST_REFERENCES
+            )
+        )
         names = [
             n for n in players.owner if n in models.inputs or method.reference == "conditional"
         ]
@@ -183,22 +185,6 @@ def _scored(models: Models, frame: pd.DataFrame) -> tuple[Floats, Bools]:
     """The background model's outputs, and the rows that both models score."""
     outputs = [model.score(frame) for model in models.distinct]
     return outputs[BG], ~np.isnan(np.sum(outputs, axis=0))
-
-
-def _reference_size(method: MethodOptions, route: SolverChoice, models: Models, inputs: int) -> int:
-    if method.reference_size is not None:
-        return method.reference_size
-    if route.black_box is not None:
-        affordable = _EVALUATIONS // route.black_box.evaluations(inputs + models.changed)
-    elif route.sampler is not None:  # a head's evaluations cost far less than a model's
-        affordable = (
-            8 * _EVALUATIONS // (2**inputs if inputs <= route.exact_inputs else 64 * inputs)
-        )
-        if not all(owned.additive for owned in models.structures):
-            affordable = min(affordable, max(_TREE_REFERENCES, _EVALUATIONS >> inputs + 1))
-    else:
-        return _TREE_REFERENCES
-    return int(np.clip(affordable, _FEWEST_REFERENCES, _MOST_REFERENCES))
 
 
 def _population(

@@ -20,7 +20,7 @@ from unitdelta.solvers.additive import ClosedForm, Sum
 from unitdelta.solvers.forest import Forest
 from unitdelta.solvers.game import MECHANISM, BlackBox
 from unitdelta.solvers.heads import IDENTITY, Head
-from unitdelta.solvers.structured import HELD_AT_BG, HELD_AT_FG, Divider, Part
+from unitdelta.solvers.structured import HELD_AT_BG, HELD_AT_FG, Addend, Divider
 
 BG, FG = 0, 1
 SIDES = ("the background", "the foreground")
@@ -52,7 +52,7 @@ class Game(Protocol):
 
     def black_box(self, pair: Pair) -> BlackBox: ...
 
-    def parts(self, pair: Pair) -> list[Part]:
+    def parts(self, pair: Pair) -> list[Addend]:
         """The models as plain arrays, when the route that was chosen has them."""
 
     def output(self, side: int, frame: pd.DataFrame) -> Floats:
@@ -105,8 +105,8 @@ class Readable(NamedTuple):
     margin: int
     encode: Callable[[pd.DataFrame], Floats]
 
-    def part(self, bg: Floats, fg: Floats, weights: Floats | None = None) -> Part:
-        return Part(self.divider, self.side, self.margin, bg, fg, weights)
+    def part(self, bg: Floats, fg: Floats, weights: Floats | None = None) -> Addend:
+        return Addend(self.divider, self.side, self.margin, bg, fg, weights)
 
 
 @dataclass(frozen=True)
@@ -187,6 +187,11 @@ class Models:
             for model, owned, side in zip(self.distinct, self.structures, sides, strict=False)
             for divider, summand in zip(owned.dividers, owned.structure.summands, strict=True)
         ]
+
+    @property
+    def additive(self) -> bool:
+        """Whether they were read, and every margin is a sum of terms."""
+        return bool(self.structures) and all(owned.additive for owned in self.structures)
 
     @property
     def heads(self) -> tuple[Head, ...]:

@@ -24,7 +24,7 @@ from unitdelta.mechanisms.guard import Obstacles
 from unitdelta.snapshots.columns import as_numbers
 from unitdelta.snapshots.pairing import Pair
 from unitdelta.solvers.paths import LinearGraph, Node
-from unitdelta.solvers.structured import Part
+from unitdelta.solvers.structured import Addend
 
 _ROUNDING = 1e-14
 
@@ -118,7 +118,7 @@ class CausalGame:
             nodes.append(Node(owner[name], observed - explained, slopes, roots))
         return LinearGraph(nodes, self._moving(pair, expected), observed)
 
-    def parts(self, pair: Pair) -> list[Part]:
+    def parts(self, pair: Pair) -> list[Addend]:
         return []
 
     def output(self, side: int, frame: pd.DataFrame) -> Floats:

@@ -13,7 +13,7 @@ from unitdelta.games.players import Players
 from unitdelta.mechanisms.guard import Obstacles
 from unitdelta.snapshots.pairing import Pair
 from unitdelta.solvers.game import MECHANISM
-from unitdelta.solvers.structured import Part
+from unitdelta.solvers.structured import Addend
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class ChangeGame:
 
         return CoalitionValues(self.moving(pair), self.cost, value)
 
-    def parts(self, pair: Pair) -> list[Part]:
+    def parts(self, pair: Pair) -> list[Addend]:
         frames = self.frames(pair)
         return [own.part(*map(own.encode, frames)) for own in self.models.summands]
 

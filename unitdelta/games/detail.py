@@ -15,7 +15,7 @@ from unitdelta.games.base import BG, FG, Models
 from unitdelta.games.players import Players
 from unitdelta.games.populations import drawn
 from unitdelta.games.reference import references_to
-from unitdelta.games.reference_rows import ReferenceRows, Rows, over_rows
+from unitdelta.games.reference_rows import ReferenceBlock, ReferenceRows, over_rows
 from unitdelta.games.responses import ByCalling, ByStructure, Response, at_zero
 from unitdelta.mechanisms.fitting.base import Resample
 from unitdelta.merging import merged
@@ -59,8 +59,8 @@ class Detail:
             return cls(rows, players, models, None, {}, record)
         if models.structures and not _comparable(models):
             models = replace(models, structures=())
-        summands, additive = models.summands, all(own.additive for own in models.structures)
-        if method.origin == "zero" and not (summands and additive):
+        summands = models.summands
+        if method.origin == "zero" and not models.additive:
             raise UnitdeltaError("--origin zero needs two additive models.", "Drop it.")
         whole = bool(summands) and all(own.divider.summarises for own in summands)
         share = _POOL / (data.rows[rows.step.bg] + data.rows[rows.step.fg])
@@ -133,14 +133,9 @@ class Detail:
                 "Drop --detail, or tie the inputs that must move together with --group.",
             )
         rounding = abs(joint) <= sum(own[2] for own in found)
-        plain = bool(self.models.structures) and not self.models.heads and self.rows.weight is None
-        additive = plain and all(own.additive for own in self.models.structures)
-        if (
-            additive
-            and self.rows.game.has_past
-            and not self.rows.game.players.order
-            and not rounding.all()
-        ):
+        game, plain = self.rows.game, not self.models.heads and self.rows.weight is None
+        jointless = plain and self.models.additive and game.has_past and not game.players.order
+        if jointless and not rounding.all():
             raise AssertionError(f"the parts miss the mechanism by up to {abs(joint).max()}")
         joint[rounding | self.rows.same_rows] = 0
         curves = [(frame, *own[1]) for frame, own in zip(frames, found, strict=True)]
@@ -189,7 +184,7 @@ class Detail:
             raise AssertionError("the parts miss the gap between the two models")
         return parts, shown, 1e-11 * (size + size.mean())
 
-    def _summed(self, resample: Resample | None, rows: Rows) -> Any:
+    def _summed(self, resample: Resample | None, rows: ReferenceBlock) -> Any:
         weights = rows.weights[0] * (resample.draws(rows.keys) if resample else 1)
         parts = self._at(rows.frames[0])[0]
         known = np.isfinite(parts).all(axis=0)
@@ -202,7 +197,7 @@ def _census(
     whole: bool,
     share: float,
     resample: Resample | None,
-    rows: Rows,
+    rows: ReferenceBlock,
 ) -> Any:
     """The rows' weight, each summand's summary, and a thinned pool of them with its weights."""
     summands = models.summands

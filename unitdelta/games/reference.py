@@ -17,7 +17,7 @@ from unitdelta.mechanisms.guard import Obstacles
 from unitdelta.merging import merged
 from unitdelta.snapshots.pairing import Pair, take
 from unitdelta.solvers.game import MECHANISM
-from unitdelta.solvers.structured import Part
+from unitdelta.solvers.structured import Addend
 
 _ROWS_PER_CALL = 2**15
 
@@ -77,7 +77,7 @@ class ReferenceGame:
 
         return CoalitionValues(self.moving(pair), self.cost, value)
 
-    def parts(self, pair: Pair) -> list[Part]:
+    def parts(self, pair: Pair) -> list[Addend]:
         explained = self._explained(pair)
 
         summands = zip(self.models.summands, self.references, strict=True)

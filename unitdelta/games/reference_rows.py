@@ -22,7 +22,7 @@ from unitdelta.snapshots.weights import weights_of
 _BLOCK = 2**15
 
 
-class Rows(NamedTuple):
+class ReferenceBlock(NamedTuple):
     """Rows of the reference that count only together: a unit's two, or a single one."""
 
     frames: Sequence[pd.DataFrame]
@@ -45,7 +45,7 @@ class ReferenceRows:
             return list(self.game.frames(pair))[: 1 if self.same_rows else 2]
         return [self._filled(pair.fg, pair, FG)]
 
-    def blocks(self, part: Part, sides: Sequence[int]) -> Iterator[Callable[[], Rows]]:
+    def blocks(self, part: Part, sides: Sequence[int]) -> Iterator[Callable[[], ReferenceBlock]]:
         pairing = part.pairing(self.step)
         if self.game.has_past:
             for first in range(0, len(pairing), _BLOCK):
@@ -57,18 +57,20 @@ class ReferenceRows:
                     self._alone, partial(pairing.alone, side, rows[first : first + _BLOCK]), side
                 )
 
-    def _paired(self, pairing: Pairing, units: slice) -> Rows:
+    def _paired(self, pairing: Pairing, units: slice) -> ReferenceBlock:
         pair = pairing.pair(units)
         pair = pair.take(unobstructed(self.game.obstacles(pair), len(pair)))
         frames = self.frames(pair)
-        return Rows(frames, [abs(weights_of(own, self.weight)) for own in frames], pair.keys)
+        return ReferenceBlock(
+            frames, [abs(weights_of(own, self.weight)) for own in frames], pair.keys
+        )
 
-    def _alone(self, rows: Callable[[], Pair], side: int) -> Rows:
+    def _alone(self, rows: Callable[[], Pair], side: int) -> ReferenceBlock:
         assert self.game.models is not None
         frame = self._filled(((pair := rows()).bg, pair.fg)[side], pair, side)
         usable = unobstructed(self.game.models.obstacles(frame, side), len(frame))
         weights = abs(weights_of(frame, self.weight))
-        return Rows([take(frame, usable)], [weights[usable]], pair.keys[usable])
+        return ReferenceBlock([take(frame, usable)], [weights[usable]], pair.keys[usable])
 
     def _filled(self, frame: Any, pair: Pair, side: int) -> Any:
         assert self.game.models is not None
@@ -81,9 +83,9 @@ class ReferenceRows:
 
 
 def over_rows(
-    rows: ReferenceRows, sides: Sequence[int], work: Callable[[Rows], Any], part: Part
+    rows: ReferenceRows, sides: Sequence[int], work: Callable[[ReferenceBlock], Any], part: Part
 ) -> Any:
-    def on(block: Callable[[], Rows]) -> Any:
+    def on(block: Callable[[], ReferenceBlock]) -> Any:
         own = block()
         return work(own) if len(own.keys) else None
 

@@ -76,9 +76,7 @@ def _agreeing_on_dates(
 def how_read(
     name: str, columns: Sequence[pa.ChunkedArray], sources: Sequence[Source], values: Any
 ) -> tuple[str, str] | None:
-    """For text that became numbers or dates in a way that should be seen: the
-    choice and its flag.
-    """
+    """The choice and its flag, if text became numbers or dates in a way that should be seen."""
     text = [(c[:1000], s) for c, s in zip(columns, sources, strict=True) if is_text(c)]
     if values.dtype.kind == "M" and _other_dates(columns):
         form = _agreeing_on_dates(columns, sources)[0].notation.dates

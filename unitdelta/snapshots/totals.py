@@ -66,9 +66,7 @@ def _summarised(frame: pd.DataFrame, row: int, statistic: str) -> list[tuple[str
 
 @dataclass(frozen=True)
 class Extremes:
-    """Per numeric column: its sum, its cells that are not 0, its largest cell, and
-    whose that is.
-    """
+    """Per numeric column: its sum, how many cells are not 0, the largest, and its unit."""
 
     columns: dict[str, tuple[float, int, float, str]]
     named: frozenset[str]  # ids such as World

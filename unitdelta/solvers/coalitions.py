@@ -297,9 +297,7 @@ def _add_known_means(
 
 @compiled
 def _mean_slope(slopes: Floats, before: int, after: int) -> float:
-    """Σ_t slope_t · P(a player is at t, with `before` given ones before it and
-    `after` after it).
-    """
+    """Σ_t slope_t · P(a player is at t, with `before` given ones ahead and `after` behind)."""
     k, total = len(slopes) - 1, 0.0
     for t in range(1 + before, k + 1 - after):
         chance = 1 / k

@@ -27,7 +27,7 @@ _LINEAR_PRIOR = 10.0  # makes the selection treat main effects as unknown, as th
 
 
 @dataclass(frozen=True)
-class Plan:
+class SamplingPlan:
     """Coalitions to value, and the weights that turn their values into shares."""
 
     design: Bools  # (n, m): the full set, the n singletons, then the chosen coalitions
@@ -46,7 +46,7 @@ def _strengths(players: int, led: bool) -> Floats:
 
 
 @lru_cache(maxsize=2048)
-def make_plan(players: int, pairs: int, led: bool, seed: int) -> Plan:
+def make_plan(players: int, pairs: int, led: bool, seed: int) -> SamplingPlan:
     """A design of `pairs` coalitions, each valued together with its complement."""
     theta = _strengths(players, led)
     candidates = _candidates(players, 2 * pairs, np.random.default_rng([seed, 0]))
@@ -68,7 +68,7 @@ def make_plan(players: int, pairs: int, led: bool, seed: int) -> Plan:
     held_out = precision[:, pairs - _HELD_OUT :][:, : len(precision)]
     surprise = np.linalg.solve(np.linalg.cholesky((held_out + held_out.T) / 2), precision)
     variance = _prior_variance(theta) - (weights * right).sum(axis=0)
-    return Plan(design.T > 0, weights[:pairs].T, surprise, np.maximum(variance, 0))
+    return SamplingPlan(design.T > 0, weights[:pairs].T, surprise, np.maximum(variance, 0))
 
 
 def _kernel(left: Floats, right: Floats, theta: Floats) -> Floats:

@@ -51,7 +51,7 @@ class Divider(Protocol):
 
 
 @dataclass(frozen=True)
-class Part:
+class Addend:
     """One summand of a model, with some units' features."""
 
     divider: Divider
@@ -62,7 +62,7 @@ class Part:
     weights: Floats | None = None  # every unit meets every reference row, with this weight
 
 
-def solve_parts(parts: Sequence[Part], stage: Stage) -> Solution:
+def solve_parts(parts: Sequence[Addend], stage: Stage) -> Solution:
     if not stage.free[MECHANISM]:
         side = 1 if stage.switched[MECHANISM] else -1
         parts = [replace(part, side=0) for part in parts if part.side != -side]
@@ -88,7 +88,7 @@ def ends_of(divider: Divider, bg: Floats, fg: Floats, stage: Stage) -> tuple[Flo
     return _mix(starts_fg, bg, fg), _mix(ends_fg, bg, fg)
 
 
-def _solve_part(part: Part, stage: Stage) -> Solution:
+def _solve_part(part: Addend, stage: Stage) -> Solution:
     def divide(bg: Floats, fg: Floats) -> Solution:
         return part.divider.divide(
             *ends_of(part.divider, bg, fg, stage), part.side, len(stage.free)

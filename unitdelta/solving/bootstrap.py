@@ -52,9 +52,7 @@ def replicates(
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """A percentile needs only the replicates in its tail, so the others are dropped
-    as they come.
-    """
+    """The replicates. Of their results only the tails are kept, which is all a percentile needs."""
 
     replicates: Sequence[Replicate]
     confidence: float
@@ -64,7 +62,7 @@ class Bootstrap:
     def of(
         cls, replicates: Sequence[Replicate], options: Options, plan: Plan, fitter: Fitter | None
     ) -> "Bootstrap":
-        encodes = plan.route.black_box is None and (
+        encodes = not plan.route.calls_models and (
             not plan.detail or bool(plan.detail.models.structures)
         )
         return cls(

@@ -10,7 +10,6 @@ import numpy as np
 from unitdelta.arrays import Bools
 from unitdelta.execution.local import map_chunks
 from unitdelta.games.base import BG, FG
-from unitdelta.games.calibration import count_moved
 from unitdelta.merging import merged
 from unitdelta.notes import Notes
 from unitdelta.results.aggregates.base import Aggregate, unit_table
@@ -24,9 +23,6 @@ from unitdelta.solving.plan import Plan
 _CELLS = 2**20  # units × features in a chunk
 _WIDE = 64
 _REPLICATE_CELLS = 2**23  # units × causes × replicates
-_EVALUATIONS = 2**19  # of a black box
-_TREE_WALKS = 2**21  # pairs of rows × trees
-_NODES_PER_WALK, _HEAD_WALKS = 128, 500  # what costs about as much as walking one tree
 _UNPAIRED_ROWS = 2**16
 
 
@@ -62,7 +58,7 @@ class ChunkWork:
     def _yields(self, part: Part) -> Generator[Yield, None, None]:
         plan, pairing = self.plan, part.pairing(self.plan.step)
         spans = self._spans(pairing)
-        if plan.route.black_box is None:  # on threads, which can gather their own rows
+        if not plan.route.calls_models:  # on threads, which can gather their own rows
             yield from map_chunks(lambda s: self(pairing.pair(s)), spans, len(spans), threads=True)
         else:
             eager = self.aggregates[0].options.execution.jobs is not None
@@ -92,11 +88,8 @@ class ChunkWork:
         return [*(measures or [None] * len(self.aggregates)), paired], tables
 
     def _spans(self, pairing: Pairing) -> list[slice]:
-        """These depend on the data and the options, never on --jobs, and so neither
-        does any sum.
-        """
+        """They never depend on --jobs, and so neither does any sum."""
         game, units = self.plan.game, len(pairing)
-        solver = self.plan.route.black_box
         dividers = [own.divider for own in game.models.summands] if game.models else []
         width = max([len(self.aggregates[0].schema.names), *(len(own.owners) for own in dividers)])
         # However wide, a chunk has enough units to outweigh what pandas spends on each column.
@@ -105,15 +98,7 @@ class ChunkWork:
             (self.bootstrap.held, len(self.bootstrap.replicates)) if self.bootstrap else (0, 0)
         )
         size = np.full(units, max(share / _CELLS, width * held / _REPLICATE_CELLS))
-        if solver is not None:
-            moved = count_moved(game, pairing)
-            evaluations = np.array([solver.evaluations(n) for n in range(moved.max(initial=0) + 1)])
-            size = np.maximum(size, evaluations[moved] * (game.cost * (1 + count) / _EVALUATIONS))
-        else:
-            headed = self.plan.route.sampler is not None
-            walks = sum(own.size for own in dividers) / _NODES_PER_WALK + _HEAD_WALKS * headed
-            if game.has_past or headed or not all(own.summarises for own in dividers):
-                size = np.maximum(size, walks * game.cost / _TREE_WALKS)
+        size = np.maximum(size, self.plan.route.effort(game, pairing, count))
         total = np.cumsum(np.minimum(size, 1))
         starts = np.flatnonzero(np.diff(np.ceil(total), prepend=-1)).tolist()
         return list(map(slice, starts, [*starts[1:], units]))

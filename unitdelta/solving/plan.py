@@ -1,6 +1,6 @@
 """All that it takes to attribute one step's units, on a thread, a process or a cluster."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,9 +10,9 @@ from unitdelta import limits
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
 from unitdelta.games.base import BG, FG, Game
-from unitdelta.games.calibration import calibrated
 from unitdelta.games.detail import Detail
-from unitdelta.games.route import SolverChoice
+from unitdelta.games.routes.base import Route
+from unitdelta.games.routes.trial import Trial
 from unitdelta.mechanisms.guard import unobstructed, unsteady
 from unitdelta.mechanisms.target import Target
 from unitdelta.notes import Notes
@@ -32,7 +32,7 @@ class Plan:
 
     step: Step
     game: Game
-    route: SolverChoice
+    route: Route
     target: Target | None = None
     population_target: float = np.nan  # observed_bg, for units that have no past
     record: Mapping[str, Any] = field(default_factory=dict)  # what run.json says about it
@@ -76,11 +76,10 @@ class Plan:
             reasons=reasons,
         )
 
-    def calibrated(self, data: Partitions, sample: Pair, notes: Notes) -> "Plan":
-        route = calibrated(self.route, self.game, data, self.step, sample, notes)
-        return replace(
-            self, route=route, noise=[own.calibrated(data, sample, notes) for own in self.noise]
-        )
+    def calibrated(self, data: Partitions, sample: Pair, seed: int, notes: Notes) -> "Plan":
+        route = self.route.calibrated(Trial(self.game, data, self.step, sample, seed, notes))
+        noise = [own.calibrated(data, sample, seed, notes) for own in self.noise]
+        return replace(self, route=route, noise=noise)
 
     def causes(
         self, pair: Pair, solution: Solution, observed: tuple[Floats, Floats] | None
@@ -132,10 +131,8 @@ class Plan:
         nothing = np.full(len(pair), np.nan)
         if not self.game.has_past:
             return np.full(len(pair), self.population_target), self.target.values(pair.fg)
-        values: Callable[[Any], Floats] = self.target.values
-        return values(pair.bg) if present[BG] else nothing, values(pair.fg) if present[
-            FG
-        ] else nothing
+        bg = self.target.values(pair.bg) if present[BG] else nothing
+        return bg, self.target.values(pair.fg) if present[FG] else nothing
 
     def _check(self, pair: Pair, solution: Solution) -> None:
         """Completeness, against the solver's own ends and then against the models' outputs."""
@@ -151,7 +148,7 @@ class Plan:
         size = size[suspects] + abs(contributions[:, suspects]).sum(axis=0) + size.mean()
         if (gap[suspects] > _ARITHMETIC * size).any():
             raise AssertionError(f"the contributions miss delta by up to {gap.max()}")
-        if self.route.black_box is not None:
+        if self.route.calls_models:
             allowed = _REPEATABLE * max(abs(start).max(), abs(end).max(), abs(contributions).max())
             sides = [(FG, pair.fg, end), (BG, pair.bg, start)]
             for side, frame, claimed in sides[: 1 + self.game.has_past]:

@@ -32,7 +32,7 @@ class Resample:
         return np.searchsorted(_POISSON, chances(keys, self.seed, self.number)).astype(np.float64)
 
 
-class Rows(NamedTuple):
+class TrainingRows(NamedTuple):
     """One snapshot's share of a part, as a fit sees it."""
 
     snapshot: Snapshot
@@ -59,9 +59,9 @@ class Training:
     weight: str | None
     resample: Resample | None = None
 
-    def rows(self, part: Part) -> list[Rows]:
+    def rows(self, part: Part) -> list[TrainingRows]:
         return [
-            Rows(
+            TrainingRows(
                 s,
                 s.frame,
                 self.target(s.frame),

@@ -12,7 +12,13 @@ from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
 from unitdelta.execution.local import on_threads
 from unitdelta.mechanisms.base import Structure, Summand
-from unitdelta.mechanisms.fitting.base import Fits, Rows, Training, check_size, no_usable_rows
+from unitdelta.mechanisms.fitting.base import (
+    Fits,
+    Training,
+    TrainingRows,
+    check_size,
+    no_usable_rows,
+)
 from unitdelta.mechanisms.fitting.design import Design, Evaluated
 from unitdelta.mechanisms.fitting.diagnosis import Estimate, diagnose
 from unitdelta.mechanisms.fitting.least_squares import (
@@ -123,10 +129,10 @@ class LinearFitter:
                 raise no_usable_rows(training.name)
         return moments
 
-    def shifted(self, rows: Rows, target: Floats) -> Floats:
+    def shifted(self, rows: TrainingRows, target: Floats) -> Floats:
         return target - self.offsets.terms(rows.frame)[0] if self.offsets.plain else target
 
-    def margins(self, rows: Rows, coefficients: Floats) -> Floats:
+    def margins(self, rows: TrainingRows, coefficients: Floats) -> Floats:
         return LinearMechanism("", self.design, coefficients, self.offsets).predict(rows.frame)
 
     def ordinary(self, moments: Moments, scale: Floats) -> Estimate:

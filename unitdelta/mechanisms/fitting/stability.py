@@ -15,7 +15,7 @@ from dataclasses import replace
 import numpy as np
 
 from unitdelta.arrays import Floats
-from unitdelta.mechanisms.fitting.base import Rows, Training
+from unitdelta.mechanisms.fitting.base import Training, TrainingRows
 from unitdelta.mechanisms.fitting.least_squares import System, common_scale
 from unitdelta.mechanisms.fitting.linear import LinearFitter
 from unitdelta.mechanisms.fitting.moments import Moments, blocks
@@ -58,7 +58,7 @@ def mechanism_p_value(
 
 
 def _scores(
-    fitter: LinearFitter, coefficients: Floats, rows: Rows
+    fitter: LinearFitter, coefficients: Floats, rows: TrainingRows
 ) -> tuple[Floats, Moments | None]:
     """Each cluster's sum of residual × [1 | X], and a logit's information at the pooled fit."""
     from scipy.sparse import csr_matrix

@@ -21,7 +21,7 @@ _TELLING_ROWS = 8  # fewer probabilities could all be 0 or 1 by chance
 
 
 @dataclass(frozen=True)
-class Logged:
+class WithSignature:
     """A native flavour's model, with the signature that was logged beside it."""
 
     model: Any
@@ -111,14 +111,14 @@ def load(path: Path) -> Any:
         optional("onnx", "onnx")
         optional("onnxruntime", "onnx")
     model = importlib.import_module(f"mlflow.{flavour}").load_model(str(path))
-    return model if flavour == "pyfunc" else Logged(model, metadata.get_input_schema())
+    return model if flavour == "pyfunc" else WithSignature(model, metadata.get_input_schema())
 
 
 def adapt(model: Any) -> Estimator | None:
-    if not isinstance(model, Logged):
+    if not isinstance(model, WithSignature):
         if not any(flavour in model.metadata.flavors for flavour in _FLAVOURS):
             return Pyfunc(model)
-        model = Logged(model.get_raw_model(), model.metadata.get_input_schema())
+        model = WithSignature(model.get_raw_model(), model.metadata.get_input_schema())
     estimator = libraries.adapt(model.model)
     if estimator is None:  # a user's own class, logged as if it were scikit-learn's
         estimator = importlib.import_module(f"{__package__}.sklearn_models").adapt(model.model)

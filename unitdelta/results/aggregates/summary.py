@@ -20,9 +20,7 @@ _ROUNDING, _LAST_DIGIT = 1e-12, 2.3e-16
 
 
 class Summary(Aggregate):
-    """Per segment, weight and cause: the count, total and absolute total; then each
-    replicate's sums.
-    """
+    """Per segment, weight and cause: the count, the total and its size, and each replicate's."""
 
     tables = {"summary": "csv", "segments": "csv"}
     gates = {
