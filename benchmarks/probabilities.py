@@ -17,6 +17,8 @@ from benchmarks.measure import (
 )
 from benchmarks.peers import dowhy_default
 
+CHECKED = 500  # units
+
 
 def booster(rate=0.1):
     return XGBClassifier(n_estimators=200, max_depth=6, learning_rate=rate, n_jobs=1)
@@ -40,21 +42,21 @@ def trained(make, noise=1):
 def main():
     with threadpool_limits(1):
         usual = trained(booster)
-        measure("Usual (target: 1% at 15 times)", usual, 0.5, 20_000, peer=True)
-        measure("Redrawn inputs", usual, None, 500)
-        measure("Steep", trained(lambda: booster(0.3), noise=0), 0.5, 500)
+        measure("Usual (target: 1% at 15 times)", usual, 0.5, 100_000, peer=True)
+        measure("Redrawn inputs", usual, None, 10_000)
+        measure("Steep", trained(lambda: booster(0.3), noise=0), 0.5, 10_000)
         calibrated = trained(lambda: CalibratedClassifierCV(booster(), cv=3))
-        measure("Calibrated, 3 folds", calibrated, 0.5, 1000)
-        measure("Logistic regression", trained(LogisticRegression), 0.5, 20_000)
+        measure("Calibrated, 3 folds", calibrated, 0.5, 10_000)
+        measure("Logistic regression", trained(LogisticRegression), 0.5, 100_000)
 
 
 def measure(name, models, drift, units, peer=False):
     frames = drifting(units, 40, drift)
-    few = [frame[:200] for frame in frames]
+    few = [frame[:CHECKED] for frame in frames]
     options = {"bg_model": models[0], "fg_model": models[1], "input": list(few[0]), "id": "row"}
     options |= {"no_values": True, "jobs": 1}
     # Nothing is exact at 40 inputs, so a far larger sample with other seeds stands in.
-    budget = 2**18 if peer else 2**14
+    budget = 2**16 if peer else 2**14
     truth = contributions(unitdelta.attribute(*few, budget=budget, seed=1, **options))
     arrays, results = [frame.to_numpy().copy(order="C") for frame in frames], []
     seconds, plain = taking_turns(
@@ -62,8 +64,8 @@ def measure(name, models, drift, units, peer=False):
         lambda: [model.predict_proba(x) for model in models for x in arrays],
         rounds=2,
     )
-    values = contributions(results[0])[:200]
-    errors = results[0].units[[*(f"se_input_{n}" for n in few[0]), "se_mechanism"]][:200]
+    values = contributions(results[0])[:CHECKED]
+    errors = results[0].units[[*(f"se_input_{n}" for n in few[0]), "se_mechanism"]][:CHECKED]
     covered = abs(values - truth) <= 1.96 * errors.to_numpy()
     print(
         f"{name}: {seconds / units * 1e6:.0f} µs a unit, {seconds / plain:.1f} times four "
@@ -73,6 +75,6 @@ def measure(name, models, drift, units, peer=False):
     if peer:
         taken, (theirs, _) = fastest(lambda: dowhy_default(*few, map(_Probability, models)), 1)
         print(
-            f"  DoWhy's default: {taken / 200 * 1e6:.0f} µs a unit, "
+            f"  DoWhy's default: {taken / CHECKED * 1e6:.0f} µs a unit, "
             f"error {relative_error(theirs, truth):.1%}"
         )

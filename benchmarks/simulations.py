@@ -6,7 +6,7 @@ import pandas as pd
 from unitdelta import attribute
 
 
-def process(rng, units, levels=0, shift=0.0, logit=False):
+def process(rng, units, levels=0, shift=0.0, logit=False, weighted=False):
     """The same units twice, with lasting traits, drifting inputs and uneven noise."""
     trait, base = rng.normal(size=(2, units))
     odds = 0.8 ** np.arange(levels or 1)
@@ -22,6 +22,8 @@ def process(rng, units, levels=0, shift=0.0, logit=False):
         noise = (
             rng.logistic(size=units) if logit else trait + rng.normal(size=units) * (1 + abs(x)) / 2
         )
+        if weighted:  # a few units carry most of the weight
+            frame["w"] = rng.lognormal(size=units)
         frames.append(frame.assign(y=signal + noise > 0 if logit else signal + noise))
     return frames
 
@@ -32,6 +34,7 @@ def firing_rate(trials, **settings):
         "fail_if": "p_value(mechanism) < 0.05",
         "fit": "logit" if settings.get("logit") else "ols",
         "jobs": 1,
+        "weight": "w" if settings.get("weighted") else None,
     }
     return np.mean(
         [not attribute(*process(rng, 300, **settings), **options).passed for _ in range(trials)]
@@ -81,6 +84,7 @@ def main():
     for name, settings in {
         "OLS": {},
         "OLS, 30 skewed levels": {"levels": 30},
+        "OLS, uneven weights": {"weighted": True},
         "logit": {"logit": True},
     }.items():
         shift = 1.0 if "logit" in settings else 0.4

@@ -14,6 +14,8 @@ import pytest
 import statsmodels.formula.api as smf
 import xgboost
 from helpers import panel, save
+from hypothesis import given, reject
+from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -72,7 +74,7 @@ class Spelled(BaseEstimator, TransformerMixin):
 
 
 def as_category(X):
-    return X.astype("category") if X["k"].dtype.kind == "O" else X
+    return X.astype({name: "category" for name in X if X[name].dtype.kind == "O"})
 
 
 def lookup(X):
@@ -131,6 +133,33 @@ def test_types_formats_and_libraries(kind, suffix):
         ):
             wrong[library] = "other predictions"
     assert trained >= 2 and wrong == {}
+
+
+@given(
+    kinds=st.lists(st.sampled_from(list(TYPES)), min_size=2, max_size=3),
+    library=st.sampled_from(["one-hot", "histogram", "xgboost", "lightgbm"]),
+    suffix=st.sampled_from(["csv", "parquet"]),
+    seed=st.integers(0, 10**6),
+)
+def test_any_mix_of_columns_in_any_order(kinds, library, suffix, seed):
+    rng, names = np.random.default_rng(seed), [f"k{number}" for number in range(len(kinds))]
+    codes = [CODES, *rng.integers(0, 3, (len(kinds) - 1, len(IDS)))]
+    columns = [
+        pd.Series(TYPES[kind]).take(own).array for kind, own in zip(kinds, codes, strict=True)
+    ]
+    bg = pd.DataFrame({"id": IDS, **dict(zip(names, columns, strict=True))})
+    fg = bg.sample(frac=1, random_state=seed).assign(id=IDS)[list(rng.permutation(list(bg)))]
+    try:
+        files = save(".", bg, fg, suffix)
+        read = [getattr(pd, f"read_{suffix}")(file)[names] for file in files]
+        if library != "one-hot":
+            read = [as_category(X) for X in read]
+        model = LIBRARIES[library](read[0])
+        expected = [model.predict(X) for X in read]
+    except Exception:
+        reject()  # pandas cannot store it, or the library does not take it
+    units = attribute(*files, model=model).units
+    np.testing.assert_allclose(units[["prediction_bg", "prediction_fg"]].T, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("library", ["function", "catboost"])

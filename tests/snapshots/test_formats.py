@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import xlsxwriter
 from helpers import assert_matches, brute_force, panel
 
 from unitdelta import UnitdeltaError, attribute, series
@@ -115,11 +116,22 @@ def test_sheets_are_named_or_listed():
         attribute("book.xlsx:2025", FG)
 
 
-def test_a_formula_that_was_never_calculated_is_no_gap():
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+def test_a_formula_that_was_never_calculated_is_no_gap_and_no_zero(engine):
     formula = FG.astype({"a": object}).replace({"a": {1.234: "=1+1"}})
-    formula.to_excel("fg.xlsx", index=False, engine="openpyxl")
+    formula.to_excel("fg.xlsx", index=False, engine=engine)
     with pytest.raises(UnitdeltaError, match="fg.xlsx, column a has formulas that were never"):
         attribute(BG, "fg.xlsx", model="expr:a")
+
+
+def test_typed_zeros_and_saved_results_are_read():
+    with xlsxwriter.Workbook("fg.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, cells in enumerate([("id", "a", "unread"), (1, 0, "=1+1"), (2, None, 0)]):
+            sheet.write_row(number, 0, cells)
+        sheet.write_formula(2, 1, "=2+3", None, 5)
+    units = attribute("fg.xlsx", "fg.xlsx", model="expr:a").units
+    assert units["prediction_fg"].tolist() == [0, 5]
 
 
 def test_a_labelled_code_among_numbers_is_named():

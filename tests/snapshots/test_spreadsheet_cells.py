@@ -1,5 +1,7 @@
 """Cells as spreadsheets export them are read where they settle their own meaning."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,3 +90,10 @@ def test_dates_with_two_readings_need_the_option():
 def test_a_guess_is_refused(bg, fg, sep, message):
     with pytest.raises(UnitdeltaError, match=f"(?s){message}"):
         run(bg, fg, sep)
+
+
+def test_two_forms_of_date_suggest_no_flag_that_would_fail():
+    Path("a.csv").write_text("id,x,y\n1,31/12/2024,31-Dec-2024\n2,30/11/2024,01-Nov-2024\n")
+    result = attribute("a.csv", "a.csv", model="expr:x - y")
+    assert result.units["prediction_fg"].tolist() == [0, 29]
+    assert [own["flags"] for own in result.run["defaults"] if "dates" in own["choice"]] == ["", ""]

@@ -76,7 +76,9 @@ def test_fractions_are_of_all_distinct_units():
     )
 
 
-@pytest.mark.parametrize("settings", [{}, {"levels": 30}, {"logit": True}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{}, {"levels": 30}, {"logit": True}, {"weighted": True}], ids=str
+)
 @pytest.mark.sweep
 def test_p_value_fires_in_about_5_percent_of_unchanged_runs(settings, monkeypatch):
     monkeypatch.setattr(stability, "_REPLICATES", 999)
@@ -85,7 +87,12 @@ def test_p_value_fires_in_about_5_percent_of_unchanged_runs(settings, monkeypatc
 
 @pytest.mark.parametrize(
     "settings",
-    [{"shift": 0.5}, {"levels": 30, "shift": 0.7}, {"logit": True, "shift": 1.5}],
+    [
+        {"shift": 0.5},
+        {"levels": 30, "shift": 0.7},
+        {"logit": True, "shift": 1.5},
+        {"weighted": True, "shift": 1},
+    ],
     ids=str,
 )
 def test_p_value_catches_a_shift(settings):

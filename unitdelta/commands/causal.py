@@ -142,8 +142,8 @@ class Causal(Attribute):
             if (node := find(name, nodes)) is None or len(specs) != 2:
                 raise UnitdeltaError(
                     f"functions cannot be used for {name}.",
-                    "It maps the target, or an ancestor with parents, to a function or a pair of "
-                    "them.",
+                    "It maps the target, or an ancestor with parents, "
+                    "to a function or a pair of them.",
                 )
             parents, models = (
                 self.graph[node],

@@ -156,8 +156,8 @@ class Models:
         """With a retrained background model in the foreground's place."""
         if strangers := [name for name in noise.inputs if name not in self.inputs]:
             raise UnitdeltaError(
-                f"The noise model {noise.name} reads {listing(strangers)}, which the others do "
-                "not.",
+                f"The noise model {noise.name} reads {listing(strangers)}, "
+                "which the others do not.",
                 "Train it as the background's model was.",
             )
         gappy = [name for name, column in sample.items() if column.hasnans]

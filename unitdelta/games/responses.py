@@ -132,8 +132,8 @@ def at_zero(models: Models, sample: pd.DataFrame) -> list[Floats]:
                 values[terms] = model.attempt(summand.encode, rows)[terms].mean(axis=1)
                 if not np.isfinite(values[terms]).all():
                     raise UnitdeltaError(
-                        f"--origin zero needs each term's value at 0, and {listing(choices)} has "
-                        "none.",
+                        f"--origin zero needs each term's value at 0, "
+                        f"and {listing(choices)} has none.",
                         "Use --origin average.",
                     )
             references.append(values)

@@ -94,9 +94,8 @@ class Gate:
             if comparison.percent and not probability and statistic not in _RATIOS:
                 notes.warn(
                     f"In the rule '{self.rule}', {100 * comparison.threshold:g}% is read as the "
-                    "amount "
-                    f"{comparison.threshold:g}. For a change relative to the background, use "
-                    "relative(change), or relative() of another step."
+                    f"amount {comparison.threshold:g}. For a change relative to the background, "
+                    "use relative(change), or relative() of another step."
                 )
             if statistic == "share" and abs(comparison.threshold) >= 10:
                 notes.warn(f"In the rule '{self.rule}', a share of 1 is 100%. Is a % missing?")

@@ -100,14 +100,18 @@ def settle_frames(request: Request, sources: Sequence[Source], notes: Notes) -> 
         return dict(zip(having, arrays, strict=True))
 
     frames: list[dict[str, Any]] = [{} for _ in sources]
-    for name, arrays in zip(request.values, on_threads(settled, request.values), strict=True):
+    columns = on_threads(settled, request.values)
+    pins = {choice[1] for choice in read_as.values() if choice} - {
+        ""
+    }  # one flag serves all columns
+    for name, arrays in zip(request.values, columns, strict=True):
         if isinstance(arrays, str):
             roles.leave_out(name, arrays, notes)
         else:
             for number, array in arrays.items():
                 frames[number][name] = array
         if choice := read_as.get(name):
-            notes.assume(*choice)
+            notes.assume(choice[0], choice[1] if len(pins) == 1 else "")
         if name in coded:
             notes.warn(
                 f"Column {name} is read as numbers, though {coded[name]} looks like a code. "

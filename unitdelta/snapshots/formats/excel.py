@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import zipfile
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -30,16 +31,17 @@ def open_file(path: Path, name: str, options: DataOptions) -> Source:
             raise UnitdeltaError(
                 f"{path} {fault}.", f"Name one as {path}:SHEET, from: {listing(names, 20)}."
             )
-        rows, valueless = [], False
+        zeros, rows, doubtful = _has_stand_in_zeros(file), [], False
         for row in _rows(book[title]):
             rows.append([_text(cell.value) for cell in row])
-            valueless = valueless or any(map(_is_valueless, row))
-        if valueless:  # a formula that was never calculated must not pass for a gap
+            doubtful = doubtful or any(_is_valueless(cell, zeros) for cell in row)
+        if doubtful:  # a formula that was never calculated must not pass for a gap or a 0
             formulas = _rows(openpyxl.load_workbook(file, read_only=True)[title])
             for own, row, formula in zip(rows, _rows(book[title]), formulas, strict=True):
                 for place, cell in enumerate(row):
-                    if _is_valueless(cell) and formula[place].data_type == "f":
+                    if _is_valueless(cell, zeros) and formula[place].data_type == "f":
                         own[place] = UNCALCULATED
+
     first = find_header(name, rows[:1000])
     columns = [
         pa.chunked_array([own[1:]], pa.string()) for own in zip_longest(*rows[first:], fillvalue="")
@@ -55,9 +57,20 @@ def _rows(sheet: Any) -> Any:
     return sheet.iter_rows()
 
 
-def _is_valueless(cell: Any) -> bool:
-    """Stored, but with no value: a formula with no result, or a blank that has a style."""
-    return cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
+def _has_stand_in_zeros(file: Any) -> bool:
+    """XlsxWriter saves 0 as each formula's result, and asks Excel to calculate them on opening."""
+    with zipfile.ZipFile(file) as archive:
+
+        def holds(folder: str, text: bytes) -> bool:
+            return any(text in archive.read(n) for n in archive.namelist() if n.startswith(folder))
+
+        return holds("xl/workbook", b'fullCalcOnLoad="1"') and holds("xl/worksheets", b"</f><v>0<")
+
+
+def _is_valueless(cell: Any, zeros: bool) -> bool:
+    """Stored, but perhaps with no value: a formula with no result, or a blank that has a style."""
+    empty = cell.value is None or (zeros and cell.value == 0)
+    return empty and cell.data_type == "n" and hasattr(cell, "row")
 
 
 def _text(cell: Any) -> str:
