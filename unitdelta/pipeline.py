@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from unitdelta.commands import COMMANDS
+from unitdelta.commands import command_named
 from unitdelta.execution.local import using_cores
 from unitdelta.mechanisms.provenance import provenance
 from unitdelta.notes import Notes
@@ -32,7 +32,7 @@ def run(
 ) -> Run:
     # Check.
     began, gates = time.perf_counter(), list(map(Gate.parse, options.output.fail_if))
-    command = COMMANDS[options.command](options, arguments, notes)
+    command = command_named(options.command)(options, arguments, notes)
     options, seed = command.options, options.method.seed
     with using_cores(options.execution.jobs), contextlib.ExitStack() as stack:
         # Read and pair.

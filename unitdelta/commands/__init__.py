@@ -1,13 +1,10 @@
 """What differs between the commands: how rows pair, and which game they play."""
 
-from unitdelta.commands.attribute import Attribute
-from unitdelta.commands.causal import Causal
-from unitdelta.commands.explain import Explain
-from unitdelta.commands.series import Series
+import importlib
 
-COMMANDS: dict[str, type[Attribute]] = {
-    "attribute": Attribute,
-    "series": Series,
-    "causal": Causal,
-    "explain": Explain,
-}
+from unitdelta.commands.attribute import Attribute
+
+
+def command_named(name: str) -> type[Attribute]:
+    """Each has a module of its name, which the others need not wait for."""
+    return getattr(importlib.import_module(f"{__name__}.{name}"), name.title())

@@ -7,9 +7,7 @@ from typing import Any
 from unitdelta.errors import UnitdeltaError
 from unitdelta.games.base import BG, Game, Models, held_columns
 from unitdelta.games.change import ChangeGame
-from unitdelta.games.detail import Detail
 from unitdelta.games.players import Players
-from unitdelta.games.reference_rows import ReferenceRows
 from unitdelta.games.routes import route_for_models
 from unitdelta.games.structures import read_models
 from unitdelta.mechanisms.expression import parse_definition
@@ -99,6 +97,9 @@ class Attribute:
                     step, players, pair, lineup.observed, roles.request.weight, data, sample
                 )
                 if method.detail:
+                    from unitdelta.games.detail import Detail
+                    from unitdelta.games.reference_rows import ReferenceRows
+
                     rows = ReferenceRows(plan.game, step, sample, plan.weight, self.compares_models)
                     read = read_models(replace(pair, held={}), viewed, frames, notes)[0]
                     plan = replace(plan, detail=Detail.of(rows, viewed, read, data, method))
@@ -158,12 +159,7 @@ class Attribute:
     def _replayed(
         self, plan: Plan, game: Game, fitted: Any, data: Partitions, resample: Resample | None
     ) -> Plan:
-        if (old := plan.detail) is None:
-            return replace(plan, game=game)
-        models = old.models.refitted(fitted, old.players)
-        detail = Detail.of(
-            old.rows, old.players, models, data, self.options.method, resample, old.bins
-        )
+        detail = plan.detail and plan.detail.refitted(fitted, data, self.options.method, resample)
         return replace(plan, game=game, detail=detail)
 
     def tests_mechanism(self, lineup: Any) -> bool:

@@ -109,6 +109,12 @@ class Detail:
         )
         return replace(detail, background=sums[:, None] / total)
 
+    def refitted(
+        self, fits: Any, data: Partitions, method: MethodOptions, resample: Resample | None
+    ) -> "Detail":
+        models = self.models.refitted(fits, self.players)
+        return Detail.of(self.rows, self.players, models, data, method, resample, self.bins)
+
     @property
     def causes(self) -> tuple[Cause, ...]:
         return mechanism_parts(self.players.causes[1:])

@@ -34,9 +34,11 @@ _SPREADSHEET_ERROR = r"^(#[A-Z/0]+[!?]|#{3,}|Err:\d+)$"
 UNCALCULATED = "#UNCALCULATED!"  # stands for a formula whose result the workbook lacks
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z| UTC|[-+]\d\d(:?\d\d)?)?)?$"
 DATELIKE = (
-    r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4}"
-    r"|(?i:MONTH)\pL*\.? \d{1,2},? \d{4}|\d{1,2}(?i:MONTH)\d{2,4})([ T].*)?$"
+    r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ]LETTER{3,9}[- ]\d{2,4}"
+    r"|(?i:MONTH)LETTER*\.? \d{1,2},? \d{4}|\d{1,2}(?i:MONTH)\d{2,4})([ T].*)?$"
 ).replace("MONTH", "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
+# RE2 takes milliseconds to compile \pL, and pyarrow compiles a pattern on every call.
+DATELIKE = DATELIKE.replace("LETTER", r"[^\d\s[:punct:]]")
 
 
 def markers_as_null(text: pa.ChunkedArray) -> pa.ChunkedArray:

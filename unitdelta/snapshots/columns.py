@@ -17,7 +17,7 @@ from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
 from unitdelta.snapshots import cells
 from unitdelta.snapshots.dates import readings
-from unitdelta.snapshots.labels import all_match, as_labels, is_text
+from unitdelta.snapshots.labels import PLAIN_NUMBER, all_match, as_labels, is_text
 from unitdelta.snapshots.source import Source
 
 _TIME = np.dtype("datetime64[us]")
@@ -88,6 +88,8 @@ def how_read(
     if values.dtype.kind not in "if" or not text:
         return None
     heads, own = [as_labels(c) for c, _ in text], [source for _, source in text]
+    if all(all_match(head, PLAIN_NUMBER) for head in heads):
+        return None
     if unit := cells.unit_of(name, heads, own):
         return f"{name}: {'percentages as fractions' if unit == '%' else f'amounts in {unit}'}", ""
     odd = {

@@ -28,7 +28,8 @@ class Notation:
         proofs = {
             position: "".join(m for m, proof in _PROOFS.items() if any(map(proof.fullmatch, cells)))
             for position, cells in enumerate(
-                {re.sub(DECOR, "", cell) for cell in own} for own in columns
+                {re.sub(DECOR, "", cell) for cell in set(own) if "." in cell or "," in cell}
+                for own in columns
             )
         }
         # Where the comma is the decimal mark, people choose another separator.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from unitdelta import limits
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
 from unitdelta.games.base import BG, FG, Game
-from unitdelta.games.detail import Detail
 from unitdelta.games.routes.base import Route
 from unitdelta.games.routes.trial import Trial
 from unitdelta.mechanisms.guard import unobstructed, unsteady
@@ -21,6 +20,9 @@ from unitdelta.snapshots.pairing import Pair
 from unitdelta.snapshots.partitions import Partitions, Step
 from unitdelta.snapshots.weights import weights_of
 from unitdelta.solvers.game import Solution
+
+if TYPE_CHECKING:
+    from unitdelta.games.detail import Detail
 
 _ARITHMETIC = 1e-9  # how closely the contributions must add up
 _REPEATABLE = 1e-4  # how closely a model must repeat itself; float32 output varies with the batch
@@ -36,7 +38,7 @@ class Plan:
     target: Target | None = None
     population_target: float = np.nan  # observed_bg, for units that have no past
     record: Mapping[str, Any] = field(default_factory=dict)  # what run.json says about it
-    detail: Detail | None = None
+    detail: "Detail | None" = None
     noise: Sequence["Plan"] = ()  # with each --noise-model in the foreground's place
     weight: str | None = None
 

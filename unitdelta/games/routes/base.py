@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # The evaluations that a row of `explain` may take, and the reference rows that trees get.
 REFERENCE_EVALUATIONS, TREE_REFERENCES = 2**17, 512
-_TREE_WALKS, _NODES_PER_WALK = 2**21, 128  # in a chunk; and what costs as much as one small tree
+_TREE_WALKS, _NODES_PER_WALK = 2**23, 128  # in a chunk; and what costs as much as one small tree
 
 
 class Problem(NamedTuple):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from unitdelta.solvers.headed import HeadSolver
 
 _TRIAL_UNITS, _TRIAL_ROWS = 128, 16  # a row of `explain` is many pairs
-_HEAD_WALKS = 500
+_WALKS_PER_PERMUTATION = 32  # about as costly
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Headed(Route):
         return replace(self, sampler=sampler)
 
     def effort(self, game: Game, pairing: Pairing, replicates: int) -> float:
-        return walking(game, _HEAD_WALKS)
+        return walking(game, _WALKS_PER_PERMUTATION * self.sampler.permutations)
 
     def references(self, models: Models, inputs: int) -> float:
         cells = 2**inputs if inputs <= self.sampler.exact_inputs else 64 * inputs

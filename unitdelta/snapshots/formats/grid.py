@@ -45,7 +45,7 @@ def grid_source(
 
 
 def filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return len(row) - list(map(str.strip, row)).count("")
 
 
 def extent(row: list[str]) -> int:
