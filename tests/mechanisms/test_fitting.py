@@ -234,3 +234,12 @@ def test_nlswork_with_entry_exit_and_new_levels():
 def test_a_term_that_uses_other_rows_is_refused(formula):
     with pytest.raises(UnitdeltaError, match="depends on other rows"):
         attribute(*panel(), formula=formula)
+
+
+def test_a_new_level_inside_another_input_is_called_arbitrary():
+    zips = np.arange(60) % 6
+    bg = pd.DataFrame({"id": range(60), "zip": zips, "city": zips // 2, "y": zips // 2 * 1.0})
+    fg = bg.assign(zip=np.where(bg["id"] == 5, 6, zips))
+    result = attribute(bg, fg, categorical=["zip", "city"], group="place=zip,city")
+    assert any("zip is collinear" in text and "arbitrary" in text for text in result.warnings)
+    assert not any("--group" in text for text in result.warnings)

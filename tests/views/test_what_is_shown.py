@@ -238,3 +238,17 @@ def test_a_headline_that_scrolled_off_is_repeated(height, times):
     screen.isatty = lambda: True
     Console(file=screen, width=80, height=height).print(summary(attribute(*PSID).run, None))
     assert screen.getvalue().count("rose by 0.576") == times
+
+
+def test_the_miss_under_weights_cites_no_plain_mean():
+    bg = pd.DataFrame({"id": range(3), "x": 0.0, "y": 0.0, "w": [98, 1, 1]})
+    fg = bg.assign(x=[-1.0, 9, 9], y=[-1.5, 9, 9])
+    text = " ".join(repr(attribute(bg, fg, model="expr:x", target="y", weight="w")).split())
+    assert "observed change by 0.490 on average, weighted by w." in text
+
+
+def test_models_that_differ_by_a_constant_respond_alike():
+    rng = np.random.default_rng(0)
+    bg, fg = (pd.DataFrame(10 * rng.random((40, 2)), columns=["a", "b"]) for _ in range(2))
+    result = attribute(bg, fg, bg_model="expr:a*b", fg_model="expr:a*b-60", detail=True, id="row")
+    assert result.run["curves"] == [] and "through" not in repr(result)

@@ -32,7 +32,7 @@ def facts(record: Record, brief: bool = False) -> Iterator[tuple[str, str]]:
     parts = steps(record)
     # One file has no observed change to miss.
     if "unexplained" in by_cause(parts[0]) and not record.get("same_rows"):
-        yield "Unexplained", _unexplained(parts)
+        yield "Unexplained", _unexplained(parts, record["options"].get("weight"))
     if record["command"] != "causal":
         yield "Mechanism", _mechanism(record, brief)
     if logged := record.get("logged"):
@@ -74,16 +74,16 @@ def _units(record: Record, brief: bool) -> str:
     return f"{text} For new units, use `unitdelta explain`." if counts["entered"] else text
 
 
-def _unexplained(parts: Sequence[Record]) -> str:
+def _unexplained(parts: Sequence[Record], weight: str | None) -> str:
     seen = [step for step in parts if step["observed"]]
     if not seen:
         return "No unit has the target in both snapshots."
     size = sum(by_cause(step)["unexplained"]["mean_abs"] for step in seen) / len(seen)
     change = sum(step["observed"]["mean"] for step in seen) / len(seen)
-    text = (
-        f"The models miss a unit's observed change{' per step' if parts[1:] else ''} "
-        f"(mean {signed(change)}) by {number(size)} on average"
-    )
+    text = f"The models miss a unit's observed change{' per step' if parts[1:] else ''}"
+    if weight:  # the change and the correlation are not weighted, and could contradict the bridge
+        return safe(f"{text} by {number(size)} on average, weighted by {weight}.")
+    text += f" (mean {signed(change)}) by {number(size)} on average"
     correlations = [c for step in seen if (c := step["observed"]["correlation"]) is not None]
     if not correlations:
         return f"{text}."
@@ -138,7 +138,7 @@ def _exactness(record: Record, brief: bool) -> str:
     if sampling:
         text = (
             f"Sampled for {counted(sampling['units'], 'unit')}, because {why}. "
-            "Standard errors are "
+            "Over all units, standard errors are "
             f"{sampling['relative_error']:.2%} of the contributions' size; "
             "a larger --budget lowers them."
         )

@@ -21,7 +21,8 @@ def margin_scale(record: Record) -> str:
 
 
 def responses_title(record: Record) -> str:
-    return f"Beside the shift common to all, the new model gives{margin_scale(record)}:"
+    model = "the last model, against the first," if "steps" in record else "the new model"
+    return f"Beside the shift common to all, {model} gives{margin_scale(record)}:"
 
 
 def response(record: Record, curve: Record) -> str:

@@ -217,6 +217,11 @@ def _predicted_or_observed(record: Record, start: float, net: float) -> tuple[st
         return output, ""
     if record.get("same_rows"):
         return f"the predicted {output}", f" The observed mean is {number(seen[0]['mean_bg'])}."
+    if seen[1:]:
+        return (
+            f"the predicted {output}",
+            f" The steps' observed changes add up to {signed(change)}.",
+        )
     way = "differs" if "reference" in record else "moved"
     return f"the predicted {output}", f" The observed mean {way} by {signed(change)}."
 
@@ -247,8 +252,7 @@ def _verdict(record: Record, means: dict[str, float], sizes: dict[str, float], n
         widest = noun(cause_name(record, next(iter(sizes))))
         text = (
             "From unit to unit the contributions largely cancel; the biggest are those of "
-            f"{widest}, "
-            f"with {percent(max(sizes.values()) / sum(sizes.values()))} of all movement."
+            f"{widest}, with {percent(max(sizes.values()) / sum(sizes.values()))} of all movement."
         )
         if not net:
             return text

@@ -40,26 +40,33 @@ def diagnose(
     notes: Notes,
 ) -> dict[str, Any]:
     system = estimate.system
+    centred = system if design.intercept or not design.factors else System.of(moments, scale, True)
+    collinear = collinear_inputs(design, centred.null) if moments.rows > system.rank else []
     for factor, counts in zip(design.factors, moments.level_weights, strict=True):
         if unseen := [label_of(v) for v, n in zip(factor.levels, counts, strict=True) if not n]:
             notes.warn(
                 f"{name} has no usable row with {listing(unseen)} in {factor.name}, "
                 "so its fit scores that as its average level."
             )
+            if factor.name in collinear:
+                notes.warn(
+                    f"Since {factor.name} is collinear with other inputs, units with such a level "
+                    "get large contributions that are arbitrary. Keep one of them with --ignore."
+                )
     terms = zip(design.terms, design.spans, strict=True)
     if idle := [":".join(t.sources) for t, span in terms if not system.live[span].any()]:
         notes.warn(f"Constant in {name}, and so without effect in its fit: {listing(idle)}.")
-    centred = system if design.intercept or not design.factors else System.of(moments, scale, True)
     if moments.rows <= system.rank:
         notes.warn(
             f"{name} has only {counted(moments.rows, 'usable row')}, which its fit "
             "reproduces exactly. The coefficients say nothing beyond those rows."
         )
-    elif collinear := collinear_inputs(design, centred.null):
+    elif collinear:
+        grouped = len({owner.get(name, name) for name in collinear}) == 1
         notes.warn(
             "Exactly collinear, so the fit shares their effect evenly: "
-            f"{listing(collinear, 12)}. "
-            "Use --group to count them as one cause."
+            f"{listing(collinear, 12)}."
+            + ("" if grouped else " Use --group to count them as one cause.")
         )
     else:
         _warn_of_wild_slopes(name, design, estimate, scale, owner, notes)

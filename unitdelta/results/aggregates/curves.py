@@ -55,7 +55,8 @@ class Curves(Aggregate):
             means = old / weights, new / weights, (new - old) / weights
             table = pd.DataFrame(dict(zip(_COLUMNS, (*columns, *means), strict=True)))[rows > 0]
             tables.append(table)
-            if size := found.values["mean_abs", cause.name]:
+            size = found.values["mean_abs", cause.name]
+            if size > 1e-11 * (abs(old).sum() + abs(new).sum()) / weights.sum():  # not rounding
                 where, change = _starkest(bins, weights, new - old)
                 story = {"cause": cause.name, "where": prefix + where, "change": change}
                 story["column"] = cause.columns[0]
