@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from helpers import PANEL, PSID, panel, save
 
 from unitdelta import UnitdeltaError, attribute, explain, series
+from unitdelta.views import text
 
 BG, FG = panel(300)
 
@@ -134,3 +135,17 @@ def test_logged_scores_match_to_their_own_precision(store, suffix):
     assert result.run["logged"]["mismatched"] == 1 and not result.passed
     assert result.run["logged"]["largest_gap"] == pytest.approx(2, abs=0.5)
     assert "For 8 in the foreground" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("show", "tie"),
+    [(lambda v: text.number(v, 5), 2.38835), (text.signed, -0.1235), (text.percent, 0.1235)],
+)
+def test_the_order_of_a_sum_does_not_decide_a_rounding(show, tie):
+    assert show(tie * (1 - 1e-15)) == show(tie * (1 + 1e-15))
+    assert show(tie * (1 - 1e-9)) != show(tie * (1 + 1e-9))
+
+
+def test_a_large_total_keeps_the_digits_that_show_its_change():
+    ends = text.endpoints(12_345_678_901_234.0, 12_345_678_901_734.0)
+    assert ends == ("1.234567890123e+13", "1.234567890173e+13")

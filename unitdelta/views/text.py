@@ -28,11 +28,17 @@ def listed(names: Sequence[str], most: int) -> str:
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
+def _settled(value: float, digits: int) -> float:
+    """Without the last bits, which follow the order of a sum and would decide how a tie rounds."""
+    return float(f"{value:.{max(12, digits + 2)}g}")
+
+
 def number(value: float | None, digits: int = 3, sign: str = "") -> str:
     if value is None:
         return "n/a"
     if value == 0:
         return "0"
+    value = _settled(value, digits)
     magnitude = math.floor(math.log10(abs(float(f"{value:.{digits - 1}e}"))))
     if not -5 < magnitude < max(10, digits):
         return f"{value:{sign}.{digits - 1}e}"
@@ -55,7 +61,7 @@ def percent(share: float | None) -> str:
     if share is None:
         return "n/a"
     return (
-        f"{share:.1%}".replace("-0.0%", "0.0%")
+        f"{_settled(share, 4):.1%}".replace("-0.0%", "0.0%")
         if abs(share) < 10
         else f"{'>' if share > 0 else '<-'}999%"
     )
