@@ -89,9 +89,9 @@ class Parcel:
 
     @classmethod
     def of(cls, work: Callable[..., Any]) -> "Parcel":
-        import cloudpickle
+        from unitdelta.execution import pickling
 
-        return cls(uuid.uuid4().hex, cloudpickle.dumps((sys.path, cloudpickle.dumps(work))))
+        return cls(uuid.uuid4().hex, pickle.dumps((sys.path, pickling.dumps(work))))
 
     def __call__(self, *arguments: Any) -> Any:
         with _opening:

@@ -8,11 +8,12 @@ import re
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from unitdelta.errors import UnitdeltaError, describe, listing, optional
-from unitdelta.mechanisms.function import make_importable
+from unitdelta.execution.own_code import OwnCode, load_with_own_code
 from unitdelta.notes import Notes
 from unitdelta.snapshots.signatures import what_it_is
 from unitdelta.storage import inner_path, is_url, location, store_of
@@ -27,6 +28,7 @@ _LIBRARIES = (
     *("glum", "interpret", "optbinning"),
 )
 _TRACKED = ("runs:", "models:", "mlflow-artifacts:")
+_IF_OWN_MODULE = ", or if the module is yours, put it beside the model or set PYTHONPATH"
 _SAME_VERSIONS = (
     "Install unitdelta in the environment that trained the model, or train and save it again here."
 )
@@ -81,8 +83,6 @@ def _skops(path: Path) -> Any:
 def _pickle(path: Path) -> Any:
     import joblib
 
-    make_importable(Path.cwd())
-    make_importable(path.absolute().parent)
     return joblib.load(path)
 
 
@@ -152,7 +152,8 @@ def _download(url: str, folder: Path) -> Path:
         raise UnitdeltaError(cause) from error
 
 
-def read_model(path: Path, name: str, notes: Notes) -> Any:
+def read_model(path: Path, name: str, notes: Notes) -> tuple[Any, OwnCode | None]:
+    """The model in this file or folder, and the Python code of its own if it has any."""
     try:
         if path.is_dir():
             start = b"MLmodel" if (path / "MLmodel").is_file() else b"/"
@@ -165,13 +166,33 @@ def read_model(path: Path, name: str, notes: Notes) -> Any:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
-                return reader(path)
+                return _read_with_code(reader, path)
             finally:
                 _check_versions(path, [entry.message for entry in caught], notes)
     except UnitdeltaError:
         raise
     except (Exception, SystemExit) as error:
         raise load_error(name, error) from error
+
+
+def _read_with_code(reader: Callable[[Path], Any], path: Path) -> tuple[Any, OwnCode | None]:
+    from unitdelta.execution.pickling import holds_only_library_code
+
+    if reader is _pickle:
+        code = OwnCode(folders_beside(path), last_resort=[Path.cwd()])
+    elif path.is_dir():
+        from unitdelta.mechanisms.libraries.mlflow_models import code_folders
+
+        code = OwnCode(code_folders(path))
+    else:  # no other format can name a module
+        return reader(path), None
+    model, code = load_with_own_code(code, partial(reader, path))
+    return model, None if holds_only_library_code(model) else code
+
+
+def folders_beside(file: Path) -> list[Path]:
+    """Where a file's own modules are looked for: beside what it links to, and beside itself."""
+    return [file.resolve().parent, file.absolute().parent]
 
 
 def _unknown(path: str, start: bytes) -> UnitdeltaError:
@@ -225,7 +246,7 @@ def load_error(spec: str, error: BaseException) -> UnitdeltaError:
         package = error.name.partition(".")[0]
         if error.name == package or package in _LIBRARIES:
             install = f"Run `pip install {_PACKAGES.get(package, package)}`"
-            own = "" if package in _LIBRARIES else ", or if the module is yours, set PYTHONPATH"
+            own = "" if package in _LIBRARIES else _IF_OWN_MODULE
             return UnitdeltaError(cause, f"{install}{own}.")
     if isinstance(error, ImportError | AttributeError | TypeError) and ":" not in spec:
         return UnitdeltaError(cause, f"It may come from another library version. {_SAME_VERSIONS}")

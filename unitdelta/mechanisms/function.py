@@ -1,11 +1,7 @@
 """Models that are Python functions from a DataFrame to values."""
 
-import hashlib
-import sys
-import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -36,36 +32,3 @@ class Function:
 
     def structure(self) -> Structure:
         raise Opaque("is a Python function")
-
-
-@dataclass(frozen=True)
-class ScriptFunction:
-    """A function in a script. Workers get the source and run it, so its globals need not pickle."""
-
-    path: Path
-    source: bytes
-    attribute: str
-
-    def __call__(self, frame: pd.DataFrame) -> Any:
-        return getattr(run_script(self.path, self.source), self.attribute)(frame)
-
-
-def run_script(path: Path, source: bytes) -> types.ModuleType:
-    """Once per process, and without leaving a __pycache__ beside the user's file."""
-    name = "unitdelta_script_" + hashlib.sha256(bytes(path) + source).hexdigest()[:16]
-    if name not in sys.modules:
-        module = sys.modules[name] = types.ModuleType(name)
-        module.__file__ = str(path)
-        make_importable(path.parent)
-        try:
-            exec(compile(source, path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
-
-
-def make_importable(folder: Path) -> None:
-    """Last on the path, where it cannot shadow an installed package."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))

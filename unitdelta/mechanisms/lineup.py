@@ -12,7 +12,8 @@ from unitdelta.mechanisms.fitting.base import Fitter, Resample, Training
 from unitdelta.mechanisms.fitting.design import Design
 from unitdelta.mechanisms.fitting.formula import Computed
 from unitdelta.mechanisms.fitting.linear import LinearFitter
-from unitdelta.mechanisms.loading import Loaded
+from unitdelta.mechanisms.isolated import Isolated
+from unitdelta.mechanisms.loading import Loaded, running
 from unitdelta.mechanisms.output import Output
 from unitdelta.mechanisms.roles import Roles
 from unitdelta.mechanisms.target import Target, choose_target
@@ -144,7 +145,9 @@ def bind_all(
                 notes=notes,
                 order_guessed=own is None,
             )
-            bound[key] = with_offsets(model, roles.offsets, meet, notes)
+            with running(model.code):
+                mechanism = with_offsets(model, roles.offsets, meet, notes)
+            bound[key] = Isolated(mechanism, model.code) if model.code else mechanism
         mechanisms.append(bound[key])
     return mechanisms
 

@@ -1,24 +1,25 @@
 """From a SPEC or a Python object to a model that is ready to meet the snapshots' columns."""
 
 import ast
-import importlib
+import contextlib
 import inspect
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from unitdelta.errors import UnitdeltaError, suggestion
+from unitdelta.errors import UnitdeltaError
+from unitdelta.execution.own_code import OwnCode
 from unitdelta.mechanisms.base import Mechanism
 from unitdelta.mechanisms.expression import Expression, parse_expression, variables
-from unitdelta.mechanisms.files import fetched, load_error, read_model
-from unitdelta.mechanisms.function import Function, ScriptFunction, make_importable, run_script
+from unitdelta.mechanisms.files import fetched, folders_beside, load_error, read_model
+from unitdelta.mechanisms.function import Function
 from unitdelta.mechanisms.libraries import adapt
 from unitdelta.mechanisms.libraries.estimator import Estimator
 from unitdelta.mechanisms.output import Output
 from unitdelta.mechanisms.provenance import sha256
+from unitdelta.mechanisms.scripts import Imported, import_for
 from unitdelta.mechanisms.trained import Trained
 from unitdelta.notes import Notes
 from unitdelta.options import MechanismOptions
@@ -35,6 +36,7 @@ class Loaded:
     estimator: Estimator = field(default_factory=Estimator)  # a function's knows nothing
     output: Output | None = None  # None for a function or expression, which has no link or classes
     sha256: str | None = None  # of its file
+    code: OwnCode | None = None  # the modules that it ships
 
     @property
     def is_expression(self) -> bool:
@@ -48,23 +50,63 @@ class Loaded:
 
 def load_models(specs: Sequence[Any], options: MechanismOptions, notes: Notes) -> list[Loaded]:
     """One per spec. Specs for the same model give the very same object."""
-    loaded: dict[Any, Loaded] = {}
-    models = []
-    for spec in specs:
+    loader = _Loader(options, notes)
+    return [loader.load(spec) for spec in specs]
+
+
+def running(code: OwnCode | None) -> contextlib.AbstractContextManager[None]:
+    """A block in which a model may be called, whether or not it ships code."""
+    return code.active() if code else contextlib.nullcontext()
+
+
+@dataclass
+class _Loader:
+    """Loads each distinct model once, and runs each script or module once."""
+
+    options: MechanismOptions
+    notes: Notes
+    models: dict[Hashable, Loaded] = field(default_factory=dict)
+    imports: dict[str, Imported] = field(default_factory=dict)
+
+    def load(self, spec: Any) -> Loaded:
         with fetched(spec) as path:
-            digest = sha256(path) if path else None
-            if (identity := digest or _identity(spec)) not in loaded:
-                model = (
-                    _wrap(spec, read_model(path, spec, notes), options, notes)
-                    if path
-                    else _load(spec, options, notes)
-                )
-                loaded[identity] = replace(model, sha256=digest or model.sha256)
-        models.append(loaded[identity])
-    return models
+            if path:
+                return self._from_file(spec, path)
+        identity = _identity(spec)
+        if identity not in self.models:
+            self.models[identity] = self._from_python(spec)
+        return self.models[identity]
+
+    def _from_file(self, spec: str, path: Path) -> Loaded:
+        digest = sha256(path)
+        # A pickle only names its code, so the same bytes are another model in another folder.
+        with_its_code = digest if path.is_dir() else (digest, folders_beside(path)[0])
+        if known := self.models.get(digest) or self.models.get(with_its_code):
+            return known
+        model, code = read_model(path, spec, self.notes)
+        with running(code):
+            loaded = _wrap(spec, model, self.options, self.notes)
+        loaded = replace(loaded, sha256=digest, code=code)
+        self.models[with_its_code if code else digest] = loaded
+        return loaded
+
+    def _from_python(self, spec: Any) -> Loaded:
+        if not isinstance(spec, str):
+            name = getattr(spec, "__name__", type(spec).__name__)
+            return _wrap(name, spec, self.options, self.notes)
+        if spec.startswith("expr:"):
+            return _from_expression(spec, self.options)
+        where = spec.rpartition(":")[0]
+        if where not in self.imports:
+            self.imports[where] = import_for(spec)
+        imported = self.imports[where]
+        with running(imported.code):
+            loaded = _wrap(spec, imported.member(spec), self.options, self.notes)
+        digest = sha256(imported.script.path) if imported.script else None
+        return replace(loaded, sha256=digest, code=imported.code)
 
 
-def _identity(spec: Any) -> Any:
+def _identity(spec: Any) -> Hashable:
     if isinstance(spec, str):
         expression = spec.startswith("expr:")
         return ast.dump(parse_expression(spec.removeprefix("expr:"))) if expression else spec
@@ -78,59 +120,16 @@ def _identity(spec: Any) -> Any:
         return id(spec)
 
 
-def _is_file(spec: str) -> bool:
-    return not spec.startswith("expr:") and Path(spec).is_file()
+def _from_expression(spec: str, options: MechanismOptions) -> Loaded:
+    if options.score not in (None, "0"):
+        raise UnitdeltaError(f"{spec} has only one output.", "Drop --score.")
+    tree = parse_expression(spec.removeprefix("expr:"))
+    names = tuple(variables(tree))
 
+    def bind(columns: Sequence[str], _originals: object) -> Expression:
+        return Expression(spec, tree, dict(zip(names, columns, strict=True)))
 
-def _load(spec: Any, options: MechanismOptions, notes: Notes) -> Loaded:
-    if not isinstance(spec, str):
-        return _wrap(getattr(spec, "__name__", type(spec).__name__), spec, options, notes)
-    if spec.startswith("expr:"):
-        if options.score not in (None, "0"):
-            raise UnitdeltaError(f"{spec} has only one output.", "Drop --score.")
-        tree = parse_expression(spec.removeprefix("expr:"))
-        names = tuple(variables(tree))
-        return Loaded(
-            spec,
-            names,
-            lambda columns, _: Expression(spec, tree, dict(zip(names, columns, strict=True))),
-        )
-    model, script = _wrap(spec, _import(spec), options, notes), spec.rpartition(":")[0]
-    return replace(model, sha256=sha256(Path(script))) if script.endswith(".py") else model
-
-
-def _import(spec: str) -> Any:
-    where, _, attribute = spec.rpartition(":")
-    is_script = where.endswith(".py")
-    if not (Path(where).is_file() if is_script else re.fullmatch(r"\w+(\.\w+)*:[\w.]+", spec)):
-        fault = "needs a name, as in file.py:predict" if _is_file(spec) else "does not exist"
-        raise UnitdeltaError(
-            f"The model {where if is_script else spec} {fault}.",
-            "Give a model file, file.py:name, module:name or expr:price * quantity.",
-        )
-    try:
-        if is_script:
-            script = Path(where).absolute(), Path(where).read_bytes()
-            module = run_script(*script)
-        else:
-            make_importable(Path.cwd())
-            module = importlib.import_module(where)
-    except (Exception, SystemExit) as error:
-        raise load_error(spec, error) from error
-    try:
-        found = reduce(getattr, attribute.split("."), module)
-    except AttributeError as error:
-        public = [name for name in vars(module) if not name.startswith("_")]
-        raise UnitdeltaError(
-            f"{where} has no {attribute}.", suggestion(attribute, public)
-        ) from error
-    if is_script and callable(found) and "." not in attribute and not hasattr(found, "predict"):
-        return ScriptFunction(*script, attribute)
-    if is_script:
-        import cloudpickle
-
-        cloudpickle.register_pickle_by_value(module)  # no worker could import it by its name
-    return found
+    return Loaded(spec, names, bind)
 
 
 def _wrap(name: str, model: Any, options: MechanismOptions, notes: Notes) -> Loaded:

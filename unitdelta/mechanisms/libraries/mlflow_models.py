@@ -104,6 +104,12 @@ def _columns(inputs: Any) -> tuple[str, ...] | None:
     return tuple(map(str, inputs.input_names())) if named else None
 
 
+def code_folders(path: Path) -> list[Path]:
+    """The folders into which MLflow copied the model's `code_paths`."""
+    flavours = optional("mlflow.models", "mlflow").Model.load(str(path)).flavors
+    return [path / settings["code"] for settings in flavours.values() if settings.get("code")]
+
+
 def load(path: Path) -> Any:
     metadata = optional("mlflow.models", "mlflow").Model.load(str(path))
     flavour = next((own for own in _FLAVOURS if own in metadata.flavors), "pyfunc")
