@@ -10,6 +10,7 @@ import pandas as pd
 
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.mechanisms.base import Mechanism, is_labels
+from unitdelta.mechanisms.expression import Expression
 from unitdelta.mechanisms.loading import Loaded
 from unitdelta.mechanisms.offset import Offsets, Shifted
 from unitdelta.mechanisms.placing import place_lists
@@ -20,6 +21,15 @@ from unitdelta.options import Options
 from unitdelta.snapshots.labels import label_of
 from unitdelta.snapshots.originals import lost_spelling, restorers
 from unitdelta.snapshots.source import Source
+
+_USUAL_MARKERS = frozenset([-99, -999, -9999, -99999, -999999])
+
+
+def columns_read(
+    named: tuple[str | None, ...] | None, inputs: Sequence[str], frame: pd.DataFrame
+) -> tuple[str | None, ...]:
+    """The columns that a model names or, if it names none, all inputs that the snapshot has."""
+    return tuple(name for name in inputs if name in frame) if named is None else named
 
 
 def bind(
@@ -35,7 +45,12 @@ def bind(
     having = {name: [s for s in sources if name in s.positions] for name in names}
     settled = {name: [frame[name] for frame in frames if name in frame] for name in names}
     if model.is_expression:
-        return model.bind(columns, {})
+        expression = model.bind(columns, {})
+        assert isinstance(expression, Expression)
+        expression.check(frames)
+        return expression
+    if estimator.lost_missing_marker:
+        _warn_of_markers(model, settled, notes)
     for name in model.among(columns, estimator.unlisted):
         _check_codes(model, name, having[name], frames, notes)
     extra = {}
@@ -77,6 +92,20 @@ def bind(
                 "of its times in the first one's."
             )
     return mechanism
+
+
+def _warn_of_markers(
+    model: Loaded, settled: Mapping[str, Sequence[pd.Series]], notes: Notes
+) -> None:
+    """A column whose lowest value is such as -999 suggests that the model was told to skip it."""
+    for name, columns in settled.items():
+        lowest = [column.min() for column in columns if column.dtype.kind in "if"]
+        if markers := _USUAL_MARKERS.intersection(lowest):
+            notes.warn(
+                f"The model {model.name} takes {min(markers):g} in {name} as a number. If it was "
+                "trained with that as its missing= marker, which its file does not keep, leave "
+                "those cells blank or give the model as a pickle."
+            )
 
 
 def _distinct(columns: Sequence[pd.Series]) -> pd.Series:

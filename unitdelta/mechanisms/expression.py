@@ -3,7 +3,7 @@
 import ast
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -14,8 +14,9 @@ import pandas as pd
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError, shorten, suggestion
 from unitdelta.mechanisms.base import Structure, Summand, is_labels
+from unitdelta.mechanisms.expression_types import check_types
 from unitdelta.mechanisms.guard import GuardedModel
-from unitdelta.mechanisms.levels import level_codes, plain_values
+from unitdelta.mechanisms.levels import level_codes, plain_values, spelled_numbers
 from unitdelta.snapshots.columns import as_numbers
 from unitdelta.snapshots.derived import Definition
 from unitdelta.snapshots.names import tidy
@@ -30,12 +31,13 @@ def _logical(test: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
 def _equal(a: Any, b: Any) -> Any:
     """A label equals the number that it spells: k == 2 and k == '2' mean the same."""
     for column, constant in ((a, b), (b, a)):
-        if (
-            np.ndim(column)
-            and not np.ndim(constant)
-            and (column.dtype == object or isinstance(constant, str))
-        ):
+        if np.ndim(column) == 0 or np.ndim(constant) > 0:
+            continue
+        if isinstance(constant, str):
             return level_codes(pd.Series(column), [constant]) == 0
+        if column.dtype == object:
+            codes, labels = pd.factorize(column)
+            return np.append(spelled_numbers(labels) == constant, False)[codes]
     return a == b
 
 
@@ -133,6 +135,13 @@ class Expression:
     def inputs(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.columns.values()))
 
+    def check(self, frames: Sequence[pd.DataFrame]) -> None:
+        """Raises if it takes text for a number in any of the snapshots that have its columns."""
+        for frame in frames:
+            if set(self.inputs) <= set(frame):
+                columns = {name: frame[column] for name, column in self.columns.items()}
+                check_types(self.tree, columns, self.name)
+
     def predict(self, frame: pd.DataFrame) -> Floats:
         return self._terms([self.tree], frame)[0]
 
@@ -206,4 +215,9 @@ def parse_definition(text: str) -> Definition:
         )
     tree = parse_expression(formula)
     expression = Expression(f"--define {name}", tree, {own: own for own in variables(tree)})
-    return Definition(tidy(name.strip("`")), variables(tree), GuardedModel(expression).predict)
+
+    def compute(frame: pd.DataFrame) -> Floats:
+        expression.check([frame])
+        return GuardedModel(expression).predict(frame)
+
+    return Definition(tidy(name.strip("`")), variables(tree), compute)

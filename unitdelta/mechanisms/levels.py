@@ -1,7 +1,7 @@
 """Match a column's values to the levels that a model was trained on."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,11 +38,22 @@ def are_text(levels: Sequence[Any]) -> bool:
     return any(isinstance(level, str) for level in levels)
 
 
+def spells_whole_numbers(labels: Iterable[str]) -> bool:
+    """Whether each label spells a whole number or a flag."""
+    return all(re.match(INTEGER, _key(label)) for label in labels)
+
+
+def spelled_numbers(labels: Iterable[Any]) -> pd.Series:
+    """The number that each label spells, with flags as 0 and 1; NaN where it spells none."""
+    keys = pd.Series(list(map(_key, labels)), dtype=object)
+    return pd.to_numeric(keys.where(keys.str.match(PLAIN_NUMBER)), errors="coerce")
+
+
 def plain_values(column: pd.Series) -> pd.Series:
     """Labels for arithmetic: numbers if each one spells a whole number or a flag, else text."""
-    keys = list(map(_key, column.cat.categories))
-    if all(re.match(INTEGER, key) for key in keys):
-        return as_objects(column, list(map(int, keys))).astype(np.float64)
+    labels = column.cat.categories
+    if spells_whole_numbers(labels):
+        return as_objects(column, [int(_key(label)) for label in labels]).astype(np.float64)
     return as_objects(column)
 
 

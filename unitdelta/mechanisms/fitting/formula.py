@@ -13,6 +13,7 @@ from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError, describe
 from unitdelta.mechanisms.base import is_labels
 from unitdelta.mechanisms.expression import parse_quoted, variables
+from unitdelta.mechanisms.expression_types import check_comparisons
 from unitdelta.mechanisms.fitting.design import Column, Design, Levels, Numeric, Term
 from unitdelta.mechanisms.levels import plain_values
 from unitdelta.snapshots.columns import as_numbers
@@ -147,6 +148,10 @@ class Formula:
             name = columns[plain]
             by_level = factor.expr.startswith("C(") or is_labels(frames[0][name])
             return Levels.of(name, frames) if by_level else Column(name)
+        for frame in frames:
+            read = {name: frame[column] for name, column in columns.items()}
+            title = f"{factor.expr} in --formula"
+            check_comparisons(_syntax(factor.expr), read, title, reads_digits=False)
         data = pd.concat([_formula_data(frame, columns) for frame in frames], ignore_index=True)
         try:
             with np.errstate(all="ignore"):

@@ -57,6 +57,8 @@ class Estimator:
     one_margin = True  # if it has two classes, they share a margin
     may_edit_input = False
     runs_users_code = False
+    lost_missing_marker = False  # it may have had a number for missing, which its file dropped
+    needs_rows = False  # its output can be chosen only after `learn_from`
     response: str | None = None  # the left-hand side of its formula, if it has one
 
     @property
@@ -71,6 +73,9 @@ class Estimator:
     def inverse(self) -> Curve | None:
         """From the margin to the prediction, where the margin is one number."""
         return INVERSE_LINKS.get(self.link or "")
+
+    def learn_from(self, X: pd.DataFrame) -> None:
+        """Settles what only a trial on some of the run's rows can show."""
 
     def choose(self, name: str, options: MechanismOptions) -> Output:
         score, wanted = options.score, options.target_class

@@ -65,6 +65,7 @@ class XGBoost(Estimator):
         stops = (wrapped or "scikit_learn" in attributes) and not self.linear
         self.rounds = int(attributes.get("best_iteration", -1)) + 1 if stops else 0
         self._say_which_rounds(int(attributes.get("best_iteration", -1)) + 1)
+        self.lost_missing_marker = not wrapped
         sizes = learner["learner_model_param"]
         self.outputs = numbered(int(sizes.get("num_target", 1)))
         self.groups = max(1, int(sizes["num_class"]), len(self.outputs))
