@@ -185,6 +185,48 @@ def test_a_pyfunc_on_an_array():
     check(spec, lambda X: X["a"] * X["b"], NUMBERS, "exact", input=NUMBERS)
 
 
+@pytest.mark.parametrize(("kind", "value"), [("int64", 2.5), ("uint8", -1), ("float16", 1e6)])
+def test_a_pyfuncs_tensor_type_never_changes_a_value(kind, value):
+    spec = pyfunc(lambda X: X[:, 0] * 0.5 + X[:, 1], np.ones((3, 2), kind))
+    rows = pd.DataFrame({"id": [1, 2], "a": [1, 3], "b": [1, 2]})
+    units = attribute(rows, rows, model=spec, input=NUMBERS).units
+    assert units["prediction_fg"].tolist() == [1.5, 3.5]
+    with pytest.raises(UnitdeltaError, match=f"takes b as {kind}, which cannot hold {value}"):
+        attribute(rows, rows.assign(b=[1, value]), model=spec, input=NUMBERS)
+
+
+LISTS = {
+    "numbers": (lambda table: table["high"].tolist(), None),
+    "rows of one": (lambda table: table[["high"]].to_numpy().tolist(), None),
+    "rows": (lambda table: table.to_numpy().tolist(), "1"),
+    "arrays per row": (lambda table: list(table.to_numpy()), "1"),
+    "arrays per output": (lambda table: list(table.to_numpy().T), "1"),
+    "dicts": (lambda table: table.to_dict("records"), "high"),
+}
+
+
+@pytest.mark.parametrize("form", LISTS)
+def test_a_pyfunc_or_function_that_returns_lists(form):
+    as_list, score = LISTS[form]
+
+    def call(X):
+        return as_list(pd.DataFrame({"low": X["a"], "high": X["a"] * X["b"]}))
+
+    for model in (call, pyfunc(call, signed=False)):
+        check(model, lambda X: X["a"] * X["b"], NUMBERS, "exact", score=score, input=NUMBERS)
+
+
+def test_mlflow_drops_xgboosts_missing_marker_and_the_run_says_so():
+    marked = FG.assign(a=FG["a"].mask(FG["id"] < 9, -999))
+    model = xgboost.XGBRegressor(n_estimators=4, missing=-999).fit(marked[NUMBERS], FG["y"])
+    mlflow.xgboost.save_model(model, "model", **QUICK)
+    model.save_model("model.ubj")
+    assert "missing= marker" in str(attribute(BG, FG, model="model").run["defaults"])
+    for spec in ("model", "model.ubj"):
+        assert "takes -999 in a as a number" in attribute(BG, marked, model=spec).warnings[0]
+    assert attribute(BG, marked, model=model).warnings == []
+
+
 def exported(model, example, **options):
     graph = to_onnx(model, example[:1], options=options or None, target_opset=17)
     with open("model.onnx", "wb") as file:

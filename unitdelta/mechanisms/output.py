@@ -1,6 +1,6 @@
 """Which of a model's outputs is explained. It is a score, never a label, and never a guess."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +49,23 @@ class Output:
         if self.column is None:
             raise Opaque("has several outputs")
         return self.column, 1.0
+
+
+def tabulated(predict: Callable[[pd.DataFrame], Any], rows: pd.DataFrame) -> Any:
+    """What `predict` gives, with a list of lists or of dicts as a table with a row for each row."""
+    scores = predict(rows)
+    if not isinstance(scores, list | tuple) or not len(scores):
+        return scores
+    if isinstance(scores[0], dict):
+        return pd.DataFrame(list(scores))
+    if not np.ndim(scores[0]):
+        return scores
+    table = np.array([np.ravel(entry) for entry in scores])
+    per_row = len(table) == len(rows)
+    if per_row and table.shape[1] == len(rows) > 1:
+        # As many outputs as rows: one row more shows whether it lists rows or outputs.
+        per_row = len(predict(pd.concat([rows, rows[:1]], ignore_index=True))) > len(rows)
+    return table if per_row else table.T
 
 
 def one_of(scores: Any, score: str) -> Any:

@@ -11,11 +11,13 @@ import pandas as pd
 from unitdelta.errors import UnitdeltaError, optional
 from unitdelta.mechanisms import libraries
 from unitdelta.mechanisms.base import Opaque
+from unitdelta.mechanisms.libraries.casting import cast_without_loss
 from unitdelta.mechanisms.libraries.estimator import Estimator
-from unitdelta.mechanisms.output import Output, one_of
+from unitdelta.mechanisms.output import Output, one_of, tabulated
 from unitdelta.options import MechanismOptions
 
 _FLAVOURS = ("sklearn", "xgboost", "lightgbm", "catboost", "statsmodels", "onnx")
+_NO_MARKER = "only a blank is missing, since MLflow does not keep XGBoost's missing= marker"
 _LARGEST_LABEL = 20
 _TELLING_ROWS = 8  # fewer probabilities could all be 0 or 1 by chance
 
@@ -26,6 +28,7 @@ class WithSignature:
 
     model: Any
     inputs: Any
+    flavour: str
 
 
 class Pyfunc(Estimator):
@@ -62,17 +65,20 @@ class Pyfunc(Estimator):
         return replace(output, method=options.score, title=f"output {options.score}")
 
     def predict(self, X: Any, output: Output) -> Any:
-        scores = self.model.predict(self._typed(X))
+        scores = tabulated(self._call, X)
         if output.method or output.part is not None:
             return one_of(scores, output.method or self.outputs[output.part or 0])
         if not isinstance(scores, dict) and np.size(scores) == len(X):
-            self._refuse_labels(pd.Series(np.ravel(scores)).infer_objects())
+            self._refuse_labels(_as_column(scores), X)
         return scores
+
+    def _call(self, X: pd.DataFrame) -> Any:
+        return self.model.predict(self._typed(X.copy()))
 
     def _typed(self, X: pd.DataFrame) -> Any:
         """MLflow refuses any cast that could lose digits, such as int64 to double or to int32."""
         if self.takes_array:
-            array = X.to_numpy(self.kinds[0])
+            array = cast_without_loss(X, self.kinds[0])
             return array if self.inputs.inputs[0].shape[1:] else array.ravel()
         for place, kind in enumerate(map(np.dtype, self.kinds)):
             column = X.iloc[:, place]
@@ -81,13 +87,13 @@ class Pyfunc(Estimator):
                 X.isetitem(place, cast if kind.kind == "f" or (cast == column).all() else column)
         return X
 
-    def _refuse_labels(self, scores: pd.Series) -> None:
+    def _refuse_labels(self, scores: pd.Series, X: pd.DataFrame) -> None:
         """A classifier that was trained on 0.0 and 1.0 gives its labels as floats."""
         labels = scores.dtype.kind != "f"
         if not labels and not self.gave_scores:
-            scores = scores.dropna()
-            self.gave_scores = bool(((scores % 1 != 0) | (abs(scores) > _LARGEST_LABEL)).any())
-            labels = not self.gave_scores and len(scores) >= _TELLING_ROWS and scores.nunique() > 1
+            varied = scores.count() >= _TELLING_ROWS and scores.nunique() > 1
+            self.gave_scores = _are_scores(scores) or (varied and self._follows_fractions(X))
+            labels = varied and not self.gave_scores
         if labels:
             raise UnitdeltaError(
                 "The MLflow model predicts whole numbers or text, which look like labels.",
@@ -95,13 +101,35 @@ class Pyfunc(Estimator):
                 "If these numbers are what you want explained, add --score 0.",
             )
 
+    def _follows_fractions(self, X: pd.DataFrame) -> bool:
+        """Whether the outputs were whole only because the inputs were."""
+        nudged = X.apply(lambda column: column + 0.37 if column.dtype.kind in "if" else column)
+        try:
+            return _are_scores(_as_column(tabulated(self._call, nudged)))
+        except Exception:  # it takes no fractions, so the doubt stands and the run is refused
+            return False
+
     def margin(self, output: Output) -> Any:
         raise Opaque("is an MLflow pyfunc")
+
+
+def _as_column(scores: Any) -> pd.Series:
+    return pd.Series(np.ravel(scores)).infer_objects()
+
+
+def _are_scores(values: pd.Series) -> bool:
+    """Whether some value is a fraction, or too large to be a class's number."""
+    values = values.dropna()
+    return bool(((values % 1 != 0) | (abs(values) > _LARGEST_LABEL)).any())
 
 
 def _columns(inputs: Any) -> tuple[str, ...] | None:
     named = inputs and inputs.has_input_names() and not inputs.is_tensor_spec()
     return tuple(map(str, inputs.input_names())) if named else None
+
+
+def _flavour_of(metadata: Any) -> str:
+    return next((flavour for flavour in _FLAVOURS if flavour in metadata.flavors), "pyfunc")
 
 
 def code_folders(path: Path) -> list[Path]:
@@ -112,22 +140,28 @@ def code_folders(path: Path) -> list[Path]:
 
 def load(path: Path) -> Any:
     metadata = optional("mlflow.models", "mlflow").Model.load(str(path))
-    flavour = next((own for own in _FLAVOURS if own in metadata.flavors), "pyfunc")
+    flavour = _flavour_of(metadata)
     if flavour == "onnx":
         optional("onnx", "onnx")
         optional("onnxruntime", "onnx")
     model = importlib.import_module(f"mlflow.{flavour}").load_model(str(path))
-    return model if flavour == "pyfunc" else WithSignature(model, metadata.get_input_schema())
+    return (
+        model if flavour == "pyfunc" else WithSignature(model, metadata.get_input_schema(), flavour)
+    )
 
 
 def adapt(model: Any) -> Estimator | None:
     if not isinstance(model, WithSignature):
-        if not any(flavour in model.metadata.flavors for flavour in _FLAVOURS):
+        flavour = _flavour_of(model.metadata)
+        if flavour == "pyfunc":
             return Pyfunc(model)
-        model = WithSignature(model.get_raw_model(), model.metadata.get_input_schema())
+        model = WithSignature(model.get_raw_model(), model.metadata.get_input_schema(), flavour)
     estimator = libraries.adapt(model.model)
     if estimator is None:  # a user's own class, logged as if it were scikit-learn's
         estimator = importlib.import_module(f"{__package__}.sklearn_models").adapt(model.model)
+    if model.flavour == "xgboost":
+        estimator.lost_missing_marker = True
+        estimator.choices = [*estimator.choices, _NO_MARKER]
     names = _columns(model.inputs)
     if estimator.names is None and names and estimator.width in (None, len(names)):
         estimator.logged_names, estimator.width = names, len(names)
