@@ -89,18 +89,39 @@ def _told_apart(outputs: Floats) -> int:
 
 
 def depends_on_order(bind: Callable[[tuple[str, ...]], Mechanism], sample: pd.DataFrame) -> bool:
-    """Whether a model that does not name its inputs reads them by position."""
+    """Whether a model that does not name its inputs reads them by position.
+
+    True unless a trial shows otherwise, since a trial that fails proves nothing.
+    """
     names = tuple(sample.columns)
-    rows = take(sample, sample.notna().all(axis=1).to_numpy()).head(_ROWS)
     swapped: dict[str, str] = {}
     for labels in (False, True):  # a label in a number's place would only fail
         alike = [name for name in names if is_labels(sample[name]) == labels]
         swapped |= dict(zip(alike, alike[1:] + alike[:1], strict=True))
-    try:
-        usual, other = (
-            GuardedModel(bind(order)).predict(rows)
-            for order in (names, tuple(swapped[name] for name in names))
-        )
-    except UnitdeltaError:
+    other_order = tuple(swapped[name] for name in names)
+    if other_order == names:
         return False
-    return not np.allclose(usual, other, rtol=1e-5, atol=1e-9, equal_nan=True)
+    usual = _row_by_row(bind(names), sample)
+    if not np.isfinite(usual).any():
+        return True
+    reordered = _row_by_row(bind(other_order), sample)
+    if np.isfinite(reordered).any():
+        return not _alike(usual, reordered)
+    # It checks the names, or it met values that it cannot take. Only names change in this trial.
+    renamed = _row_by_row(bind(other_order), sample.rename(columns=swapped))
+    return _alike(usual, renamed)
+
+
+def _alike(outputs: Floats, others: Floats) -> bool:
+    return np.allclose(outputs, others, rtol=1e-5, atol=1e-9, equal_nan=True)
+
+
+def _row_by_row(mechanism: Mechanism, rows: pd.DataFrame) -> Floats:
+    """Each row's output, with NaN for a row that the model refuses."""
+    try:
+        return GuardedModel(mechanism).predict(rows)
+    except UnitdeltaError:
+        if len(rows) == 1:
+            return np.array([np.nan])
+        singles = (take(rows, np.array([row])) for row in range(len(rows)))
+        return np.concatenate([_row_by_row(mechanism, single) for single in singles])

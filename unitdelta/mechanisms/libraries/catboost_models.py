@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,21 @@ from unitdelta.mechanisms.base import Opaque
 from unitdelta.mechanisms.libraries.anatomy import Trees
 from unitdelta.mechanisms.libraries.estimator import Estimator, numbered, real_names
 from unitdelta.mechanisms.output import Output
+from unitdelta.options import MechanismOptions
 from unitdelta.solvers.forest import Forest, Tree
+from unitdelta.solvers.heads import Curve, exp
 
 _LINKS = {
     **dict.fromkeys(("Logloss", "CrossEntropy", "Focal", "MultiClassOneVsAll"), "logit"),
     **dict.fromkeys(("Poisson", "Tweedie"), "log"),
     "MultiClass": "softmax",
 }
-
-
+_PREDICTION_TYPES: dict[str | None, str] = {
+    "logit": "Probability",
+    "softmax": "Probability",
+    "log": "Exponent",
+    "other": "RMSEWithUncertainty",
+}
 _MULTI_LABEL = ("MultiLogloss", "MultiCrossEntropy")
 
 
@@ -41,6 +48,7 @@ class CatBoost(Estimator):
         if self.classes is None or loss in _MULTI_LABEL:
             self.outputs = numbered(np.size(model.get_scale_and_bias()[1]))
             self.classes = self.classes and [0, 1]
+        self.gives_variance = loss == "RMSEWithUncertainty"  # as its second output
         self.one_margin = loss != "MultiClassOneVsAll"
         self.names = real_names(model.feature_names_, "{}")
         self.width = len(model.feature_names_)
@@ -52,10 +60,20 @@ class CatBoost(Estimator):
             self.model.get_cat_feature_indices() + self.model.get_text_feature_indices()
         )
 
+    def choose(self, name: str, options: MechanismOptions) -> Output:
+        output = super().choose(name, options)
+        if self.gives_variance and output.part == 1:
+            self.link = "other"
+        return replace(output, link=self.link)
+
+    @property
+    def inverse(self) -> Curve | None:
+        """The variance's trees add up to the logarithm of the standard deviation."""
+        return Curve(exp, 2.0) if self.link == "other" else super().inverse
+
     def predict(self, X: Any, output: Output) -> Floats:
         # Named outright, since the default differs between CatBoost and CatBoostRegressor.
-        kind = "Exponent" if self.link == "log" else "Probability"
-        kind = kind if output.linked else "RawFormulaVal"
+        kind = _PREDICTION_TYPES[output.link] if output.linked else "RawFormulaVal"
         if isinstance(X, pd.DataFrame):
             X = X.set_axis(self.model.feature_names_, axis=1)
         scores = catboost.CatBoost.predict(self.model, X, prediction_type=kind, thread_count=1)

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms.fitting.formula import plain_column
 from unitdelta.mechanisms.libraries.anatomy import Linear
-from unitdelta.mechanisms.libraries.estimator import Estimator, real_names
+from unitdelta.mechanisms.libraries.estimator import Estimator, numeric_matrix, real_names
 from unitdelta.mechanisms.libraries.spellings import levels_of, spelled
 from unitdelta.mechanisms.output import Output
 from unitdelta.solvers.heads import Curve
@@ -48,7 +46,7 @@ class Glum(Estimator):
         return super().inverse or Curve(self._mean)
 
     def predict(self, X: Any, output: Output) -> Floats:
-        X = self._spelled(X) if self.names else np.asarray(X, dtype=np.float64)
+        X = self._spelled(X) if self.names else numeric_matrix(X)
         return self.model.linear_predictor(X) if output.margin else self.model.predict(X)
 
     def margin(self, output: Output) -> Linear:

@@ -46,6 +46,11 @@ class _Results(Estimator):
             self.classes = [0, 1]
         elif self.kind == "MNLogit":
             self.classes = list(model._ynames_map.values())
+        if self.kind == "MixedLM":
+            self.cautions = [
+                "is a MixedLM, which predicts from its fixed effects alone. The groups' random "
+                "effects are in no prediction, and so in no cause."
+            ]
         for kind in ("offset", "exposure"):
             if getattr(model, f"_has_{kind}", False) or np.any(getattr(model, kind, None)):
                 self.fitted_with = kind
