@@ -88,6 +88,7 @@ class Detail:
                 responder = ByCalling(
                     players, models.guarded, population, method.budget, method.seed
                 )
+                record["by_outputs"] = True
             if not (all_rows and share >= 1 and getattr(responder, "enumerates", True)):
                 why = (
                     "the trees are too deep"

@@ -155,6 +155,11 @@ def _exactness(record: Record, brief: bool) -> str:
             f" The mechanism's parts are sampled, against {rough[0]['rows']:,} reference rows, "
             f"because {rough[0]['why']}."
         )
+    if any(step.get("detail", {}).get("by_outputs") for step in steps(record)):
+        text += (
+            " The mechanism is split on the output's scale, where an input that both models "
+            "treat alike can still get a part."
+        )
     if options["order"]:
         text += f" Switched first: {', '.join(options['order'])}."
     if options["bootstrap"]:

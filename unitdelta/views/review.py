@@ -16,8 +16,10 @@ def curves(record: Record) -> list[Record]:
 
 
 def margin_scale(record: Record) -> str:
-    scale = (record.get("direct") or record).get("detail", {}).get("scale", "output")
-    return _SCALES.get(scale, ", before the link")
+    detail = (record.get("direct") or record).get("detail", {})
+    if detail.get("by_outputs"):
+        return ", on the output's scale"
+    return _SCALES.get(detail.get("scale", "output"), ", before the link")
 
 
 def responses_title(record: Record) -> str:
