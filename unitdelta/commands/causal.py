@@ -21,6 +21,7 @@ from unitdelta.mechanisms.lineup import Lineup, bind_all
 from unitdelta.mechanisms.loading import load_models
 from unitdelta.mechanisms.roles import Roles, by_columns, declared_labels, time_column, with_extras
 from unitdelta.mechanisms.target import Target
+from unitdelta.mechanisms.tryout import tried_out
 from unitdelta.notes import Notes
 from unitdelta.results.run import Record
 from unitdelta.snapshots.checks import check_filled, check_labels
@@ -158,6 +159,9 @@ class Causal(Attribute):
                         f"The model for {node} must read its parents: {listing(parents)}."
                     )
             reads = [parents if own is None else own for own in reads]
+            models = tried_out(
+                models, reads, parents, data, roles.declared, self.options.mechanism, self.notes
+            )
             given[node] = Lineup(bind_all(roles, models, reads, (0, 1), parents, data, self.notes))
         return given
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.mechanisms.base import Mechanism, is_labels
-from unitdelta.mechanisms.binding import bind, check_outputs, with_offsets
+from unitdelta.mechanisms.binding import bind, check_outputs, columns_read, with_offsets
 from unitdelta.mechanisms.fitting.base import Fitter, Resample, Training
 from unitdelta.mechanisms.fitting.design import Design
 from unitdelta.mechanisms.fitting.formula import Computed
@@ -17,6 +17,7 @@ from unitdelta.mechanisms.loading import Loaded, running
 from unitdelta.mechanisms.output import Output
 from unitdelta.mechanisms.roles import Roles
 from unitdelta.mechanisms.target import Target, choose_target
+from unitdelta.mechanisms.tryout import tried_out
 from unitdelta.notes import Notes
 from unitdelta.options import Options
 from unitdelta.snapshots.checks import check_filled, check_labels
@@ -87,6 +88,11 @@ def line_up(options: Options, roles: Roles, data: Partitions, shared: bool, note
     frames, mechanism = data.frames, options.mechanism
     inputs = [name for name in roles.request.inputs if any(name in frame for frame in frames)]
     inputs = [name for name in inputs if name not in roles.idle]
+    try_out = partial(
+        tried_out, inputs=inputs, data=data, declared=roles.declared, options=mechanism, notes=notes
+    )
+    loaded = try_out(roles.loaded, roles.reads)
+    roles = replace(roles, loaded=loaded, noise=try_out(roles.noise, roles.noise_reads))
     target = choose_target(roles, frames, mechanism)
     if roles.loaded:
         notes.progress("Checking the models", 0, 0)
@@ -134,7 +140,7 @@ def bind_all(
     bound: dict[Any, Mechanism] = {}
     mechanisms = []
     for model, own, place in zip(models, reads, places, strict=True):
-        columns = tuple(n for n in inputs if n in data.frames[place]) if own is None else own
+        columns = columns_read(own, inputs, data.frames[place])
         if (key := (id(model), columns)) not in bound:
             meet = partial(
                 bind,

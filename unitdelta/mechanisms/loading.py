@@ -139,15 +139,10 @@ def _wrap(name: str, model: Any, options: MechanismOptions, notes: Notes) -> Loa
         raise UnitdeltaError(f"The model {name} {error}") from error
     except Exception as error:
         raise load_error(name, error) from error
+    if estimator is not None and estimator.needs_rows:
+        return _with_output(name, estimator, Output(link=None))  # until `tried_out` chooses it
     if estimator is not None:
-        output = estimator.choose(name, options)
-        for caution in estimator.cautions:
-            notes.warn(f"The model {name} {caution}")
-        for choice in estimator.choices:
-            notes.assume(f"{name}: {choice}")
-        names = estimator.names or estimator.logged_names
-        names = names and tuple(names[place] for place in estimator.reads)
-        return Loaded(name, names, partial(Trained, name, estimator, output), estimator, output)
+        return from_estimator(name, estimator, options, notes)
     score = options.score
     if callable(getattr(model, score or "", None)):
         return Loaded(name, None, partial(Function, name, getattr(model, score or ""), None))
@@ -158,3 +153,21 @@ def _wrap(name: str, model: Any, options: MechanismOptions, notes: Notes) -> Loa
             "Give a fitted model, or a function from a DataFrame to one number per row.",
         )
     return Loaded(name, None, partial(Function, name, call, score))
+
+
+def from_estimator(
+    name: str, estimator: Estimator, options: MechanismOptions, notes: Notes
+) -> Loaded:
+    """A library's model, with the output that the options choose."""
+    output = estimator.choose(name, options)
+    for caution in estimator.cautions:
+        notes.warn(f"The model {name} {caution}")
+    for choice in estimator.choices:
+        notes.assume(f"{name}: {choice}")
+    return _with_output(name, estimator, output)
+
+
+def _with_output(name: str, estimator: Estimator, output: Output) -> Loaded:
+    names = estimator.names or estimator.logged_names
+    names = names and tuple(names[place] for place in estimator.reads)
+    return Loaded(name, names, partial(Trained, name, estimator, output), estimator, output)

@@ -1,5 +1,6 @@
 """Give each column its role, from the options, the headers and the models."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,7 +14,7 @@ from unitdelta.notes import Notes
 from unitdelta.options import Options, flag
 from unitdelta.snapshots import roles
 from unitdelta.snapshots.ids import choose_ids, own_ids
-from unitdelta.snapshots.names import find
+from unitdelta.snapshots.names import find, fold
 from unitdelta.snapshots.snapshot import Request
 from unitdelta.snapshots.source import Source
 
@@ -197,12 +198,10 @@ def _columns_of(
                 "Repeat --input for each of its columns, in the order used for training.",
             )
         return own or None
-    # LightGBM replaces the spaces in a name.
-    underscored = {"_".join(name.split(" ")): name for name in source.header}
     optional = model.among(model.names, model.estimator.defaults)
     columns = tuple(
         find(name, source.header)
-        or underscored.get(find(name, underscored) or "")
+        or _renamed_to(name, source)
         or (None if name in optional else roles.require(name, [source], f"the model {model.name}"))
         for name in model.names
     )
@@ -213,3 +212,17 @@ def _columns_of(
             "Drop those options: this model names its own inputs.",
         )
     return columns
+
+
+def _renamed_to(name: str, source: Source) -> str | None:
+    """The one column that a library would have given this name.
+
+    LightGBM puts an underscore for each space. ONNX exporters do so for any punctuation, and
+    before a leading digit.
+    """
+
+    def renamings(column: str) -> tuple[str, str]:
+        return fold(column).replace(" ", "_"), re.sub(r"[^\w+]|^(?=\d)", "_", fold(column))
+
+    matches = [column for column in source.header if fold(name) in renamings(column)]
+    return matches[0] if len(matches) == 1 else None

@@ -51,7 +51,7 @@ class Trained:
         return {name: known[place] for place, name in self.columns.items() if place in known}
 
     def predict(self, frame: pd.DataFrame) -> Any:
-        return self.estimator.predict(self._feed(frame), self.output)
+        return self.estimator.predict(self.feed(frame), self.output)
 
     def structure(self) -> Structure:
         anatomy = self.estimator.anatomy(self.output)
@@ -72,7 +72,7 @@ class Trained:
         weights = sparse.csr_matrix((model.coefficients.astype(np.float64), where))
 
         def encode(frame: pd.DataFrame) -> Floats:
-            features = reading.features(self._feed(frame))
+            features = reading.features(self.feed(frame))
             return dense(weights @ features.T)
 
         return Summand(Sum(model.intercept), tuple(terms), encode, model.precision, reading.margin)
@@ -85,7 +85,7 @@ class Trained:
         features, absent, compares_in = reading.features, model.absent, model.compares_in
 
         def encode(frame: pd.DataFrame) -> Floats:
-            matrix = features(self._feed(frame))
+            matrix = features(self.feed(frame))
             matrix = dense(matrix if len(used) == matrix.shape[1] else matrix[:, used], absent)
             return np.require(matrix.T, compares_in, ["C", "W"])
 
@@ -93,7 +93,8 @@ class Trained:
         columns = tuple(sources[feature] for feature in used)
         return Summand(forest, columns, encode, model.precision, reading.margin)
 
-    def _feed(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def feed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The rows with the columns, names and types that the estimator was trained on."""
         names = self.estimator.names
         fed = frame if tuple(frame.columns) == self.inputs else frame[list(self.inputs)]
         fed = fed.copy(deep=self.estimator.may_edit_input)

@@ -106,7 +106,7 @@ def _look(
             Meeting(len(p), take(p.bg.ids, p.left[:most]), take(p.fg.ids, p.entered[:most]))
             for p in pairings
         ],
-        [take(s.frame, _check_rows(s.frame, -(-_CHECK_ROWS // parts))) for s in part.snapshots],
+        [take(s.frame, check_rows(s.frame, -(-_CHECK_ROWS // parts))) for s in part.snapshots],
         [totals.Extremes.of(s.ids, s.frame) for s in part.snapshots] if small else None,
         sum(
             count_switched(pairing, [name for name in by if name in columns[step.bg]])
@@ -116,7 +116,7 @@ def _look(
     )
 
 
-def _check_rows(frame: pd.DataFrame, most: int) -> Ints:
+def check_rows(frame: pd.DataFrame, most: int) -> Ints:
     """Evenly spaced rows, and the first with each gap and each level."""
     if len(frame) <= most:
         return np.arange(len(frame))

@@ -1,0 +1,90 @@
+"""What an ONNX graph's structure says about its outputs: which is the label, and the classes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from unitdelta.errors import optional
+
+_KEEPS_VALUES = ("Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
+_LOOKS_UP = ("ArrayFeatureExtractor", "Gather")
+
+
+class Graph:
+    """A graph that can be followed backwards, from a tensor to the node that makes it."""
+
+    def __init__(self, model: Any) -> None:
+        self.nodes = list(model.graph.node)
+        self.outputs = [output.name for output in model.graph.output]
+        self.makers = {tensor: node for node in self.nodes for tensor in node.output}
+        self.constants = {constant.name: constant for constant in model.graph.initializer}
+
+    def label_output(self, float_outputs: Sequence[str]) -> str | None:
+        """The output that holds each row's predicted class, which may be stored as a float."""
+        # An export with output_class_labels also gives the list of all classes.
+        others = [name for name in self.outputs if name not in (*float_outputs, "class_labels")]
+        if others:
+            return others[0]
+        if len(float_outputs) > 1:
+            return next(filter(self._is_label, float_outputs), None)
+        return None
+
+    def classes(self, label: str | None, scores: Sequence[str]) -> list[Any] | None:
+        """The classes in the order of the scores, or None if this is no classifier."""
+        if classes := self.named_classes(label, scores):
+            return classes
+        # An ensemble's members number the classes anew, so this guess rests on the label check.
+        return next(filter(None, map(_class_labels, reversed(self.nodes))), None)
+
+    def named_classes(self, label: str | None, scores: Sequence[str]) -> list[Any]:
+        """The classes that the outputs themselves carry; empty if they carry none."""
+        for node in map(self._origin, scores):
+            if node and node.op_type == "ZipMap":
+                return sorted(_class_labels(node))  # as a Session gives them
+        return self._classes_behind(label) if label else []
+
+    def is_position(self, tensor: str) -> bool:
+        """Whether this tensor is the place of the highest score, and so no class's name."""
+        origin = self._origin(tensor)
+        return origin is not None and origin.op_type == "ArgMax"
+
+    def ancestors(self, tensors: Sequence[str]) -> list[Any]:
+        """The nodes that it takes to compute these tensors, in the graph's order."""
+        needed = set(tensors)
+        nodes = []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.output):
+                needed.update(node.input)
+                nodes.append(node)
+        return nodes[::-1]
+
+    def _is_label(self, tensor: str) -> bool:
+        return self.is_position(tensor) or bool(self._classes_behind(tensor))
+
+    def _classes_behind(self, label: str) -> list[Any]:
+        """The list from which this tensor's values are picked; empty if there is none."""
+        *_, tensor = self._sources(label)
+        node = self.makers.get(tensor)
+        if node is None:
+            return []
+        if node.op_type in _LOOKS_UP and node.input[0] in self.constants:
+            table = optional("onnx", "onnx").numpy_helper.to_array(self.constants[node.input[0]])
+            return table.ravel().tolist() if self.is_position(node.input[1]) else []
+        return _class_labels(node) if node.output[0] == tensor else []
+
+    def _origin(self, tensor: str) -> Any:
+        *_, first = self._sources(tensor)
+        return self.makers.get(first)
+
+    def _sources(self, tensor: str) -> Iterator[str]:
+        """This tensor, and those before it that hold the same values in another type or shape."""
+        yield tensor
+        while tensor in self.makers and self.makers[tensor].op_type in _KEEPS_VALUES:
+            tensor = self.makers[tensor].input[0]
+            yield tensor
+
+
+def _class_labels(node: Any) -> list[Any]:
+    for attribute in node.attribute:
+        if attribute.name.startswith("classlabels"):
+            return [label.decode() for label in attribute.strings] or list(attribute.ints)
+    return []

@@ -1,0 +1,165 @@
+"""Run an ONNX graph on a DataFrame, whatever shapes and types its inputs ask for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.arrays import Floats
+from unitdelta.errors import UnitdeltaError, describe, optional
+from unitdelta.mechanisms.libraries.casting import cast_without_loss
+
+_NUMPY_NAMES = {"float": "float32", "double": "float64"}
+
+
+@dataclass(frozen=True)
+class Session:
+    """A graph that is ready to run. Only its bytes are pickled."""
+
+    content: bytes
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return Session, (self.content,)
+
+    @cached_property
+    def runtime(self) -> Any:
+        onnxruntime = optional("onnxruntime", "onnx")
+        settings = onnxruntime.SessionOptions()
+        settings.intra_op_num_threads = 1
+        settings.log_severity_level = 4  # only fatal errors
+        return onnxruntime.InferenceSession(self.content, settings, ["CPUExecutionProvider"])
+
+    @cached_property
+    def column_names(self) -> tuple[str, ...] | None:
+        """The inputs' names if each is one column, or None if the graph takes one array."""
+        inputs = self.runtime.get_inputs()
+        if len(inputs) == 1:
+            return None
+        if any(_width_of(tensor) != 1 for tensor in inputs):
+            raise UnitdeltaError(
+                "takes several arrays.", "Export it with one array, or an input per column."
+            )
+        return tuple(tensor.name for tensor in inputs)
+
+    @property
+    def width(self) -> int | None:
+        """The number of columns that it takes, unless the graph leaves that open."""
+        if self.column_names:
+            return len(self.column_names)
+        return _width_of(self.runtime.get_inputs()[0])
+
+    @property
+    def text_places(self) -> frozenset[int]:
+        """The positions of the columns that it takes as text."""
+        inputs = self.runtime.get_inputs()
+        per_column = inputs if self.column_names else inputs * (self.width or 0)
+        kinds = enumerate(map(_element_type, per_column))
+        return frozenset(place for place, kind in kinds if kind == "string")
+
+    @property
+    def float_outputs(self) -> list[str]:
+        outputs = self.runtime.get_outputs()
+        return [out.name for out in outputs if "float" in out.type or "double" in out.type]
+
+    @cached_property
+    def batch_size(self) -> int | None:
+        """The number of rows that it takes at once, if the export fixed that."""
+        sizes = [tensor.shape[0] for tensor in self.runtime.get_inputs() if tensor.shape]
+        return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+
+    def feed(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
+        """The rows as the graph's input tensors."""
+        tensors = {}
+        for place, tensor in enumerate(self.runtime.get_inputs()):
+            columns = rows.iloc[:, [place]] if self.column_names else rows
+            kind = _element_type(tensor)
+            if kind == "string":
+                values = columns.astype(object).fillna("").map(str).to_numpy(object)
+            else:
+                values = cast_without_loss(columns, _NUMPY_NAMES.get(kind, kind))
+            tensors[tensor.name] = values if len(tensor.shape) > 1 else values.reshape(len(rows))
+        return tensors
+
+    def run(self, rows: pd.DataFrame, outputs: Sequence[str]) -> list[np.ndarray]:
+        """Each of these outputs as an array of (rows, values)."""
+        tensors = self.feed(rows)
+        size = self.batch_size or len(rows)
+        batches = []
+        for first in range(0, len(rows), size):
+            batch = tensors
+            if self.batch_size:  # copies of the last row fill the last batch
+                places = np.minimum(np.arange(first, first + size), len(rows) - 1)
+                batch = {name: values[places] for name, values in tensors.items()}
+            results = self.runtime.run(list(outputs), batch)
+            batches.append([_as_table(result, size) for result in results])
+        return [np.vstack(tables)[: len(rows)] for tables in zip(*batches, strict=True)]
+
+    def scores(self, rows: pd.DataFrame, outputs: Sequence[str]) -> Floats:
+        """These outputs, side by side."""
+        return np.hstack(self.run(rows, outputs)).astype(np.float64)
+
+    def failure_on(self, rows: pd.DataFrame) -> Exception | None:
+        try:
+            self.scores(rows, self.float_outputs)
+        except Exception as error:  # onnxruntime's errors share no base class
+            return error
+        return None
+
+    def rows_that_run(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows without those that it refuses, as for a level that it does not know."""
+        if self.failure_on(rows) is None:
+            return rows
+        runs = [self.failure_on(rows.iloc[[row]]) is None for row in range(len(rows))]
+        return rows[runs]
+
+    def usable_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """As `rows_that_run`, but it is an error if there are none."""
+        usable = self.rows_that_run(rows)
+        if len(usable):
+            return usable
+        failure = self.failure_on(rows)
+        if isinstance(failure, UnitdeltaError):
+            raise failure
+        raise UnitdeltaError(
+            f"It fails on every row that was tried ({describe(failure or ValueError())}).",
+            "Check that the model and the files belong together.",
+        )
+
+    def with_any_batch_size(self, rows: pd.DataFrame) -> "Session":
+        """A faster twin that takes all rows at once, if it gives the same scores on these."""
+        if self.batch_size is None:
+            return self
+        model = optional("onnx", "onnx").load_from_string(self.content)
+        constants = {constant.name for constant in model.graph.initializer}
+        for tensor in model.graph.input:
+            if tensor.name not in constants:
+                tensor.type.tensor_type.shape.dim[0].dim_param = "rows"
+        del model.graph.value_info[:]
+        twin = Session(model.SerializeToString())
+        rows = pd.concat([rows, rows])  # never the fixed number by chance, if that is 1
+        if twin.failure_on(rows):  # the number is built into its steps too
+            return self
+        expected = self.scores(rows, self.float_outputs)
+        found = twin.scores(rows, self.float_outputs)
+        allowed = 1e-5 * np.nanmax(abs(expected))
+        alike = found.shape == expected.shape and np.allclose(found, expected, 0, allowed, True)
+        return twin if alike else self
+
+
+def _width_of(tensor: Any) -> int | None:
+    width = tensor.shape[-1] if len(tensor.shape) > 1 else 1
+    return width if isinstance(width, int) else None
+
+
+def _element_type(tensor: Any) -> str:
+    return tensor.type.removeprefix("tensor(").removesuffix(")")
+
+
+def _as_table(result: Any, rows: int) -> np.ndarray:
+    """A ZipMap gives a dict per row, whose keys onnxruntime has sorted."""
+    if isinstance(result, list):
+        result = [[scores[label] for label in sorted(scores)] for scores in result]
+    return np.asarray(result).reshape(rows, -1)

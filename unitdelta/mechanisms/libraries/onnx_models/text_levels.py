@@ -1,0 +1,72 @@
+"""The levels that a graph's encoders know for each text column, and how they spell a gap."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from unitdelta.errors import optional
+from unitdelta.mechanisms.libraries.onnx_models.graph import Graph
+from unitdelta.mechanisms.libraries.onnx_models.session import Session
+
+_LEVEL_LISTS = ("cats_strings", "keys_strings")  # of a OneHotEncoder, and of a LabelEncoder
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """What a graph knows of one text column."""
+
+    levels: tuple[str, ...]
+    missing: str  # what to send for a gap
+
+    @classmethod
+    def of(cls, level_lists: list[list[str]]) -> "TextColumn":
+        """A tensor of text cannot hold a gap, so the exporter names that level nan or None."""
+        known = list(dict.fromkeys(level for levels in level_lists for level in levels))
+        # scikit-learn sorts the real levels, and puts the missing one last.
+        last_levels = [levels[-1] for levels in level_lists]
+        missing = next((name for name in ("nan", "None") if name in last_levels), "")
+        return cls(tuple(known), missing)
+
+
+def text_levels(model: Any, session: Session) -> dict[int, TextColumn]:
+    """By the column's position.
+
+    Columns are joined and split on their way to the encoders. So each is given a marker, and the
+    part of the graph that comes before the encoders is run to see where each marker arrives.
+    """
+    encoders = [node for node in model.graph.node if _levels_of(node)]
+    if not encoders or not session.text_places:
+        return {}
+    markers = {place: f"(column {place})" for place in session.text_places}
+    row = [markers.get(place, 0) for place in range(session.width or 0)]
+    tensors = list(dict.fromkeys(encoder.input[0] for encoder in encoders))
+    front = _front_of(model, tensors)
+    arrived = dict(zip(tensors, front.run(pd.DataFrame([row]), tensors), strict=True))
+    columns = {}
+    for place, marker in markers.items():
+        reached = [encoder for encoder in encoders if marker in arrived[encoder.input[0]]]
+        if reached:
+            columns[place] = TextColumn.of(list(map(_levels_of, reached)))
+    return columns
+
+
+def _front_of(model: Any, tensors: list[str]) -> Session:
+    """The graph, cut off at these tensors of text."""
+    onnx = optional("onnx", "onnx")
+    outputs = [
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.STRING, None) for name in tensors
+    ]
+    nodes = Graph(model).ancestors(tensors)
+    graph = onnx.helper.make_graph(
+        nodes, "front", model.graph.input, outputs, model.graph.initializer
+    )
+    front = onnx.helper.make_model(
+        graph, ir_version=model.ir_version, opset_imports=model.opset_import
+    )
+    return Session(front.SerializeToString())
+
+
+def _levels_of(node: Any) -> list[str]:
+    lists = [attribute for attribute in node.attribute if attribute.name in _LEVEL_LISTS]
+    return [level.decode() for attribute in lists for level in attribute.strings]
