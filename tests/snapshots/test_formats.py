@@ -134,12 +134,6 @@ def test_typed_zeros_and_saved_results_are_read():
     assert units["prediction_fg"].tolist() == [0, 5]
 
 
-def test_a_labelled_code_among_numbers_is_named():
-    FG.to_stata("fg.dta", write_index=False, value_labels={"b": {int(FG["b"][0]): "refused"}})
-    with pytest.raises(UnitdeltaError, match="fg.dta, column b: 'refused'"):
-        attribute(BG, "fg.dta", model="expr:b")
-
-
 def test_nan_as_python_writes_it_to_json_is_a_gap():
     rows = [{"id": 'a "NaN"', "x": 3.5}, {"id": "b", "x": np.nan}]
     Path("fg.jsonl").write_text("\n".join(map(json.dumps, rows)))

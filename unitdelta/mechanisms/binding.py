@@ -168,7 +168,7 @@ def _check_codes(
 ) -> None:
     """XGBoost before 3.1 knows a category only by its position among the training levels."""
     fault = f"The model {model.name} was trained on {name} as a category, but kept no levels"
-    first, *others = (source.pandas_dtype(source.positions[name]) for source in sources)
+    first, *others = (source.dtype_in_pandas(name) for source in sources)
     if first is not None and all(
         other is not None and first.categories.equals(other.categories) for other in others
     ):

@@ -8,6 +8,7 @@ from typing import Any
 from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.mechanisms.base import Mechanism, is_labels
 from unitdelta.mechanisms.binding import bind, check_outputs, columns_read, with_offsets
+from unitdelta.mechanisms.codes import label_of_one
 from unitdelta.mechanisms.fitting.base import Fitter, Resample, Training
 from unitdelta.mechanisms.fitting.design import Design
 from unitdelta.mechanisms.fitting.formula import Computed
@@ -93,6 +94,8 @@ def line_up(options: Options, roles: Roles, data: Partitions, shared: bool, note
     )
     loaded = try_out(roles.loaded, roles.reads)
     roles = replace(roles, loaded=loaded, noise=try_out(roles.noise, roles.noise_reads))
+    if roles.target and mechanism.target_class is None:
+        mechanism = replace(mechanism, target_class=label_of_one(roles.target, data.sources[0]))
     target = choose_target(roles, frames, mechanism)
     if roles.loaded:
         notes.progress("Checking the models", 0, 0)

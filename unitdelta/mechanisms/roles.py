@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from unitdelta.errors import UnitdeltaError, counted, listing
+from unitdelta.mechanisms.codes import inputs_as_numbers, is_numeric_target
 from unitdelta.mechanisms.expression import parse_definition
 from unitdelta.mechanisms.fitting.formula import Formula
 from unitdelta.mechanisms.loading import Loaded, load_models
@@ -110,6 +111,11 @@ def assign_roles(
         if name
     }
     targets = [spelling[name] for name in formula.target_names] if formula else []
+    as_numbers = inputs_as_numbers(loaded, reads) | {*offsets.columns}
+    if stored:
+        as_numbers.add(stored)
+    if target and is_numeric_target(target, sources[0], loaded, options.mechanism):
+        as_numbers.add(target)
     request = Request(
         ids=ids,
         inputs=tuple(dict.fromkeys([*named, *candidates, *offsets.columns])),
@@ -120,6 +126,7 @@ def assign_roles(
         paired=paired,
         logged=stored,
         verbatim=any(not model.is_expression for model in loaded),
+        as_numbers=as_numbers,
     )
     request = with_extras(request, options, sources)
     idle = frozenset(offsets.columns) - set(named)
@@ -147,6 +154,7 @@ def with_extras(request: Request, options: Options, sources: Sequence[Source]) -
     return replace(
         request,
         weight=weight,
+        as_numbers={*request.as_numbers, weight} if weight else request.as_numbers,
         signed_weights=output.total and options.mechanism.loads,
         amounts=tuple(dict.fromkeys(name for name in amounts if name and name != weight)),
         described=request.by if output.bins or output.hotspots else (),

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from unitdelta.errors import UnitdeltaError, shorten
 from unitdelta.snapshots.dates import readings
 from unitdelta.snapshots.labels import all_match, blank_as_null
-from unitdelta.snapshots.notation import Notation
+from unitdelta.snapshots.notation import TWO_READINGS, Notation
 from unitdelta.snapshots.source import Source
 
 # Only among numbers, flags and dates. Among labels, NA is Namibia.
@@ -32,6 +32,12 @@ _QUANTITY = (
 )
 _SPREADSHEET_ERROR = r"^(#[A-Z/0]+[!?]|#{3,}|Err:\d+)$"
 UNCALCULATED = "#UNCALCULATED!"  # stands for a formula whose result the workbook lacks
+SUBTOTAL = "#SUBTOTAL!"  # stands for a formula that adds up other rows of its own column
+TOTAL_LABEL = (
+    r"(?i)(^|[^a-z])((sub|grand|sous)?-?total(s|e|es|en|t)?|(sub)?totaal|sum|suma|summa|somme"
+    r"|(zwischen|gesamt)?summe|(ins)?gesamt|(gesamt|teil)?ergebnis|razem)($|[^a-z])"
+    r"|^\s*all\s*$|итог|всего|[合小総总][計计]|汇总"
+)
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z| UTC|[-+]\d\d(:?\d\d)?)?)?$"
 DATELIKE = (
     r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ]LETTER{3,9}[- ]\d{2,4}"
@@ -82,6 +88,11 @@ def interpret(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArr
             f"{source.name}, column {name} has formulas that were never calculated.",
             "Open the workbook in a spreadsheet program and save it again.",
         )
+    if pc.index(distinct, SUBTOTAL).as_py() >= 0:
+        raise UnitdeltaError(
+            f"{source.name}, column {name} has a formula that adds up other rows of that column.",
+            "Remove each row of totals or subtotals, which would count the others twice.",
+        )
     if all_match(distinct, "(?i)^(true|false)$"):
         return pc.equal(pc.utf8_lower(values), "true")
     if mostly(DATELIKE):
@@ -123,17 +134,22 @@ def _numbers(written: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedA
     text = pc.replace_substring_regex(
         text, r"^\(\s*([\d.,][^()]*?)\s*\)$|^([\d.,][^-]*)-$", r"-\1\2"
     )
-    marked = text.filter(pc.match_substring_regex(text, "[.,]"))[:1000].to_pylist()
+    is_true = _are_true_numbers(written, source.notation)
+    typed = text.filter(pc.invert(is_true))
+    marked = typed.filter(pc.match_substring_regex(typed, "[.,]"))[:1000].to_pylist()
     notation = source.notation.of_column(marked)
     if unit not in (None, "%"):
         notation = notation.of_money(unit, marked)
     mark = notation.mark
+    if source.notation.has_true_numbers:
+        text = pc.if_else(is_true, pc.replace_substring(text, ".", mark), text)
     thousands = _SPACES + ("," if mark == "." else ".")
     pattern = _NUMBER.replace("T", thousands).replace("M", re.escape(mark))
     plain = pc.and_(
         pc.match_substring_regex(text, pattern), pc.match_substring_regex(text, r"^[^eE]*\d")
     )
     if len(wrong := written.filter(pc.invert(plain))):
+        refuse_total_among(wrong, source, name)
         raise bad_cell(
             source,
             name,
@@ -142,11 +158,26 @@ def _numbers(written: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedA
             "Correct it or leave it blank. For a decimal comma, use --decimal ','; "
             f"if these are labels, use --categorical '{name}'.",
         )
-    _refuse_if_ambiguous(text, notation, source, name)
+    _refuse_if_ambiguous(typed, notation, source, name)
     text = pc.replace_substring_regex(text, f"[{thousands}+]", "")
     text = pc.replace_substring(text, ",", ".")
     numbers = text.cast(pa.float64())
     return pc.divide(numbers, 100.0) if unit == "%" else _whole_if_written_so(text, numbers)
+
+
+def _are_true_numbers(written: pa.ChunkedArray, notation: Notation) -> pa.ChunkedArray:
+    """The cells of a workbook that have a decimal point, whatever mark its text cells use."""
+    if not notation.has_true_numbers:
+        return pa.chunked_array([pa.repeat(False, len(written))])
+    has_point = pc.match_substring_regex(written, r"^-?\d+\.\d+(e[-+]\d+)?$")
+    return pc.and_not(has_point, pc.match_substring_regex(written, TWO_READINGS))
+
+
+def refuse_total_among(odd_cells: pa.ChunkedArray, source: Source, name: str) -> None:
+    """Names the real cause, where a cell that does not fit its column is a row of totals."""
+    totals = odd_cells.filter(pc.match_substring_regex(odd_cells, TOTAL_LABEL))
+    if len(totals):
+        raise bad_cell(source, name, totals[0], "looks like a row of totals", "Remove that row.")
 
 
 def unit_of(name: str, columns: Sequence[pa.ChunkedArray], sources: Sequence[Source]) -> str | None:
@@ -200,7 +231,12 @@ def is_iso(text: pa.ChunkedArray) -> bool:
 
 def _dates(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArray:
     distinct = pc.unique(text).drop_null()
+    others = distinct.filter(pc.invert(pc.match_substring_regex(distinct, DATELIKE)))
+    refuse_total_among(others, source, name)
     cells, given = distinct.to_pandas(), source.notation.dates
+    if len(others) and not given and not re.search(r"\d", others[0].as_py()):
+        fix = f"Correct it or leave it blank or, if these are labels, use --categorical '{name}'."
+        raise bad_cell(source, name, others[0], "is no date, though the column holds dates", fix)
     found = {"": iso_times(cells).dt.tz_localize(None)} if is_iso(text) else readings(cells, given)
     times = next(iter(found.values()))
     fix = (

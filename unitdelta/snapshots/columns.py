@@ -15,10 +15,12 @@ import pyarrow.compute as pc
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
+from unitdelta.notes import Notes
 from unitdelta.snapshots import cells
 from unitdelta.snapshots.dates import readings
 from unitdelta.snapshots.labels import PLAIN_NUMBER, all_match, as_labels, is_text
 from unitdelta.snapshots.source import Source
+from unitdelta.snapshots.value_labels import with_codes_where_meant
 
 _TIME = np.dtype("datetime64[us]")
 
@@ -195,6 +197,8 @@ def as_numbers(column: pd.Series) -> Floats:
 
 def numbers_in(name: str, source: Source, wanted_by: str | None) -> Floats:
     """NaN where a cell is missing. Labels are an error, or all NaN if nothing wants them."""
+    if wanted_by is not None:
+        (source,) = with_codes_where_meant([source], [name], [name], Notes())
     column = (
         parse(name, source.column(name), source.reading([name]), False) if source.rows else None
     )

@@ -1,8 +1,8 @@
 """--sum and --define: from transactions to units, and columns that are computed from others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from unitdelta.snapshots.labels import as_labels, encoded, is_text
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.roles import require
 from unitdelta.snapshots.source import Source
+from unitdelta.snapshots.value_labels import with_codes_where_meant
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Definition:
     name: str
     reads: Sequence[str]
     compute: Callable[[pd.DataFrame], Floats]
+    compared_with_text: Collection[str]  # of those that it reads
 
 
 def derive(
@@ -41,7 +43,7 @@ def derive(
             needed += definition.reads
             early.insert(0, definition)
     for definition in early:
-        sources = [_defined(source, definition, options) for source in sources]
+        sources = [_defined(source, definition, options, notes) for source in sources]
     if options.sum:
         ids = named_ids(options.id, sources) or suffixed_ids(sources)
         if not ids or (len(ids) > 1 and not options.id):
@@ -49,11 +51,11 @@ def derive(
         summed = [require(name, sources, "--sum") for name in options.sum]
         sources = [_rolled_up(source, ids, summed, notes) for source in sources]
     for definition in (own for own in definitions if own not in early):
-        sources = [_defined(source, definition, options) for source in sources]
+        sources = [_defined(source, definition, options, notes) for source in sources]
     return list(sources)
 
 
-def _defined(source: Source, definition: Definition, options: DataOptions) -> Source:
+def _defined(source: Source, definition: Definition, options: DataOptions, notes: Notes) -> Source:
     if find(definition.name, source.header):
         raise UnitdeltaError(
             f"{source.name} already has a column {definition.name}.", "Give --define another name."
@@ -64,7 +66,13 @@ def _defined(source: Source, definition: Definition, options: DataOptions) -> So
 
     @cache
     def computed() -> pa.ChunkedArray:
-        own = source.reading(list(names.values()))
+        numbers = [
+            column
+            for name, column in names.items()
+            if name not in definition.compared_with_text and not find(column, options.categorical)
+        ]
+        (own,) = with_codes_where_meant([source], numbers, numbers, notes)
+        own = own.reading(list(names.values()))
         frame = {
             name: settle(
                 column, [own.column(column)], [own], bool(find(column, options.categorical))
@@ -101,13 +109,14 @@ def _rolled_up(source: Source, ids: Sequence[str], summed: Sequence[str], notes:
             codes = _codes(column)
             if len(odd := np.flatnonzero(codes != codes[firsts][units])):
                 raise _disagreement(name, source, ids, column, (firsts[units[odd[0]]], odd[0]))
-        return column.take(firsts)
+        return (source.read(place) if source.labels_of(name) else column).take(firsts)
 
     types = [
         pa.float64() if name in summed else kind
         for name, kind in zip(source.header, source.types, strict=False)
     ]
-    return replace(source, rows=count, read=read, types=tuple(types), pieces=())
+    rolled_up = replace(source, rows=count, read=read, types=tuple(types), pieces=())
+    return reduce(Source.with_codes, summed, rolled_up)  # a sum of codes has no label
 
 
 def _units(source: Source, ids: Sequence[str]) -> Ints:

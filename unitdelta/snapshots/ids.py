@@ -61,6 +61,8 @@ def own_ids(source: Source, taken: Sequence[str], notes: Notes) -> tuple[str, ..
     """Where a file is compared with itself, an id only names the rows, and any will do."""
     first = [name for name in source.header[:1] if not is_row_index(name)]
     for name in filter(None, [find("id", source.header), *suffixed_ids([source]), *first]):
+        if not _can_be_read(name, [source]):
+            continue
         labels = as_labels(source.column(name))
         named = (
             fold(name) == "id" or fold(name).endswith("_id") or not all_match(labels, PLAIN_NUMBER)
@@ -69,6 +71,16 @@ def own_ids(source: Source, taken: Sequence[str], notes: Notes) -> tuple[str, ..
             notes.assume(f"id: {name}", f"--id {name}")
             return (name,)
     return ()
+
+
+def _can_be_read(name: str, sources: Sequence[Source]) -> bool:
+    """A column that is only a guess for the id must not stop the run."""
+    try:
+        for source in sources:
+            source.column(name)
+    except UnitdeltaError:
+        return False
+    return True
 
 
 def _guess(sources: Sequence[Source], taken: Sequence[str], notes: Notes) -> tuple[str, ...]:
@@ -94,7 +106,7 @@ def _guess(sources: Sequence[Source], taken: Sequence[str], notes: Notes) -> tup
         next((name for name in source.header if not is_row_index(name)), "") for source in sources
     ]
     for name in dict.fromkeys([*firsts, *filter(is_row_index, shared)]):
-        if name not in shared:
+        if name not in shared or not _can_be_read(name, sources):
             continue
         columns = labels(name)
         fractional = all_match(columns[0], r"^[-+]?[\d.,]+([eE][-+]?\d+)?$") and not all_match(

@@ -17,7 +17,7 @@ def fold(text: str) -> str:
 
 def find(name: str, names: Iterable[str]) -> str | None:
     """The entry of `names` that `name` means: the exact one, or the only one in another case."""
-    matches = [candidate for candidate in names if fold(candidate) == fold(name)]
+    matches = [candidate for candidate in dict.fromkeys(names) if fold(candidate) == fold(name)]
     if tidy(name) in matches:
         return tidy(name)
     return matches[0] if len(matches) == 1 else None

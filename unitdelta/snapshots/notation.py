@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 # Numbers that settle the decimal mark M. One like 1M234 does not: M could separate thousands.
 _PROOF = r"[-+]?(0?M\d+|\d{4,}M\d+|[\dT]*\dM(\d{1,2}|\d{4,})|\d+(T\d{3})+M\d+)([eE][-+]?\d+)?"
+TWO_READINGS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 DECOR = r"(?i)usd|eur|gbp|chf|r\$|[$€£¥₹%()\s]"
 _PROOFS = {
     mark: re.compile(_PROOF.replace("M", re.escape(mark)).replace("T", re.escape(thousands)))
@@ -21,6 +22,7 @@ class Notation:
     usual: str | None = "."  # what the format suggests
     proofs: Mapping[int, str] = field(default_factory=dict)  # per column, the marks that it shows
     dates: str | None = None  # --date-format, or the one that the snapshots' cells settle
+    has_true_numbers: bool = False  # a workbook's, which are written with a point whatever the mark
 
     @classmethod
     def of(cls, columns: Sequence[Iterable[str]], separator: str, given: str | None) -> "Notation":

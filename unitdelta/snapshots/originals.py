@@ -168,7 +168,7 @@ def _label_restorer(
         read = numbers.tolist()
     stored = dict(entry for source in reversed(sources) for entry in _stored(name, source))
     values = [stored.get(label, value) for label, value in zip(labels, read, strict=True)]
-    dtypes = [source.pandas_dtype(source.positions[name]) for source in sources]
+    dtypes = [source.dtype_in_pandas(name) for source in sources]
     first = next((dtype for dtype in dtypes if dtype is not None), None)
     if isinstance(first, pd.PeriodDtype):
         return partial(_taken, pd.array([*labels, None], dtype=first))

@@ -13,7 +13,7 @@ from unitdelta import limits
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.notes import Notes
 from unitdelta.options import DataOptions
-from unitdelta.snapshots.cells import bad_cell, interpret, markers_as_null
+from unitdelta.snapshots.cells import bad_cell, interpret, markers_as_null, refuse_total_among
 from unitdelta.snapshots.chronology import chronological, wraps_round
 from unitdelta.snapshots.labels import as_labels, encoded, label_of
 from unitdelta.snapshots.names import find, tidy
@@ -65,11 +65,17 @@ class _LongFile:
     def _days(self, labels: pa.ChunkedArray) -> pd.DatetimeIndex:
         """The calendar day as it is written, whatever the time zone."""
         written = pc.replace_substring_regex(labels, r"^(\d{4}-\d\d-\d\d)[ T].*", r"\1")
+        source, form = self.source, self.source.notation.dates or ""
+        if form.endswith("%z"):
+            written = pc.replace_substring_regex(written, r"(:\d\d[.\d]*)\s*(Z|[-+][\d:]+)$", r"\1")
+            local_form = form.removesuffix("%z").rstrip()
+            source = replace(source, notation=replace(source.notation, dates=local_form))
         months = pc.replace_substring_regex(written, r"^(\d{4}-\d\d)$", r"\1-01")
         dates = interpret(
-            months if self.period not in ("day", "week") else written, self.source, self.time
+            months if self.period not in ("day", "week") else written, source, self.time
         )
         if not pa.types.is_timestamp(dates.type):
+            refuse_total_among(labels, source, self.time)
             fault = "is no date, which --period needs"
             raise bad_cell(self.source, self.time, labels[0], fault, "Drop --period.")
         return pd.DatetimeIndex(dates.to_numpy()).normalize()
@@ -126,6 +132,7 @@ class _LongFile:
                     "New Year, that is wrong: write them with their year, as in 2024-W52."
                 )
             return ordered
+        refuse_total_among(pa.chunked_array([self.values]), self.source, self.time)
         raise UnitdeltaError(
             f"{self.source.name}, column {self.time}: "
             f"the order of {listing(self.values)} is unclear.",

@@ -17,7 +17,9 @@ from unitdelta.snapshots.snapshot import (
     settle_frames,
 )
 from unitdelta.snapshots.source import Source
+from unitdelta.snapshots.subtotals import warn_of_unnamed_subtotals
 from unitdelta.snapshots.totals import refuse_totals
+from unitdelta.snapshots.value_labels import with_codes_where_meant
 from unitdelta.snapshots.weights import present_rows, require_rows, warn_of_lost_amounts
 
 
@@ -50,11 +52,15 @@ def _read_here(request: Request, sources: Sequence[Source], notes: Notes) -> Par
             ids[place], sources[place] = take(ids[place], present), source.selected(present)
     names, rows = [source.name for source in sources], [source.rows for source in sources]
     require_rows(names, rows)
-    frames, skip = settle_frames(request, sources, notes), int(not request.all_segments)
+    skip = int(not request.all_segments)
     segments = [ids[0][[]]] * skip + read_segments(request.by, sources[skip:])
+    values = [name for name in request.values if name not in request.as_text]
+    sources = with_codes_where_meant(sources, values, request.as_numbers, notes)
+    frames = settle_frames(request, sources, notes)
     snapshots = []
     for place, source in enumerate(sources):
         refuse_totals(ids[place], frames[place], source, request.as_text)
+        warn_of_unnamed_subtotals(ids[place], frames[place], source, notes)
         check_segment_count(
             len(segments[place].drop_duplicates())
             if request.by and place and not request.described

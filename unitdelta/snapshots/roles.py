@@ -30,7 +30,7 @@ def require_any(name: str, sources: Sequence[Source], wanted_by: str) -> str:
 
 
 def shared_columns(sources: Sequence[Source]) -> list[str]:
-    return [name for name in sources[0].header if all(name in s.positions for s in sources)]
+    return [name for name in sources[0].positions if all(name in s.positions for s in sources)]
 
 
 def default_target(sources: Sequence[Source], taken: Sequence[str]) -> str:

@@ -54,6 +54,7 @@ class Request:
     described: tuple[str, ...] = ()  # --by columns whose typed values are needed too
     all_segments: bool = False  # the first snapshot's --by columns are needed too
     verbatim: bool = False  # what is stored as text stays text, as the user's model knows it
+    as_numbers: Collection[str] = ()  # columns that are read by their codes, if they have labels
 
     @property
     def values(self) -> list[str]:
@@ -112,6 +113,9 @@ def settle_frames(request: Request, sources: Sequence[Source], notes: Notes) -> 
                 frames[number][name] = array
         if choice := read_as.get(name):
             notes.assume(choice[0], choice[1] if len(pins) == 1 else "")
+        for source in sources:
+            if caution := source.cautions.get(source.positions.get(name, -1)):
+                notes.warn(f"{source.name}, column {name} {caution}.")
         if name in coded:
             notes.warn(
                 f"Column {name} is read as numbers, though {coded[name]} looks like a code. "

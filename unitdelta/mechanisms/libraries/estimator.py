@@ -70,6 +70,11 @@ class Estimator:
         return frozenset(place for place, levels in self.levels.items() if are_text(levels))
 
     @property
+    def numeric(self) -> frozenset[int]:
+        """The inputs that it is known to have been given as numbers."""
+        return frozenset(self.levels) - self.text
+
+    @property
     def inverse(self) -> Curve | None:
         """From the margin to the prediction, where the margin is one number."""
         return INVERSE_LINKS.get(self.link or "")

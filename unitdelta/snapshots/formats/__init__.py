@@ -13,7 +13,9 @@ import pyarrow as pa
 
 from unitdelta.errors import UnitdeltaError, describe
 from unitdelta.options import DataOptions
-from unitdelta.snapshots.formats.frames import open_frame, open_table
+from unitdelta.snapshots.formats.compression import contents, is_compressed, packed_name
+from unitdelta.snapshots.formats.frames import open_frame, open_table, reading, with_days_as_written
+from unitdelta.snapshots.formats.polars_frames import is_polars, open_polars
 from unitdelta.snapshots.source import Source, check_width
 from unitdelta.storage import as_os_errors, location
 
@@ -22,7 +24,7 @@ FORMATS: dict[str, tuple[tuple[str, ...], tuple[bytes, ...]]] = {
     "parquet": ((".parquet", ".pq"), (b"PAR1\x15",)),
     "excel": ((".xlsx", ".xlsm"), ()),
     "feather": ((".feather", ".arrow", ".ipc"), (b"ARROW1\0",)),
-    "json_lines": ((".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz"), (b'{"',)),
+    "json_lines": ((".jsonl", ".ndjson", ".json"), (b'{"',)),
     "stata": ((".dta",), (b"<stata_dta>",)),
 }
 
@@ -46,17 +48,17 @@ def open_sources(given: Sequence[Any], labels: Sequence[str], options: DataOptio
 
 def _open(item: Any, label: str, options: DataOptions) -> Source:
     if isinstance(item, pd.DataFrame):
-        return open_frame(item, label)
+        by_period = options.period and options.time
+        return open_frame(with_days_as_written(item, by_period) if by_period else item, label)
     if hasattr(item, "__arrow_c_stream__"):
-        table = pa.RecordBatchReader.from_stream(item).read_all()
-        return open_table(table, f"{type(item).__name__} {label}", label, declares=True)
+        return _open_stream(item, label)
     if not isinstance(item, str | os.PathLike):
         raise UnitdeltaError(
             "A snapshot is a path, a DataFrame or a table with the Arrow stream interface, not a "
             f"{type(item).__name__}."
         )
     name = os.fspath(item)
-    path = location(re.sub(r"(?i)(\.xls[xm]):[^/\\]*$", r"\1", name))  # without its sheet
+    path = location(re.sub(r"(?i)(\.xls[xm](?:\.\w+)?):[^/\\]*$", r"\1", name))  # without its sheet
     try:
         with as_os_errors():
             size = path.stat().st_size
@@ -70,14 +72,36 @@ def _open(item: Any, label: str, options: DataOptions) -> Source:
         raise UnitdeltaError(f"{name} cannot be read ({describe(error)}).") from error
 
 
+def _open_stream(item: Any, label: str) -> Source:
+    name = f"{type(item).__name__} {label}"
+    with reading(name, "an Arrow table"):
+        if is_polars(item):
+            return open_polars(item, name, label, declares=True)
+        table = pa.RecordBatchReader.from_stream(item).read_all()
+    return open_table(table, name, label, declares=True)
+
+
 def _format(path: Path) -> str:
+    """The module that reads this file."""
     if path.is_dir():
         return "parquet"
-    start = b""
-    if path.is_file():  # a pipe cannot be read twice
-        with path.open("rb") as file:
-            start = file.read(16)
+    if not path.is_file():  # a pipe cannot be read twice
+        return _format_by(path.name, b"")
+    with path.open("rb") as file:
+        format = _format_by(path.name, file.read(16))
+    # Parquet compresses its own pages, and is often named for that, as in sales.parquet.gz.
+    if format != "delimited" or not is_compressed(path):
+        return format
+    format = _format_by(packed_name(path), contents(path, 16))
+    if format == "parquet":
+        raise UnitdeltaError(
+            f"{path} holds a Parquet file that was compressed again.", "Unpack it."
+        )
+    return format
+
+
+def _format_by(name: str, start: bytes) -> str:
     for module, (suffixes, magic) in FORMATS.items():
-        if path.name.lower().endswith(suffixes) or start.startswith(magic):
+        if name.lower().endswith(suffixes) or start.startswith(magic):
             return module
     return "delimited"

@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -17,14 +16,20 @@ import pyarrow.csv
 from unitdelta.errors import UnitdeltaError, describe, shorten
 from unitdelta.execution.local import on_threads
 from unitdelta.options import DataOptions
+from unitdelta.snapshots.formats.compression import contents, plain_name
+from unitdelta.snapshots.formats.encoding import as_utf8
 from unitdelta.snapshots.formats.grid import extent, filled, find_header, grid_source
 from unitdelta.snapshots.notation import Notation
 from unitdelta.snapshots.signatures import what_it_is
 from unitdelta.snapshots.source import Source
 
 _SEPARATORS = ("\t", ";", "|", ",")  # on a tie, the comma is the likeliest to be part of a value
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+# What a file turns out to be, and the ending with which it would have been read.
+_ENDINGS = {
+    "compressed with gzip": ".gz",
+    "compressed with xz": ".xz",
+    "a zip archive or an Office document": ".zip or .xlsx",
+}
 _SAMPLE_CHARACTERS = 2**20
 _SAMPLE_ROWS = 1000
 
@@ -55,41 +60,19 @@ def open_file(path: Path, name: str, options: DataOptions) -> Source:
     cells = [source.read(place)[:_SAMPLE_ROWS].to_pylist() for place in range(len(source.header))]
     return replace(
         source,
-        label=path.name.removesuffix("".join(path.suffixes[-1 - (path.suffix in _COMPRESSIONS) :])),
+        label=plain_name(path).stem,
         notation=Notation.of(cells, separator, options.decimal),
     )
 
 
 def read_utf8(path: Path, name: str, encoding: str | None) -> bytes:
-    with path.open("rb") as file:
-        compression = _COMPRESSIONS.get(path.suffix.lower())
-        data = pa.input_stream(file, compression=compression).read() if compression else file.read()
+    data = contents(path)
     if kind := what_it_is(data[:1024]):
-        raise UnitdeltaError(
-            f"{name} is {kind}.",
-            "Save it as CSV, Parquet, Excel (.xlsx), Feather, JSON Lines or Stata.",
-        )
-    try:
-        # With no text to weigh, validity decides. Weighed, cp1252 can beat valid UTF-8.
-        guess: Any = {"cp_isolation": _ENCODINGS, "threshold": 100, "steps": 1, "chunk_size": 1}
-        match = None if encoding else charset_normalizer.from_bytes(data, **guess).best()
-        text = (
-            data.decode(encoding).removeprefix("\ufeff")
-            if encoding
-            else "\0"
-            if match is None
-            else str(match)
-        )
-    except (LookupError, UnicodeError) as error:
-        raise UnitdeltaError(
-            f"{name} cannot be read as {encoding} ({describe(error)}).", "Check --encoding."
-        ) from error
-    if not encoding and "\0" in text[:_SAMPLE_CHARACTERS]:
-        raise UnitdeltaError(
-            f"{name} is neither Parquet nor text in UTF-8, UTF-16 or cp1252.",
-            "Save it as CSV or Parquet, or name its --encoding.",
-        )
-    return data if len(text) == len(data) and data.isascii() else text.encode()
+        fix = "Save it as CSV, Parquet, Excel (.xlsx), Feather, JSON Lines or Stata."
+        if ending := _ENDINGS.get(kind):
+            fix = f"unitdelta knows that by a name that ends in {ending}, so rename it."
+        raise UnitdeltaError(f"{name} is {kind}.", fix)
+    return as_utf8(data, name, encoding)
 
 
 def _reader(text: str, separator: str) -> Any:

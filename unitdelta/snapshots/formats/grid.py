@@ -36,7 +36,7 @@ def grid_source(
     return Source(
         name=name,
         label=name,
-        header=clean_header(name, [names[place] for place in kept]),
+        header=clean_header([names[place] for place in kept]),
         rows=len(columns[0]),
         read=[columns[place] for place in kept].__getitem__,
         format="csv",

@@ -1,7 +1,8 @@
 """Parquet files, and folders of them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,11 @@ import pandas.core.arrays.arrow.extension_types  # noqa: F401  (or Periods would
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from unitdelta.errors import UnitdeltaError
+from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.options import DataOptions
 from unitdelta.snapshots.formats.frames import reading, special_dtype, to_arrow
-from unitdelta.snapshots.source import Source, clean_header, plain_type
+from unitdelta.snapshots.formats.polars_frames import open_with_polars
+from unitdelta.snapshots.source import Source, clean_header, plain_type, unreadable
 from unitdelta.storage import entries, inner_path, store_of
 
 _PIECE_ROWS = 100_000
@@ -36,9 +38,12 @@ class RowGroups:
     schema: pa.Schema
     rows: int
     counters: dict[str, range]  # the values of an index that pandas kept only in the metadata
+    faults: Mapping[str, str]  # the columns that cannot be read, and why
 
     def __call__(self, position: int) -> pa.ChunkedArray:
         field = self.schema.field(position)
+        if field.name in self.faults:
+            raise unreadable(self.fragment.path, field.name, self.faults[field.name])
         if field.name in self.counters:
             index = self.counters[field.name]
             return pa.chunked_array([np.arange(index.start, index.stop, index.step)])
@@ -73,15 +78,17 @@ def open_file(path: Path, name: str, options: DataOptions) -> Source:
             paths, pa.schema([]), _PARQUET, store_of(path), partitioning=hive, **root
         )
         fragments = list(dataset.get_fragments())
-        stored = [_stored_schema(fragment) for fragment in fragments]
-        schema = pa.unify_schemas(stored, promote_options="permissive")
+        if not path.is_dir() and (lack := _unsupported_type(fragments[0])):
+            source = open_with_polars(path.read_bytes(), "read_parquet", name, path.stem, lack)
+            return replace(source, format="parquet")
+        schema, faults = _shared_schema([_stored_schema(fragment) for fragment in fragments])
     keys = dict.fromkeys(key for key in keys if key not in schema.names)
     schema = pa.schema([*((key, pa.string()) for key in keys), *schema])
-    pieces = [piece for fragment in fragments for piece in _pieces(fragment, schema)]
+    pieces = [piece for fragment in fragments for piece in _pieces(fragment, schema, faults)]
     return Source(
         name=name,
         label=path.stem,
-        header=clean_header(name, schema.names),
+        header=clean_header(schema.names),
         rows=sum(piece.rows for piece in pieces),
         read=partial(_column, pieces, schema),
         types=tuple(schema.types),
@@ -118,10 +125,38 @@ def _data_files(root: Path) -> list[Path]:
     return sorted(files, key=lambda file: (str(file.parent).split("/"), len(file.name), file.name))
 
 
+def _unsupported_type(fragment: Any) -> Exception | None:
+    """What pyarrow says, if the file has a type that it lacks."""
+    try:
+        fragment.ensure_complete_metadata()
+    except pa.ArrowNotImplementedError as error:
+        return error
+    return None
+
+
+def _shared_schema(schemas: Sequence[pa.Schema]) -> tuple[pa.Schema, dict[str, str]]:
+    """A type for each column that suits all the files, and the faults of those that have none."""
+    kinds: dict[str, dict[pa.DataType, None]] = defaultdict(dict)
+    faults = {}
+    for schema in schemas:
+        for field in schema:
+            kinds[field.name][field.type] = None
+            if len(schema.get_all_field_indices(field.name)) > 1:
+                faults[field.name] = "shares its name with another column"
+    fields = []
+    for name, found in kinds.items():
+        alone = [pa.schema([(name, kind)]) for kind in found]
+        try:
+            fields += pa.unify_schemas(alone, promote_options="permissive")
+        except pa.ArrowException:
+            fields.append(pa.field(name, pa.null()))
+            faults[name] = f"has other types from file to file: {listing(found, 3)}"
+    return pa.schema(fields), faults
+
+
 def _stored_schema(fragment: Any) -> pa.Schema:
     with reading(fragment.path, "Parquet"):
         stored = fragment.physical_schema
-    clean_header(fragment.path, stored.names)
     indexes = (stored.pandas_metadata or {}).get("index_columns", [])
     # pandas stores its index last, where it would pass for the target.
     fields = sorted(stored, key=lambda field: field.name not in indexes)
@@ -146,20 +181,20 @@ def _counters(fragment: Any) -> dict[str, range]:
     return {name: own for name, own in ranges.items() if len(own) == fragment.metadata.num_rows}
 
 
-def _pieces(fragment: Any, schema: pa.Schema) -> Iterator[RowGroups]:
+def _pieces(fragment: Any, schema: pa.Schema, faults: Mapping[str, str]) -> Iterator[RowGroups]:
     first, rows, groups, counters = 0, 0, [], _counters(fragment)
     for group in fragment.row_groups:
         groups.append(group.id)
         rows += group.num_rows
         if rows >= _PIECE_ROWS or (rows and group.id + 1 == fragment.num_row_groups):
             own = {name: values[first : first + rows] for name, values in counters.items()}
-            yield RowGroups(fragment.subset(row_group_ids=groups), schema, rows, own)
+            yield RowGroups(fragment.subset(row_group_ids=groups), schema, rows, own, faults)
             first, rows, groups = first + rows, 0, []
 
 
 def _of_pandas(stored: pa.Schema, name: str) -> bool:
     """Periods and intervals, which only pandas can spell."""
-    kind = stored.field(name).type if name in stored.names else None
+    kind = stored.field(name).type if stored.names.count(name) == 1 else None
     return getattr(kind, "extension_name", "").startswith("pandas.")
 
 

@@ -1,17 +1,31 @@
 """Stata files, with their value labels."""
 
+import io
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from unitdelta.options import DataOptions
+from unitdelta.snapshots.formats.compression import contents, plain_name
 from unitdelta.snapshots.formats.frames import open_frame, reading
 from unitdelta.snapshots.source import Source
 
 
 def open_file(path: Path, name: str, options: DataOptions) -> Source:
-    with path.open("rb") as file, reading(name, "a Stata file"):
-        source = open_frame(pd.read_stata(file), path.stem)
-    # A number with one labelled code, such as 99 for "refused", is not thereby a category.
-    return replace(source, name=name, declared=frozenset())
+    stream = io.BytesIO(contents(path))
+    # pandas would put the labels in place of the codes, and refuses a label that two codes share.
+    with (
+        reading(name, "a Stata file"),
+        pd.read_stata(stream, convert_categoricals=False, iterator=True) as reader,
+    ):
+        frame = reader.read()
+        label_sets = reader.value_labels()
+        set_names = reader._lbllist  # per column; pandas has no public way to it
+    value_labels = {}
+    for position, set_name in enumerate(set_names):
+        labels = {int(code): text for code, text in label_sets.get(set_name, {}).items() if text}
+        if labels and frame.dtypes.iloc[position].kind in "if":
+            value_labels[position] = labels
+    source = open_frame(frame, plain_name(path).stem)
+    return replace(source, name=name, value_labels=value_labels)

@@ -1,0 +1,31 @@
+"""Arrow's extension types, in which a database driver wraps what Arrow has no type for."""
+
+import pyarrow as pa
+
+_NUMERIC_NAMES = ("numeric", "decimal", "number")
+
+
+def holds_numeric_text(kind: pa.DataType) -> bool:
+    """Whether this is a database's exact number written as text, as Postgres' NUMERIC is."""
+    return isinstance(kind, pa.OpaqueType) and kind.type_name.lower().startswith(_NUMERIC_NAMES)
+
+
+def stored_type(kind: pa.DataType) -> pa.DataType:
+    """The plain type inside an extension type, where that says what the values are."""
+    if not isinstance(kind, pa.BaseExtensionType):
+        return kind
+    if isinstance(kind, pa.Bool8Type):
+        return pa.bool_()
+    inside = kind.storage_type
+    if inside in (pa.string(), pa.large_string(), pa.string_view()):
+        return pa.large_string()
+    is_number = pa.types.is_integer(inside) or pa.types.is_floating(inside)
+    return inside if is_number or pa.types.is_decimal(inside) else kind
+
+
+def unwrapped(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column in its `stored_type`."""
+    plain = stored_type(column.type)
+    if plain == column.type:
+        return column
+    return pa.chunked_array([chunk.storage.cast(plain) for chunk in column.chunks], plain)
