@@ -5,15 +5,35 @@ import glob
 import os
 import re
 import shutil
+import time
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from unitdelta.errors import UnitdeltaError, describe, optional
 
-# Each scheme's fsspec backend, and the extra that installs it.
-_STORES = {"s3": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "az": ("adlfs", "azure")}
-_CLIENTS = ("botocore", "aiobotocore", "aiohttp", "gcsfs", "google", "azure", "fsspec")
+
+class _Store(NamedTuple):
+    """A kind of object store."""
+
+    backend: str  # the fsspec package for it
+    extra: str  # unitdelta's extra that installs that
+    credentials: str  # the environment variables that it reads
+
+
+_STORES = {
+    "s3": _Store("s3fs", "s3", "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"),
+    "gs": _Store("gcsfs", "gcs", "GOOGLE_APPLICATION_CREDENTIALS"),
+    "az": _Store(
+        "adlfs", "azure", "AZURE_STORAGE_CONNECTION_STRING, or AZURE_STORAGE_ACCOUNT_NAME and a key"
+    ),
+}
+_CLIENTS = (
+    *("s3fs", "botocore", "aiobotocore", "gcsfs", "google", "adlfs", "azure"),
+    *("aiohttp", "fsspec"),
+)
+_COPY_SECONDS = 3600  # how long Azure may take over one file
 
 
 def is_url(text: object) -> bool:
@@ -39,9 +59,19 @@ def location(text: str | os.PathLike[str]) -> Path:
         raise UnitdeltaError(
             f"{text} is in no store that unitdelta knows.", "Use s3://, gs:// or az://."
         )
-    optional(*_STORES[scheme])
-    # Workers and other runs write there too, so no listing may be remembered.
-    return optional("upath", _STORES[scheme][1]).UPath(text, use_listings_cache=False)
+    store = _STORES[scheme]
+    optional(store.backend, store.extra)
+    upath = optional("upath", store.extra)
+    try:
+        # Workers and other runs write there too, so no listing may be remembered.
+        path = upath.UPath(text, use_listings_cache=False)
+        store_of(path)  # makes the client, which is when adlfs finds that it has no account
+    except Exception as error:
+        raise UnitdeltaError(
+            f"The store of {text} cannot be opened ({describe(error)}).",
+            f"Give its credentials in the environment: {store.credentials}.",
+        ) from error
+    return path
 
 
 def store_of(path: Any) -> Any:
@@ -56,12 +86,22 @@ def inner_path(path: Any) -> str:
 
 @contextlib.contextmanager
 def as_os_errors() -> Iterator[None]:
+    """Within this block, whatever a store's client raises is an OSError."""
     try:
         yield
+    except OSError:
+        raise
     except Exception as error:
-        if type(error).__module__.startswith(_CLIENTS):
+        if _comes_from_a_client(error):
             raise OSError(describe(error)) from error
         raise
+
+
+def _comes_from_a_client(error: Exception) -> bool:
+    """Some raise errors of their own classes, and adlfs raises ValueError and RuntimeError."""
+    *_, (innermost, _line) = traceback.walk_tb(error.__traceback__)
+    modules = type(error).__module__, innermost.f_globals.get("__name__", "")
+    return any(module.partition(".")[0] in _CLIENTS for module in modules)
 
 
 def entries(folder: Path) -> list[str]:
@@ -98,14 +138,64 @@ def move(source: Path, target: Path, last: str = "") -> None:
     if not (files := store.find(old)):
         raise FileNotFoundError(old)
     for file in sorted(files, key=f"{old}/{last}".__eq__):
-        store.cp_file(file, new + file.removeprefix(old))
+        copy = new + file.removeprefix(old)
+        store.cp_file(file, copy)
+        if _is_azure(store):
+            _wait_for_copy(store, copy)
         store.rm_file(file)
+    if files != [old]:
+        _remove_empty_folders(store, old)
+
+
+def _is_azure(store: Any) -> bool:
+    return "abfs" in store.protocol
+
+
+def _wait_for_copy(store: Any, copy: str) -> None:
+    """Azure copies in the background, and adlfs returns as soon as the copy has begun."""
+    from fsspec.asyn import sync
+
+    container, name, _version = store.split_path(copy)
+    blob = store.service_client.get_blob_client(container, name)
+    deadline = time.monotonic() + _COPY_SECONDS
+    while True:
+        status = sync(store.loop, blob.get_blob_properties).copy.status
+        if status == "success":
+            return
+        if status != "pending" or time.monotonic() > deadline:
+            raise OSError(f"the copy to {copy} did not finish: it is {status}")
+        time.sleep(0.2)
+
+
+def _remove_empty_folders(store: Any, top: str) -> None:
+    """An Azure account with a hierarchical namespace keeps a folder after its last file."""
+    if _is_azure(store) and store.exists(top):
+        folders = {top, *(name.rstrip("/") for name in store.find(top, withdirs=True))}
+        for folder in sorted(folders, reverse=True):
+            with contextlib.suppress(FileNotFoundError):
+                store.rm_file(folder)
+
+
+def download(remote: Path, local: Path) -> None:
+    """Copies a file or folder of a store to this machine."""
+    store, top = store_of(remote), inner_path(remote)
+    if not remote.is_dir():
+        store.get_file(top, str(local))
+        return
+    # One by one, since fsspec's `get` would take a [ or * in the path for a pattern.
+    for name in entries(remote):
+        if not (local / name).resolve().is_relative_to(local.resolve()):
+            raise OSError(f"{name} would lie outside the folder")
+        (local / name).parent.mkdir(parents=True, exist_ok=True)
+        store.get_file(f"{top}/{name}", str(local / name))
 
 
 def remove(path: Path) -> None:
     if store := store_of(path):
-        if path.exists():
-            store.rm(inner_path(path), recursive=True)
+        # One by one, since fsspec's `rm` would take a [ or * in the path for a pattern.
+        for file in store.find(inner_path(path)):
+            store.rm_file(file)
+        _remove_empty_folders(store, inner_path(path))
     elif path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:

@@ -120,6 +120,17 @@ def test_a_run_reads_and_writes_a_store(client):
     assert_matches(pd.read_parquet(io.BytesIO(files["units.parquet"])).sort_values("id"), EXPECTED)
 
 
+def test_brackets_in_a_path_are_no_pattern(client):
+    client.put_object(Bucket="data", Key="q[1]/model.pkl", Body=pickle.dumps(MODEL))
+    client.put_object(Bucket="data", Key="q1/model.pkl", Body=b"another file")
+    client.put_object(Bucket="data", Key="q1/run/.unitdelta-ready/keep", Body=b"another run's")
+    for _ in range(2):  # the second run has the first one's files to remove
+        result = attribute(BG, FG, model="s3://data/q[1]/model.pkl", out="s3://data/q[1]/run")
+    assert_matches(result.units, EXPECTED)
+    assert set(stored(client, "q[1]/run")) == {*result.run["files"], "run.json"}
+    assert set(stored(client, "q1")) == {"model.pkl", "run/.unitdelta-ready/keep"}
+
+
 def test_a_cluster_reads_and_writes_a_store(client):
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with distributed.LocalCluster(

@@ -16,7 +16,7 @@ from unitdelta.errors import UnitdeltaError, describe, listing, optional
 from unitdelta.execution.own_code import OwnCode, load_with_own_code
 from unitdelta.notes import Notes
 from unitdelta.snapshots.signatures import what_it_is
-from unitdelta.storage import inner_path, is_url, location, store_of
+from unitdelta.storage import download, is_url, location
 
 _PACKAGES = {
     "sklearn": "scikit-learn",
@@ -135,9 +135,7 @@ def _download(url: str, folder: Path) -> Path:
                 optional("mlflow", "mlflow").artifacts.download_artifacts(url, dst_path=folder)
             )
         remote = location(url)
-        store_of(remote).get(
-            inner_path(remote), str(folder / remote.name), recursive=remote.is_dir()
-        )
+        download(remote, folder / remote.name)
         return folder / remote.name
     except UnitdeltaError:
         raise

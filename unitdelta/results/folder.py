@@ -154,7 +154,7 @@ def _complete_swap(folder: Path) -> None:
         if (ready / _PREVIOUS).exists():
             for name in _written_by_us(folder, ready / _PREVIOUS) - {RECORD}:
                 move(folder / name, ready / f"old-{name}")
-            (ready / _PREVIOUS).unlink()
+            remove(ready / _PREVIOUS)
         for name in (*_TABLES, REPORT, RECORD):
             if name in waiting:
                 move(ready / name, folder / name)

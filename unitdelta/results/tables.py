@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from unitdelta.execution.local import on_threads
 from unitdelta.snapshots.labels import PLAIN_NUMBER, is_text
-from unitdelta.storage import store_of
+from unitdelta.storage import names_in, store_of
 
 _CSV_ROWS = 4096  # formatted at a time; that is the slow part of writing, so the cores share it
 _FORMULA = r"^'*[=+\-@\t\r]"  # text that already has the quote gets another, so that it reads back
@@ -86,10 +86,12 @@ class TableWriter:
 def read_batches(path: Path, text: Collection[str]) -> Iterator[pa.Table]:
     """In a CSV, the `text` columns are read as text and all others as floats."""
     if path.suffix == ".parquet":
-        for file in sorted(path.glob("*.parquet")) if path.is_dir() else [path]:
+        for file in _parquet_files(path):
             with file.open("rb") as stream, pq.ParquetFile(stream) as parquet:
                 yield parquet.schema_arrow.empty_table()
-                yield from (pa.Table.from_batches([batch]) for batch in parquet.iter_batches())
+                # pyarrow 18 cannot go through a file that has no row group.
+                for batch in parquet.iter_batches() if parquet.num_row_groups else ():
+                    yield pa.Table.from_batches([batch])
         return
     with path.open(encoding="utf-8", newline="") as lines:
         names = _restored(pa.array(next(csv.reader(lines)), pa.string())).to_pylist()
@@ -104,6 +106,13 @@ def read_batches(path: Path, text: Collection[str]) -> Iterator[pa.Table]:
         yield reader.schema.empty_table()  # a table without rows still has its columns
         for batch in reader:
             yield pa.table([_restored(c) if is_text(c) else c for c in batch.columns], names)
+
+
+def _parquet_files(path: Path) -> list[Path]:
+    """A cluster writes a table as a folder of parts."""
+    if not path.is_dir():
+        return [path]
+    return [path / name for name in sorted(names_in(path)) if name.endswith(".parquet")]
 
 
 def _restored(text: Any) -> Any:
