@@ -28,7 +28,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """A sweep runs every third case by default, which keeps CI within its time."""
+    """A sweep runs every third case by default, which keeps `make test` quick. CI runs all."""
     seen, kept = Counter(), []
     for item in items:
         if item.get_closest_marker("sweep") and not config.getoption("--all"):
