@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The peers hold back other libraries' versions, so they get an environment of their own.
 BENCH := .venv-bench/bin
+LOWEST := .venv-lowest/bin
 CREDIT := sample_data/credit_2024.csv sample_data/credit_2025.csv
 
-.PHONY: run test lint credit orders causal bench paper
+.PHONY: run test lint credit orders causal lowest bench paper
 
 run: .venv/run-ready
 	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --detail --report
@@ -34,6 +35,10 @@ causal: .venv/run-ready
 	$(BIN)/unitdelta causal sample_data/shops_before.csv sample_data/shops_after.csv \
 		--graph sample_data/shops.dot
 
+# The README's examples, with every dependency and extra at its lower bound.
+lowest: .venv-lowest/ready
+	$(LOWEST)/python tests/lowest_versions.py run
+
 # One suite alone: make bench ONLY=trees
 bench: .venv-bench/ready
 	@$(BENCH)/python -m compileall -q unitdelta
@@ -42,7 +47,7 @@ bench: .venv-bench/ready
 paper: .venv/dev-ready
 	$(BIN)/python -m benchmarks.paper
 
-$(BIN)/python $(BENCH)/python:
+$(BIN)/python $(BENCH)/python $(LOWEST)/python:
 	$(PYTHON) -m venv $(patsubst %/bin/python,%,$@)
 
 .venv/run-ready: pyproject.toml | $(BIN)/python
@@ -55,4 +60,9 @@ $(BIN)/python $(BENCH)/python:
 
 .venv-bench/ready: pyproject.toml | $(BENCH)/python
 	$(BENCH)/python -m pip install --quiet --editable '.[bench]'
+	@touch $@
+
+.venv-lowest/ready: pyproject.toml | $(LOWEST)/python
+	$(LOWEST)/python tests/lowest_versions.py pins > .venv-lowest/pins.txt
+	$(LOWEST)/python -m pip install --quiet --editable '.[all]' --constraint .venv-lowest/pins.txt
 	@touch $@

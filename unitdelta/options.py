@@ -73,11 +73,13 @@ class DataOptions:
         0.5, "Largest fraction of units that may go unscored.", float, bounds=(0, 1)
     )
     sep: str | None = _option(None, "A CSV's separator; `tab` for tabs.", metavar="CHAR")
-    decimal: str | None = _option(None, "A CSV's decimal mark.", choices=(".", ","))
+    decimal: str | None = _option(
+        None, "The decimal mark of numbers written as text.", choices=(".", ",")
+    )
     date_format: str | None = _option(
         None, "Settles dates that could be read two ways: '%d/%m/%Y'.", metavar="FORMAT"
     )
-    encoding: str | None = _option(None, "A CSV's text encoding.", metavar="NAME")
+    encoding: str | None = _option(None, "The encoding of a text file.", metavar="NAME")
 
 
 @dataclass(frozen=True)

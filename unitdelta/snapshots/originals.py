@@ -182,10 +182,17 @@ def _label_restorer(
         places = levels.get_indexer(pd.Index(values, dtype=object))
         codes = [by_text.get(value, place) for value, place in zip(values, places, strict=True)]
         return partial(_taken, pd.Categorical.from_codes([*codes, -1], levels, first.ordered))
-    missing = stored[None] if isinstance(stored.get(None), str) else np.nan
+    missing = stored[None] if isinstance(stored.get(None), str) else _gap_in_text(sources[0])
     if all(isinstance(value, str) for value in values):
         return partial(as_objects, values=values, missing=missing)
     return lambda column: as_objects(column, values).infer_objects()
+
+
+def _gap_in_text(source: Source) -> float | None:
+    """What pandas reads for missing text. From Parquet that was None until pandas 3."""
+    if source.format != "parquet":
+        return np.nan
+    return pa.table({"text": pa.nulls(1, pa.string())}).to_pandas()["text"][0]
 
 
 def _taken(values: Any, column: pd.Series) -> pd.Series:
