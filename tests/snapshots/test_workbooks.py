@@ -184,6 +184,18 @@ def test_a_remark_beside_the_table():
     assert values_of(book([["id", "x"], [1, 2], [2, 4, None, "check this"]])) == [2, 4]
 
 
+def test_a_sheet_of_notes_is_passed_over():
+    workbook = openpyxl.load_workbook(book([["id", "x"], [1, 2], [2, 4]]))
+    workbook.create_sheet("Read me", 0).append(["Exported on Monday"])
+    workbook.create_sheet("Sheet3")
+    workbook.save("a.xlsx")
+    assert values_of("a.xlsx") == [2, 4]
+    workbook["Sheet3"].append([7])
+    workbook.save("a.xlsx")
+    with pytest.raises(UnitdeltaError, match="has several sheets"):
+        values_of("a.xlsx")
+
+
 def column_of(cells, other=1.5):
     return book([["id", "x", "y"], *([number, cell, other] for number, cell in enumerate(cells))])
 

@@ -7,6 +7,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 from unitdelta.errors import UnitdeltaError, listing, optional
@@ -15,6 +16,7 @@ from unitdelta.snapshots.names import find
 
 # A formula that adds up a stretch of one column, such as SUM(B2:B4) or SUBTOTAL(9,B2:B4).
 _COLUMN_SUM = r"(?:SUM\(|SUBTOTAL\(\d+,)\$?(?P<column>[A-Z]+)\$?\d+:\$?(?P=column)\$?\d+\)"
+_LONGEST_NOTES = 200  # rows
 
 
 @dataclass
@@ -30,6 +32,10 @@ class Sheet:
     def cell(self, row: int, column: int) -> str:
         is_stored = row < len(self.rows) and column < len(self.rows[row])
         return self.rows[row][column] if is_stored else ""
+
+    def typed_below(self, header_row: int, column: int) -> list[str]:
+        """The column's text cells that could show a decimal mark."""
+        return [text for row, text in self.typed_marks[column] if row > header_row]
 
     def put(self, row: int, column: int, text: str) -> None:
         cells = self.rows[row]
@@ -60,7 +66,7 @@ class _Features:
 
 
 def read_sheet(data: bytes, file_name: str, wanted: str | None) -> Sheet:
-    """The sheet that is `wanted`, or else the only visible one."""
+    """The sheet that is `wanted`, or else the only visible one that holds a table."""
     optional("openpyxl", "excel")  # its absence comes before any fault of the file
     features = _Features.of(data)
     # openpyxl's quick, read-only mode does not know the merged ranges.
@@ -87,8 +93,10 @@ def _load(data: bytes, **settings: bool) -> Any:
 
 def _title(book: Any, file_name: str, wanted: str | None) -> str:
     if wanted is None:
-        titles = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        title = titles[0] if len(titles) == 1 else None
+        visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        titles = [sheet.title for sheet in visible]
+        candidates = visible if len(visible) == 1 else list(filterfalse(_is_only_notes, visible))
+        title = candidates[0].title if len(candidates) == 1 else None
         fault = "has several sheets"
     else:
         titles = [sheet.title for sheet in book.worksheets]
@@ -98,6 +106,16 @@ def _title(book: Any, file_name: str, wanted: str | None) -> str:
         fix = f"Name one as {file_name}:SHEET, from: {listing(titles, 20)}."
         raise UnitdeltaError(f"{file_name} {fault}.", fix)
     return title
+
+
+def _is_only_notes(worksheet: Any) -> bool:
+    """Whether the sheet is empty, or has only a few lines of text with nothing beside them."""
+    for number, cells in enumerate(_rows(worksheet)):
+        values = [cell.value for cell in cells if cell.value is not None]
+        is_note = len(values) <= 1 and all(isinstance(value, str) for value in values)
+        if not is_note or number > _LONGEST_NOTES:
+            return False
+    return True
 
 
 def _rows(worksheet: Any) -> Iterator[Any]:
