@@ -118,8 +118,12 @@ def long_parquet():
             lambda: long_csv(["31/01/2025 22:00 -0500", "01/02/2025 01:00 +0900"]),
             {"date_format": "%d/%m/%Y %H:%M %z"},
         ),
+        (
+            lambda: long_csv(["Fri, 31 Jan 2025 22:00 -0500", "Sat, 01 Feb 2025 01:00 +0900"]),
+            {"date_format": "%a, %d %b %Y %H:%M %z"},
+        ),
     ],
-    ids=["csv", "json lines", "with a mixed key", "data frame", "parquet", "date format"],
+    ids=["csv", "json lines", "with a mixed key", "data frame", "parquet", "date format", "mail"],
 )
 def test_a_date_counts_on_the_day_that_is_written(make, options):
     units = series(make(), time="t", period="month", model="expr:x", **options).units
@@ -191,6 +195,10 @@ def frame_with(values):
 # How to make the snapshot, and the odd column's last value or its fault if it is read after all.
 ODD = {
     "json text and numbers": (lambda: with_mixed_key([1, "n/a", 2.5]), 2.5),
+    "json infinity": (lambda: with_mixed_key([1, 2, np.inf]), "'inf' is infinite"),
+    "json beyond floats": (lambda: with_mixed_key([1, 10**400, 2]), "is infinite"),
+    "json half an emoji": (lambda: with_mixed_key(["\ud83d", "a", "b"]), "has the text in odd"),
+    "polars bytes": (lambda: polars_with([b"\xff", b"Total", b""], pl.Binary), "holds binary"),
     "json lists": (lambda: with_mixed_key([[1], "a", {"b": 2}]), "holds lists or objects"),
     "json mixed inside": (lambda: with_mixed_key([[1], ["a"], None]), "holds lists or objects"),
     "polars Int128": (lambda: polars_with([1, 2, 3], pl.Int128), 3),

@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from lightgbm import LGBMRegressor
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBRegressor
 
 from unitdelta import UnitdeltaError, attribute
 
@@ -106,3 +108,31 @@ def test_one_snapshot_may_lack_the_labels():
 def test_labels_that_are_numbers_are_the_values():
     CODES.to_stata("a.dta", write_index=False, value_labels={"member": {0: "2019", 1: "2024"}})
     assert_predicts(run(model="expr:member"), 2019 + 5 * CODES["member"])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [LinearRegression(), XGBRegressor(n_estimators=3), LGBMRegressor(n_estimators=3, verbose=-1)],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_model_that_takes_only_numbers_gets_the_codes(model):
+    model.fit(CODES[["member", "area"]], CODES["price"])
+    assert_predicts(run(model=model), model.predict(CODES[["member", "area"]]))
+
+
+def test_labels_are_not_ranked_by_the_alphabet():
+    for options in ({"model": "expr:y > 'default'"}, {"model": "expr:z", "define": "z=y < 'x'"}):
+        with pytest.raises(UnitdeltaError, match="y has the order repaid, default"):
+            run(**options)
+
+
+def test_codes_that_changed_their_meaning_warn():
+    swapped = {"member": {0: "yes", 1: "no"}}
+    CODES.to_stata("b.dta", write_index=False, value_labels=swapped)
+    assert "b.dta codes yes as 0" in attribute("a.dta", "b.dta", model="expr:member").warnings[0]
+
+
+def test_times_are_in_the_order_of_their_codes():
+    waves = pd.DataFrame({"id": 1, "wave": [2, 1], "x": [5, 2]})
+    waves.to_stata("b.dta", write_index=False, value_labels={"wave": {1: "pre", 2: "post"}})
+    assert attribute("b.dta", time="wave", model="expr:x").units["delta"].tolist() == [3]

@@ -48,7 +48,6 @@ def values_of(snapshot, model="expr:x", **options):
         "Total North,3;A,1;B,2;Total South,9;C,4;D,5",
         "A,1;B,2;Subtotal 1,3;C,4;D,5;Subtotal 2,9;All shops total,12",
         "A,1;B,2;C,4;D,5;North Total,3;South Total,9",
-        "A,1;B,2;North total,3;C,4;D,5",
         "A,1;B,2;Nord Ergebnis,3;C,4;D,5;Süd Ergebnis,9",
         "A,1;B,2;Sous-total nord,3;C,9;Sous-total sud,9",
         "A,10.01;B,20.01;North_Total,30.03;C,4;D,-5;South_Total,-1",
@@ -103,10 +102,32 @@ def test_a_word_alone_makes_no_subtotal():
         assert total_of(claims) == rows
 
 
-def test_subtotals_with_no_word_for_it_warn():
-    pivot = csv("shop,rev;North,30;A,10;B,20;South,95;C,40;D,55")
-    (warning,) = attribute(pivot, pivot, **REVENUE).warnings
-    assert "the rev of North, South is each time the sum" in warning
+def test_a_sum_in_a_column_that_is_not_read_proves_nothing():
+    rows = csv("shop,product,qty,rev;1,Oral-B,1,10;2,Signal,1,10;3,Colgate Total,2,10")
+    assert attribute(rows, rows, **REVENUE).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "clue"),
+    [
+        ("A,1;B,2;North total,3;C,4;D,5", "'North total'"),
+        ("A,10;B,12;C,7;North Total,30;D,4;E,10;South Total,15", "'North Total'"),
+        ("A,10;B,;C,7;North Total,40;D,4;E,10;F,;South Total,60", "'North Total'"),
+        ("North,30;A,10;B,20;South,95;C,40;D,55", "data rows 1, 4"),
+        ("North,-10;A,10;B,-20;South,95;C,40;D,55;Company,85", "data rows 1, 4"),
+        ("A,10;B,20;North,30;C,40;D,55;South,95", "data rows 3, 6"),
+        ("EU,21;FR,3;A,1;B,2;DE,18;C,8;D,10;US,15;NY,15;E,6;F,9", "data rows 1, 8"),
+    ],
+)
+def test_rows_that_are_likely_subtotals_warn(rows, clue):
+    report = csv(f"shop,rev;{rows}")
+    warning = attribute(report, report, **REVENUE).warnings[0]
+    assert clue in warning and "If those are subtotals" in warning
+
+
+def test_a_rollups_blank_rows_warn():
+    lines = csv("shop,till,rev;A,x,1;A,y,2;A,,3;B,x,4;B,y,5;B,,9")
+    assert "rows with no till sum" in attribute(lines, lines, **REVENUE, sum="rev").warnings[0]
 
 
 @pytest.mark.parametrize("formula", ["=SUM(B2:B3)", "=SUBTOTAL(9,$B$2:$B$3)"])
@@ -151,14 +172,14 @@ def test_each_cell_of_a_merged_range_has_its_value():
     result = attribute(sheet, sheet, model="expr:x + y", by="region")
     assert result.units["region"].tolist() == ["North"] * 3 + ["South"] * 2
     assert result.units["prediction_fg"].tolist() == [6, 8, 10, 8, 14]
-    assert result.warnings == []
+    assert ["C6:D6 merged over several cells" in text for text in result.warnings] == [True]
 
 
 def test_a_number_that_is_merged_over_rows_warns():
     sheet = book([["id", "x"], [1, 300], [2, None], [3, 5]], ["B2:B3"])
     result = attribute(sheet, sheet, model="expr:x")
     assert result.units["prediction_fg"].tolist() == [300, 300, 5]
-    assert "B2:B3 merged over several rows" in result.warnings[0]
+    assert "B2:B3 merged over several cells" in result.warnings[0]
 
 
 def test_rows_that_are_merged_only_to_be_taller():
@@ -175,9 +196,26 @@ def test_a_header_of_two_rows():
     assert values_of(sheet, "expr:x * `2025`", id="id") == [8]
 
 
-def test_a_merged_header_that_names_no_column_is_refused():
-    with pytest.raises(UnitdeltaError, match="merged header 'x' over several columns, in B1:C1"):
-        values_of(book([["id", "x"], [1, 2, 3], [2, 4, 5]], ["B1:C1"]))
+def test_a_header_whose_first_name_is_not_merged_down():
+    sheet = book([["id", "Revenue"], [None, 2024, 2025], [1, 3, 4]], ["B1:C1"])
+    assert values_of(sheet, "expr:`2025`", id="id") == [4]
+
+
+def test_the_header_that_pandas_writes_for_grouped_columns():
+    lines = pd.DataFrame({"id": [1, 1, 2], "a": [1, 2, 4], "b": [5, 6, 7]})
+    lines.groupby("id").agg(["sum", "max"]).to_excel("a.xlsx")
+    assert values_of("a.xlsx", "expr:`a sum` * `b max`", id="id") == [18, 28]
+    lines.assign(year=[2024, 2025, 2025]).pivot(index="id", columns="year").to_excel("a.xlsx")
+    assert values_of("a.xlsx", "expr:`a 2025` * `b 2025`", id="id") == [12, 28]
+
+
+def test_a_merged_header_that_names_no_column_is_refused_once_it_is_read():
+    sheet = book([["id", "x", None, "y"], [1, 2, 3, 7], [2, 4, 5, 8]], ["B1:C1"])
+    assert values_of(sheet, "expr:y") == [7, 8]
+    with pytest.raises(
+        UnitdeltaError, match="x has a merged header over several columns, in B1:C1"
+    ):
+        values_of(sheet)
 
 
 def test_a_remark_beside_the_table():

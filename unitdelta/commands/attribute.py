@@ -26,7 +26,6 @@ from unitdelta.snapshots.pairing import Pair
 from unitdelta.snapshots.partitions import Partitions, Step
 from unitdelta.snapshots.periods import two_periods
 from unitdelta.snapshots.source import Source
-from unitdelta.snapshots.subtotals import refuse_subtotals
 from unitdelta.snapshots.survey import Survey
 from unitdelta.solving.bootstrap import Replicate
 from unitdelta.solving.plan import Plan
@@ -55,10 +54,7 @@ class Attribute:
 
     def open(self) -> list[Source]:
         definitions = list(map(parse_definition, self.options.data.define))
-        sources = self._files()
-        for source in sources:
-            refuse_subtotals(source, self.options.data.categorical)
-        return derive(sources, definitions, self.options.data, self.notes)
+        return derive(self._files(), definitions, self.options.data, self.notes)
 
     def _files(self) -> list[Source]:
         if self.one_file and self.paired and not self.compares_models:

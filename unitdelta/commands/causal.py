@@ -70,11 +70,9 @@ class Causal(Attribute):
         ids = choose_ids(options.data.id, sources, taken, self.notes)
         by, declared = by_columns(options, sources), declared_labels(options, sources)
         nodes = tuple(_ancestry(self.graph, target))
-        return Roles(
-            with_extras(Request(ids, nodes, frozenset(), (), by, declared), options, sources),
-            declared,
-            target,
-        )
+        outputs = [node for node in nodes if self.graph[node]]
+        request = Request(ids, nodes, frozenset(), (), by, declared, as_numbers=outputs)
+        return Roles(with_extras(request, options, sources), declared, target)
 
     def line_up(self, roles: Roles, data: Partitions) -> NodeLineups:
         check_labels(data.frames, data.sources, roles.declared | roles.extras, self.notes)

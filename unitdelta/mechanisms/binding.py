@@ -11,6 +11,7 @@ import pandas as pd
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.mechanisms.base import Mechanism, is_labels
 from unitdelta.mechanisms.expression import Expression
+from unitdelta.mechanisms.expression_types import ranked_against_text
 from unitdelta.mechanisms.loading import Loaded
 from unitdelta.mechanisms.offset import Offsets, Shifted
 from unitdelta.mechanisms.placing import place_lists
@@ -21,6 +22,7 @@ from unitdelta.options import Options
 from unitdelta.snapshots.labels import label_of
 from unitdelta.snapshots.originals import lost_spelling, restorers
 from unitdelta.snapshots.source import Source
+from unitdelta.snapshots.value_labels import refuse_alphabetical_order
 
 _USUAL_MARKERS = frozenset([-99, -999, -9999, -99999, -999999])
 
@@ -48,6 +50,8 @@ def bind(
         expression = model.bind(columns, {})
         assert isinstance(expression, Expression)
         expression.check(frames)
+        ranked = [expression.columns[name] for name in ranked_against_text(expression.tree)]
+        refuse_alphabetical_order(sources, ranked)
         return expression
     if estimator.lost_missing_marker:
         _warn_of_markers(model, settled, notes)

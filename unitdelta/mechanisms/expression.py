@@ -14,7 +14,11 @@ import pandas as pd
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError, shorten, suggestion
 from unitdelta.mechanisms.base import Structure, Summand, is_labels
-from unitdelta.mechanisms.expression_types import check_types, compared_with_text
+from unitdelta.mechanisms.expression_types import (
+    check_types,
+    compared_with_text,
+    ranked_against_text,
+)
 from unitdelta.mechanisms.guard import GuardedModel
 from unitdelta.mechanisms.levels import level_codes, plain_values, spelled_numbers
 from unitdelta.snapshots.columns import as_numbers
@@ -220,4 +224,10 @@ def parse_definition(text: str) -> Definition:
         expression.check([frame])
         return GuardedModel(expression).predict(frame)
 
-    return Definition(tidy(name.strip("`")), variables(tree), compute, compared_with_text(tree))
+    return Definition(
+        tidy(name.strip("`")),
+        variables(tree),
+        compute,
+        compared_with_text(tree),
+        ranked_against_text(tree),
+    )

@@ -50,6 +50,15 @@ def compared_with_text(tree: ast.expr) -> set[str]:
     return names
 
 
+def ranked_against_text(tree: ast.expr) -> set[str]:
+    """The names that the expression compares with quoted text by < or >."""
+    names = set()
+    for left, operator, right in _comparisons(tree):
+        if not isinstance(operator, ast.Eq | ast.NotEq) and (_is_quoted(left) or _is_quoted(right)):
+            names |= {side.id for side in (left, right) if isinstance(side, ast.Name)}
+    return names
+
+
 def _comparisons(tree: ast.expr) -> Iterator[tuple[ast.expr, ast.cmpop, ast.expr]]:
     """Each pair of things that are compared. A formula's `a in (b, c)` is two equalities."""
     for node in ast.walk(tree):

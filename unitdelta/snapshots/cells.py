@@ -96,7 +96,7 @@ def interpret(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArr
     if all_match(distinct, "(?i)^(true|false)$"):
         return pc.equal(pc.utf8_lower(values), "true")
     if mostly(DATELIKE):
-        return _dates(values, source, name)
+        return as_dates(values, source, name)
     if mostly(_NUMBERLIKE):
         return _numbers(values, source, name)
     broken = distinct.filter(pc.match_substring_regex(distinct, _SPREADSHEET_ERROR))
@@ -229,7 +229,7 @@ def is_iso(text: pa.ChunkedArray) -> bool:
     return _first_mismatch(text, _ISO_DATE) is None
 
 
-def _dates(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArray:
+def as_dates(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArray:
     distinct = pc.unique(text).drop_null()
     others = distinct.filter(pc.invert(pc.match_substring_regex(distinct, DATELIKE)))
     refuse_total_among(others, source, name)

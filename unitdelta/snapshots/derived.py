@@ -19,7 +19,7 @@ from unitdelta.snapshots.labels import as_labels, encoded, is_text
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.roles import require
 from unitdelta.snapshots.source import Source
-from unitdelta.snapshots.value_labels import with_codes_where_meant
+from unitdelta.snapshots.value_labels import refuse_alphabetical_order, with_codes_where_meant
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,9 @@ class Definition:
     name: str
     reads: Sequence[str]
     compute: Callable[[pd.DataFrame], Floats]
-    compared_with_text: Collection[str]  # of those that it reads
+    # Of the names that it reads, those compared with text in any way, and those by < or >.
+    compared_with_text: Collection[str]
+    ranked_against_text: Collection[str]
 
 
 def derive(
@@ -63,6 +65,7 @@ def _defined(source: Source, definition: Definition, options: DataOptions, notes
     names = {
         name: require(name, [source], f"--define {definition.name}") for name in definition.reads
     }
+    refuse_alphabetical_order([source], [names[name] for name in definition.ranked_against_text])
 
     @cache
     def computed() -> pa.ChunkedArray:
@@ -115,7 +118,7 @@ def _rolled_up(source: Source, ids: Sequence[str], summed: Sequence[str], notes:
         pa.float64() if name in summed else kind
         for name, kind in zip(source.header, source.types, strict=False)
     ]
-    rolled_up = replace(source, rows=count, read=read, types=tuple(types), pieces=())
+    rolled_up = replace(source, rows=count, read=read, types=tuple(types), pieces=(), lines=source)
     return reduce(Source.with_codes, summed, rolled_up)  # a sum of codes has no label
 
 

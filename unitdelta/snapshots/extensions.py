@@ -17,6 +17,8 @@ def stored_type(kind: pa.DataType) -> pa.DataType:
     if isinstance(kind, pa.Bool8Type):
         return pa.bool_()
     inside = kind.storage_type
+    if isinstance(kind, pa.UuidType):
+        return inside
     if inside in (pa.string(), pa.large_string(), pa.string_view()):
         return pa.large_string()
     is_number = pa.types.is_integer(inside) or pa.types.is_floating(inside)

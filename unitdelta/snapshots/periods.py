@@ -13,7 +13,13 @@ from unitdelta import limits
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.notes import Notes
 from unitdelta.options import DataOptions
-from unitdelta.snapshots.cells import bad_cell, interpret, markers_as_null, refuse_total_among
+from unitdelta.snapshots.cells import (
+    as_dates,
+    bad_cell,
+    interpret,
+    markers_as_null,
+    refuse_total_among,
+)
 from unitdelta.snapshots.chronology import chronological, wraps_round
 from unitdelta.snapshots.labels import as_labels, encoded, label_of
 from unitdelta.snapshots.names import find, tidy
@@ -74,6 +80,8 @@ class _LongFile:
         dates = interpret(
             months if self.period not in ("day", "week") else written, source, self.time
         )
+        if form and not pa.types.is_timestamp(dates.type):  # a form that would not be guessed
+            dates = as_dates(written, source, self.time)
         if not pa.types.is_timestamp(dates.type):
             refuse_total_among(labels, source, self.time)
             fault = "is no date, which --period needs"
@@ -131,6 +139,12 @@ class _LongFile:
                     f"The times are put in the order {listing(ordered, 12)}. If they run over "
                     "New Year, that is wrong: write them with their year, as in 2024-W52."
                 )
+            return ordered
+        labels = self.source.labels_of(self.time)
+        by_code = list(dict.fromkeys(tidy(labels[code]) for code in sorted(labels)))
+        if set(self.values) <= set(by_code):
+            ordered = [label for label in by_code if label in self.values]
+            notes.assume(f"{self.time}: in the order of its codes, {listing(ordered)}")
             return ordered
         refuse_total_among(pa.chunked_array([self.values]), self.source, self.time)
         raise UnitdeltaError(

@@ -17,7 +17,7 @@ from unitdelta.snapshots.snapshot import (
     settle_frames,
 )
 from unitdelta.snapshots.source import Source
-from unitdelta.snapshots.subtotals import warn_of_unnamed_subtotals
+from unitdelta.snapshots.subtotals import check_subtotals
 from unitdelta.snapshots.totals import refuse_totals
 from unitdelta.snapshots.value_labels import with_codes_where_meant
 from unitdelta.snapshots.weights import present_rows, require_rows, warn_of_lost_amounts
@@ -28,6 +28,9 @@ def read_partitions(
     request: Request, sources: Sequence[Source], options: Options, scratch: Any, notes: Notes
 ) -> Iterator[Partitions]:
     """`scratch` is a folder that a cluster's workers share."""
+    for source in sources:
+        read = [*request.values, *request.amounts]
+        check_subtotals(source, read, options.data.categorical, notes)
     if not options.execution.cluster:
         yield binned(_read_here(request, sources, notes), request.by, options.output.bins)
         return
@@ -60,7 +63,6 @@ def _read_here(request: Request, sources: Sequence[Source], notes: Notes) -> Par
     snapshots = []
     for place, source in enumerate(sources):
         refuse_totals(ids[place], frames[place], source, request.as_text)
-        warn_of_unnamed_subtotals(ids[place], frames[place], source, notes)
         check_segment_count(
             len(segments[place].drop_duplicates())
             if request.by and place and not request.described

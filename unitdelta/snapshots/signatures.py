@@ -18,6 +18,7 @@ _SIGNATURES = {
     rb"\0{12}\xc2\xea|HEADER RECORD\*": "a SAS file",
     rb"RD[AX][23]\n|X\n\0\0": "an R data file",
     rb"\x93NUMPY": "a NumPy array",
+    rb".{257}ustar": "a tar archive",
     rb"\x1f\x8b": "compressed with gzip",
     rb"\xfd7zXZ": "compressed with xz",
     rb"PK\x03\x04.{0,200}data\.pkl": "a PyTorch file",

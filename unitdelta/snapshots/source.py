@@ -4,7 +4,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -18,10 +18,12 @@ from unitdelta.snapshots.labels import label_of
 from unitdelta.snapshots.names import fold, tidy
 from unitdelta.snapshots.notation import Notation
 
+_STORE_PLAINLY = "Store it as numbers or as text"
 _NOT_PLAIN = (
     pa.types.is_nested,
     pa.types.is_binary,
     pa.types.is_large_binary,
+    pa.types.is_binary_view,
     pa.types.is_fixed_size_binary,
 )
 
@@ -44,6 +46,7 @@ class Source:
     size: int | None = None
     notation: Notation = Notation()
     untyped: frozenset[str] = frozenset()  # columns that are text for want of a better type
+    lines: "Source | None" = None  # the rows from which --sum made these
     # These go by position in the header.
     types: tuple[pa.DataType, ...] = ()  # as stored, where the format has types
     declared: frozenset[int] = frozenset()  # a DataFrame's Categoricals
@@ -103,11 +106,16 @@ class Source:
         levels = dict.fromkeys(labels.get(code, code) for code in codes)
         return pd.CategoricalDtype(list(levels), ordered=True)
 
-    def refusing(self, faults: Mapping[str, str]) -> "Source":
+    def refusing(self, faults: Mapping[str, str], fix: str = _STORE_PLAINLY) -> "Source":
         """This source, in which reading one of these columns is an error that gives its fault."""
-        if not faults:
-            return self
-        return replace(self, read=partial(_read_unless_faulty, self, faults))
+
+        def read(position: int) -> pa.ChunkedArray:
+            name = self.header[position]
+            if name in faults:
+                raise unreadable(self.name, name, faults[name], fix)
+            return self.read(position)
+
+        return replace(self, read=read)
 
     def column(self, name: str) -> pa.ChunkedArray:
         """The column as numbers, text or dates. Whatever is wrong with it shows only here."""
@@ -152,19 +160,11 @@ def _labelled(codes: pa.ChunkedArray, labels: Mapping[int, str]) -> pa.ChunkedAr
     return pa.chunked_array([texts], pa.string()).take(pc.index_in(codes, distinct))
 
 
-def _read_unless_faulty(
-    source: Source, faults: Mapping[str, str], position: int
-) -> pa.ChunkedArray:
-    name = source.header[position]
-    if name in faults:
-        raise unreadable(source.name, name, faults[name])
-    return source.read(position)
-
-
-def unreadable(source_name: str, name: str, fault: str) -> UnitdeltaError:
+def unreadable(
+    source_name: str, name: str, fault: str, fix: str = _STORE_PLAINLY
+) -> UnitdeltaError:
     return UnitdeltaError(
-        f"{source_name}, column {name} {fault}.",
-        f"Store it as numbers or as text, or use --ignore '{name}'.",
+        f"{source_name}, column {name} {fault}.", f"{fix}, or use --ignore '{name}'."
     )
 
 

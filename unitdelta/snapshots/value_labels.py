@@ -1,11 +1,13 @@
 """Stata stores a number and shows a label. This decides which of the two a column means."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise, product
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unitdelta.errors import listing
+from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.notes import Notes
 from unitdelta.snapshots.labels import PLAIN_NUMBER, all_match
 from unitdelta.snapshots.source import Source
@@ -26,13 +28,12 @@ def with_codes_where_meant(
             continue
         used = _labels_in_use(labelled, name)
         labels = {code: label for code, label in used.items() if label is not None}
-        if 2 * len(labels) <= len(used):  # such as an income, of which only 99 means "refused"
-            _warn_of_special_codes(name, labels, notes)
-        elif name in as_numbers or any(_stores_numbers(source, name) for source in having):
-            examples = listing((f"{code:g} for {label}" for code, label in labels.items()), 3)
-            notes.assume(f"{name}: its codes, {examples}")
-        else:
+        mostly_bare = 2 * len(labels) <= len(used)  # as an income is, if only 99 means "refused"
+        bare_elsewhere = any(_stores_numbers(source, name) for source in having)
+        if not (mostly_bare or bare_elsewhere or name in as_numbers):
             continue
+        _say_how_read(name, labels, len(labels) < len(used), notes)
+        _warn_if_recoded(name, labelled, notes)
         sources = [source.with_codes(name) for source in sources]
     return sources
 
@@ -56,10 +57,39 @@ def _stores_numbers(source: Source, name: str) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind)
 
 
-def _warn_of_special_codes(name: str, labels: dict[float, str], notes: Notes) -> None:
-    if labels:
-        examples = listing((f"{code:g} ({label})" for code, label in labels.items()), 3)
+def _say_how_read(name: str, labels: dict[float, str], some_are_bare: bool, notes: Notes) -> None:
+    """Among plain numbers, a labelled one is often a code for missing."""
+    examples = listing((f"{code:g} ({label})" for code, label in labels.items()), 3)
+    if labels and some_are_bare:
         notes.warn(
             f"Column {name} is read as numbers, and that includes {examples}. If that means "
             f"missing, recode it. For labels, use --categorical '{name}'."
         )
+    elif labels:
+        notes.assume(f"{name}: its codes, {examples}")
+
+
+def _warn_if_recoded(name: str, sources: Sequence[Source], notes: Notes) -> None:
+    for earlier, later in pairwise(sources):
+        old, new = earlier.labels_of(name), later.labels_of(name)
+        moved = (code for code in new if new[code] in old.values() and old.get(code) != new[code])
+        if (code := next(moved, None)) is not None:
+            notes.warn(
+                f"Column {name} is read by its codes, but {later.name} codes {new[code]} as {code} "
+                f"and {earlier.name} does not. Give them the same codes."
+            )
+
+
+def refuse_alphabetical_order(sources: Sequence[Source], names: Iterable[str]) -> None:
+    """`names` are compared with text by < or >, which would ignore an order of their own."""
+    for name, source in product(names, sources):
+        dtype = source.dtype_in_pandas(name) if name in source.positions else None
+        if not (isinstance(dtype, pd.CategoricalDtype) and dtype.ordered):
+            continue
+        levels = list(map(str, dtype.categories))
+        if levels != sorted(levels):
+            raise UnitdeltaError(
+                f"Column {name} has the order {listing(levels)}, but < and > put text in "
+                "alphabetical order.",
+                "Test for each label with ==. A Stata column can be compared with a code.",
+            )

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Floats
-from unitdelta.errors import UnitdeltaError, describe
+from unitdelta.errors import UnitdeltaError, describe, listing
 from unitdelta.mechanisms.base import is_labels
 from unitdelta.mechanisms.expression import parse_quoted, variables
 from unitdelta.mechanisms.expression_types import check_comparisons
@@ -163,9 +163,10 @@ class Formula:
                     context={},
                 )
         except Exception as error:
-            raise UnitdeltaError(
-                f"{factor.expr} in --formula cannot be computed: {describe(error)}", _EXAMPLE
-            ) from error
+            cause = f"{factor.expr} in --formula cannot be computed: {describe(error)}"
+            labels = [name for name in columns.values() if is_labels(frames[0][name])]
+            fix = f"It reads labels, and not numbers, in {listing(labels)}." if labels else _EXAMPLE
+            raise UnitdeltaError(cause, fix) from error
         computed = Computed(matrix.model_spec, columns)
         _require_row_by_row(factor.expr, computed, frames[0])
         return computed

@@ -36,6 +36,8 @@ _MULTI_LABEL = ("MultiLogloss", "MultiCrossEntropy")
 class CatBoost(Estimator):
     """A model of any of CatBoost's classes, or a sum of models."""
 
+    knows_all_its_text = True
+
     def __init__(self, model: Any) -> None:
         self.model = model
         stored = dict(model.get_metadata())  # a sum of models keeps its parts' parameters

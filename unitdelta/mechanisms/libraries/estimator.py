@@ -58,6 +58,7 @@ class Estimator:
     may_edit_input = False
     runs_users_code = False
     lost_missing_marker = False  # it may have had a number for missing, which its file dropped
+    knows_all_its_text = False  # every input but those in `text` was a number
     needs_rows = False  # its output can be chosen only after `learn_from`
     response: str | None = None  # the left-hand side of its formula, if it has one
 
@@ -72,7 +73,8 @@ class Estimator:
     @property
     def numeric(self) -> frozenset[int]:
         """The inputs that it is known to have been given as numbers."""
-        return frozenset(self.levels) - self.text
+        places = self.reads if self.knows_all_its_text else self.levels
+        return frozenset(places) - self.text - self.unlisted
 
     @property
     def inverse(self) -> Curve | None:

@@ -53,6 +53,7 @@ class LightGBM(Estimator):
         self.margin_only = self.classes is not None and objective[0] not in _LINKS
         self.level_lists = [tuple(levels) for levels in self.booster.pandas_categorical or []]
         self.slots = _slots(header["feature_infos"]) if self.level_lists else []
+        self.knows_all_its_text = not self.level_lists
         self.objective, self.one_margin = objective, self.groups == 1
         self.steepness = float(dict(o.split(":") for o in objective if ":" in o).get("sigmoid", 1))
         if self.steepness != 1:

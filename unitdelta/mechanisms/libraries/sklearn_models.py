@@ -66,6 +66,7 @@ class _Plain(Estimator):
         if self.kind and self.width is None:
             raise UnitdeltaError("is not fitted.", "Call fit() before you save it.")
         self.members = list(filter(None, map(libraries.adapt, _members(model))))
+        self.knows_all_its_text = self.kind is not None and not _wraps_a_model(model)
         self._find_outputs()
         self.link = self._link()
         self.levels = sklearn_trees.own_levels(model)
@@ -328,3 +329,8 @@ def _members(model: Any) -> Iterator[Any]:
     yield from (member for member in held[: None if mixed else 1] if hasattr(member, "predict"))
     yield from (entry.estimator for entry in getattr(model, "calibrated_classifiers_", [])[:1])
     yield from [model.regressor_] if hasattr(model, "regressor_") else []
+
+
+def _wraps_a_model(model: Any) -> bool:
+    """Whether it was given another model, which could be a pipeline that encodes text."""
+    return any(hasattr(setting, "fit") for setting in model.get_params(deep=True).values())

@@ -88,6 +88,8 @@ class _Results(Estimator):
 class _ByPosition(_Results):
     """Fitted on a ready-made matrix, whose column of ones the files need not have."""
 
+    knows_all_its_text = True
+
     def __init__(self, results: Any) -> None:
         super().__init__(results)
         data = results.model.data

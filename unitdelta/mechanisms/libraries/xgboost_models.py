@@ -51,6 +51,7 @@ class XGBoost(Estimator):
     """A booster, alone or in its wrapper."""
 
     codes_levels = True
+    knows_all_its_text = True
 
     def __init__(self, model: Any) -> None:
         wrapped = isinstance(model, xgboost.XGBModel)

@@ -58,7 +58,9 @@ def _open(item: Any, label: str, options: DataOptions) -> Source:
             f"{type(item).__name__}."
         )
     name = os.fspath(item)
-    path = location(re.sub(r"(?i)(\.xls[xm](?:\.\w+)?):[^/\\]*$", r"\1", name))  # without its sheet
+    path = location(
+        re.sub(r"(?i)(\.xls[xm](?:\.\w+)?|\.zip):[^/\\]*$", r"\1", name)
+    )  # without its sheet
     try:
         with as_os_errors():
             size = path.stat().st_size

@@ -16,7 +16,7 @@ import pyarrow.csv
 from unitdelta.errors import UnitdeltaError, describe, shorten
 from unitdelta.execution.local import on_threads
 from unitdelta.options import DataOptions
-from unitdelta.snapshots.formats.compression import contents, plain_name
+from unitdelta.snapshots.formats.compression import contents, is_compressed, plain_name
 from unitdelta.snapshots.formats.encoding import as_utf8
 from unitdelta.snapshots.formats.grid import extent, filled, find_header, grid_source
 from unitdelta.snapshots.notation import Notation
@@ -69,7 +69,9 @@ def read_utf8(path: Path, name: str, encoding: str | None) -> bytes:
     data = contents(path)
     if kind := what_it_is(data[:1024]):
         fix = "Save it as CSV, Parquet, Excel (.xlsx), Feather, JSON Lines or Stata."
-        if ending := _ENDINGS.get(kind):
+        if kind == "a tar archive" or (kind in _ENDINGS and is_compressed(path)):
+            fix = "Unpack it, and name the file inside."
+        elif ending := _ENDINGS.get(kind):
             fix = f"unitdelta knows that by a name that ends in {ending}, so rename it."
         raise UnitdeltaError(f"{name} is {kind}.", fix)
     return as_utf8(data, name, encoding)

@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,7 @@ def _with_offsets_kept(table: pa.Table, data: bytes) -> tuple[pa.Table, list[str
 
 
 def _mixed_as_text(data: bytes, name: str) -> tuple[bytes, dict[str, list[Any]]]:
-    """The file with text under each key that has several types, and those keys' values."""
+    """The file with text under each key that pyarrow cannot type, and those keys' values."""
     lines = enumerate(data.splitlines(), 1)
     rows = [_row(line, number, name) for number, line in lines if line.strip()]
     columns = defaultdict(list)
@@ -78,11 +79,12 @@ def _mixed_as_text(data: bytes, name: str) -> tuple[bytes, dict[str, list[Any]]]
         for key, value in row.items():
             if value is not None:
                 columns[key].append(value)
-    mixed = {key: values for key, values in columns.items() if not _has_one_type(values)}
+    mixed = {key: values for key, values in columns.items() if not _suits_pyarrow(values)}
     for row in rows:
         for key in mixed.keys() & row.keys():
-            if not isinstance(row[key], str | None):
-                row[key] = json.dumps(row[key])
+            if row[key] is not None:
+                text = row[key] if isinstance(row[key], str) else json.dumps(row[key])
+                row[key] = text.encode(errors="replace").decode()  # an emoji may be cut in half
     return "\n".join(map(json.dumps, rows)).encode(), mixed
 
 
@@ -106,10 +108,14 @@ def _row(line: bytes, number: int, name: str) -> dict[str, Any]:
     return row
 
 
-def _has_one_type(values: list[Any]) -> bool:
-    """Lists and objects count as mixed, since the trouble may lie inside them."""
+def _suits_pyarrow(values: list[Any]) -> bool:
+    """Lists and objects never count as suitable, since the trouble may lie inside them."""
     kinds = set(map(type, values))
-    return kinds <= {int, float} or kinds in ({str}, {bool})
+    if kinds <= {int, float}:
+        return all(abs(value) < (2**63 if isinstance(value, int) else inf) for value in values)
+    if kinds == {str}:
+        return not any(re.search("[\ud800-\udfff]", value) for value in values)
+    return kinds == {bool}
 
 
 def _fault_of(values: list[Any]) -> str | None:

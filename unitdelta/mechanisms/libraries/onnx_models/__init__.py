@@ -26,6 +26,7 @@ class Onnx(Estimator):
     """A graph that takes one array of all the inputs, or a named input per column."""
 
     link = None
+    knows_all_its_text = True
 
     def __init__(self, model: Any) -> None:
         self.session = Session(model.SerializeToString())

@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from unitdelta.errors import UnitdeltaError
 from unitdelta.snapshots.formats.excel.sheet import Sheet
 from unitdelta.snapshots.formats.grid import filled
 from unitdelta.snapshots.labels import PLAIN_NUMBER
+from unitdelta.snapshots.names import tidy
 
 
 @dataclass(frozen=True)
@@ -33,40 +33,91 @@ def _ranges(sheet: Sheet) -> list[_Range]:
     return sorted((r for r in ranges if r.text), key=lambda r: (r.rows.start, r.columns.start))
 
 
-def join_header(sheet: Sheet, found_row: int, name: str) -> tuple[int, list[str]]:
-    """The header's last row, and a name for each column. It may be merged over several rows."""
+@dataclass(frozen=True)
+class Header:
+    """A sheet's header, which may take several rows."""
+
+    last_row: int
+    names: list[str]
+    faults: dict[str, str]  # by name, the columns that it leaves unclear
+
+
+def join_header(sheet: Sheet, found_row: int) -> Header:
+    """The header that starts or ends in `found_row`, with one name for each column."""
     ranges = _ranges(sheet)
     last_row = max([found_row, *(r.rows[-1] for r in ranges if found_row in r.rows)])
-    header = list(sheet.rows[last_row])
-    for merged in (r for r in ranges if last_row in r.rows):
-        _refuse_if_over_several_columns(sheet, merged, name)
-        header[merged.columns.start] = merged.text
-    # Under the headings 2024 and 2025, two columns named price become 2024 price and 2025 price.
-    uses = Counter(header)
-    for heading in (r for r in ranges if r.rows[-1] == last_row - 1):
-        for column in heading.columns:
-            if column < len(header) and header[column] and uses[header[column]] > 1:
-                header[column] = f"{heading.text} {header[column]}"
-    return last_row, header
+    if _has_names_below(sheet, last_row, _headings(sheet, ranges, last_row)):
+        last_row += 1
+    width = max(map(len, sheet.rows))
+    names = [sheet.cell(last_row, column) for column in range(width)]
+    for merged in ranges:
+        if last_row in merged.rows:
+            names[merged.columns.start] = merged.text
+    faults = {
+        tidy(heading.text): f"has a merged header over several columns, in {heading.name}"
+        for heading in _headings(sheet, ranges, last_row)
+    }
+    if upper := _headings(sheet, ranges, last_row - 1):
+        names = _under_headings(sheet, last_row - 1, names, upper)
+        # pandas writes the name of the index on a row of its own, below the other names.
+        next_row = [sheet.cell(last_row + 1, column) for column in range(width)]
+        if not any(name and cell for name, cell in zip(names, next_row, strict=True)):
+            names = [name or cell for name, cell in zip(names, next_row, strict=True)]
+            last_row += 1
+    return Header(last_row, names, faults)
 
 
-def _refuse_if_over_several_columns(sheet: Sheet, heading: _Range, name: str) -> None:
-    below = range(heading.rows.stop, len(sheet.rows))
-    if any(sheet.cell(row, column) for column in heading.columns[1:] for row in below):
-        raise UnitdeltaError(
-            f"{name} has the merged header '{heading.text}' over several columns, "
-            f"in {heading.name}.",
-            "Give each column a name of its own, in one row.",
-        )
+def _headings(sheet: Sheet, ranges: list[_Range], row: int) -> list[_Range]:
+    """The ranges that end in this row and stand over several columns of values."""
+    below = range(row + 1, len(sheet.rows))
+    return [
+        merged
+        for merged in ranges
+        if merged.rows[-1] == row
+        and any(sheet.cell(lower, column) for column in merged.columns[1:] for lower in below)
+    ]
 
 
-def fill_data(sheet: Sheet, header_row: int, header: list[str]) -> dict[int, str]:
+def _has_names_below(sheet: Sheet, row: int, headings: list[_Range]) -> bool:
+    """Whether the next row is filled under each heading, and blank under every other name."""
+    if not headings:
+        return False
+    headed = {column for heading in headings for column in heading.columns}
+    used_nearby = set().union(*map(_filled_columns, sheet.rows[row : row + 4]))
+    return _filled_columns(sheet.rows[row + 1]) == headed and used_nearby > headed
+
+
+def _filled_columns(cells: list[str]) -> set[int]:
+    return {column for column, text in enumerate(cells) if text}
+
+
+def _under_headings(
+    sheet: Sheet, upper_row: int, names: list[str], headings: list[_Range]
+) -> list[str]:
+    """The lower row's names, completed from the upper row.
+
+    Under the headings 2024 and 2025, two columns named price become 2024 price and 2025 price.
+    """
+    heading_of = {column: heading.text for heading in headings for column in heading.columns}
+    uses = Counter(names)
+    completed = []
+    for column, name in enumerate(names):
+        above = heading_of.get(column) or sheet.cell(upper_row, column)
+        if not name and column not in heading_of:
+            name = above
+        elif name and uses[name] > 1:
+            name = f"{above} {name}".strip()
+        completed.append(name)
+    return completed
+
+
+def fill_data(sheet: Sheet, header: Header) -> dict[int, str]:
     """Gives each merged cell below the header its range's value.
 
-    Returns the columns in which a number was copied to other rows, each with such a range.
+    Returns the columns in which a number was copied to other cells, each with such a range.
     """
-    named = {column for column, title in enumerate(header) if title}
-    ranges = [merged for merged in _ranges(sheet) if merged.rows.start > header_row]
+    named = {column for column, title in enumerate(header.names) if title}
+    ranges = [merged for merged in _ranges(sheet) if merged.rows.start > header.last_row]
     own_cells = {row: filled(sheet.rows[row]) for merged in ranges for row in merged.rows}
     repeated: dict[int, str] = {}
     for merged in ranges:
@@ -77,6 +128,7 @@ def fill_data(sheet: Sheet, header_row: int, header: list[str]) -> dict[int, str
                 continue
             for column in named.intersection(merged.columns):
                 sheet.put(row, column, merged.text)
-                if not is_first and re.match(PLAIN_NUMBER, merged.text):
+                is_copy = not is_first or column > merged.columns.start
+                if is_copy and re.match(PLAIN_NUMBER, merged.text):
                     repeated.setdefault(column, merged.name)
     return repeated
