@@ -59,11 +59,9 @@ def join_header(sheet: Sheet, found_row: int) -> Header:
     }
     if upper := _headings(sheet, ranges, last_row - 1):
         names = _under_headings(sheet, last_row - 1, names, upper)
-        # pandas writes the name of the index on a row of its own, below the other names.
-        next_row = [sheet.cell(last_row + 1, column) for column in range(width)]
-        if not any(name and cell for name, cell in zip(names, next_row, strict=True)):
-            names = [name or cell for name, cell in zip(names, next_row, strict=True)]
+        if _is_index_row(sheet, last_row + 1, upper):
             last_row += 1
+            names = [sheet.cell(last_row, column) or name for column, name in enumerate(names)]
     return Header(last_row, names, faults)
 
 
@@ -79,15 +77,27 @@ def _headings(sheet: Sheet, ranges: list[_Range], row: int) -> list[_Range]:
 
 
 def _has_names_below(sheet: Sheet, row: int, headings: list[_Range]) -> bool:
-    """Whether the next row is filled under each heading, and blank under every other name."""
+    """Whether the next row is filled under the headings, and blank in every other column."""
     if not headings:
         return False
     headed = {column for heading in headings for column in heading.columns}
-    used_nearby = set().union(*map(_filled_columns, sheet.rows[row : row + 4]))
-    return _filled_columns(sheet.rows[row + 1]) == headed and used_nearby > headed
+    used = _filled_columns(sheet, row) | _filled_columns(sheet, row + 2)
+    has_other_columns = bool(used - headed)
+    if has_other_columns and _filled_columns(sheet, row + 1) == headed:
+        return True
+    return _is_index_row(sheet, row + 2, headings)
 
 
-def _filled_columns(cells: list[str]) -> set[int]:
+def _is_index_row(sheet: Sheet, row: int, headings: list[_Range]) -> bool:
+    """pandas writes the index's name on a row of its own, below two rows of column names."""
+    names = _filled_columns(sheet, row)
+    upper_names = _filled_columns(sheet, row - 2)
+    is_left = all(column < headings[0].columns.start for column in names)
+    return bool(names) and is_left and not names & upper_names
+
+
+def _filled_columns(sheet: Sheet, row: int) -> set[int]:
+    cells = sheet.rows[row] if row < len(sheet.rows) else []
     return {column for column, text in enumerate(cells) if text}
 
 
