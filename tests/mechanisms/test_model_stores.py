@@ -2,6 +2,7 @@
 
 import os
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
@@ -195,12 +196,20 @@ def test_a_pyfuncs_tensor_type_never_changes_a_value(kind, value):
         attribute(rows, rows.assign(b=[1, value]), model=spec, input=NUMBERS)
 
 
+def test_nor_does_a_pyfuncs_column_type():
+    spec = pyfunc(lambda X: X["b"] * 0.5, FG[["b"]])
+    with pytest.raises(UnitdeltaError, match="takes b as int64, which cannot hold 2.5"):
+        attribute(BG, FG.assign(b=2.5), model=spec)
+
+
 LISTS = {
     "numbers": (lambda table: table["high"].tolist(), None),
     "rows of one": (lambda table: table[["high"]].to_numpy().tolist(), None),
     "rows": (lambda table: table.to_numpy().tolist(), "1"),
     "arrays per row": (lambda table: list(table.to_numpy()), "1"),
     "arrays per output": (lambda table: list(table.to_numpy().T), "1"),
+    "a dict of one": (lambda table: {"high": table["high"].to_numpy()}, None),
+    "decimals": (lambda table: list(map(Decimal, table["high"])), None),
     "dicts": (lambda table: table.to_dict("records"), "high"),
 }
 

@@ -77,6 +77,12 @@ def test_a_mixed_model_says_that_it_leaves_out_its_random_effects():
     assert "random effects are in no prediction" in result.warnings[0]
 
 
+def test_whole_numbers_too_large_for_an_integer_reach_a_function():
+    rows = pd.DataFrame({"id": [1, 2], "x": [1e19, 3e19]})
+    units = attribute(rows, rows, model=lambda frame: frame["x"] / 1e19).units
+    assert units["prediction_fg"].tolist() == [1, 3]
+
+
 def test_a_guessed_order_warns_even_if_the_other_order_fails():
     def by_position(rows):
         values = rows.to_numpy()
@@ -103,6 +109,7 @@ def test_a_guessed_order_warns_even_if_the_other_order_fails():
         ("where(flag, 'a', 'b') == 1", "compares the text where"),
         ("price * (member and flag)", "needs a number, and has the text in member"),
         ("where(member, price, 0)", "needs a number"),
+        ("day > 20250115", "dates in day with 20250115.*days since"),
         ("member", "needs a number"),
         ("'price' * 2", "back quotes"),
         ("wait * price", "durations or times of day"),
@@ -124,6 +131,7 @@ def test_text_is_never_taken_for_a_number(expression, message):
         ("price * (member != grade)", [10, 20, 30]),
         ("price * (grade == 2)", [0, 20, 0]),
         ("price == '20'", [0, 1, 0]),
+        ("price == '020'", [0, 1, 0]),
         ("flag == 'true'", [1, 0, 1]),
         ("where(flag, member, 'x') == 'yes'", [1, 0, 1]),
         ("isna(member) + isna(blank == 'yes')", [1, 1, 1]),

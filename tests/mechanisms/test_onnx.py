@@ -320,6 +320,30 @@ def test_missing_text_and_renamed_columns(gap, encoder):
     assert result.warnings == []
 
 
+@pytest.mark.parametrize("trained_on", ["None", None])
+def test_a_level_none_that_may_be_real_is_settled_by_the_rows_and_warns(trained_on):
+    cover = pd.Series(["Basic", "Full", trained_on] * 4, dtype=object)
+    frame = pd.DataFrame({"g": cover, "2nd group": "x", "a": np.float32(1)})
+    model = encoding(OneHotEncoder(handle_unknown="ignore"), linear.Ridge()).fit(
+        frame, [1, 2, 9] * 4
+    )
+    rows = frame.assign(g=pd.Series([None, *cover[1:]], dtype=object))
+    result = attribute(rows, rows, model=exported(model, frame), id="row")
+    np.testing.assert_allclose(result.units["prediction_fg"], model.predict(rows), atol=1e-5)
+    assert "has a level None in g" in result.warnings[0]
+
+
+def test_a_weak_svc_whose_probabilities_run_against_its_labels():
+    warned = 0
+    for seed in range(4):
+        noise = np.random.default_rng(seed).random(len(TRAINING)) < 0.3
+        model = fitted(svm.SVC(probability=True, class_weight="balanced"), noise * 1)
+        result = attribute(BG, FG, model=exported(model), input=INPUTS)
+        assert_predicts(result, lambda frame, model=model: class_score(model, frame, 1))
+        warned += "as a weak SVC can" in str(result.warnings)
+    assert warned
+
+
 def test_a_gap_written_as_na_is_the_missing_level_too():
     frame, y = with_levels(np.nan)
     model = encoding(OneHotEncoder(handle_unknown="ignore"), linear.Ridge()).fit(frame, y)

@@ -52,6 +52,14 @@ SCRIPTS = {
         "import os, sys\nsys.path.insert(0, os.path.dirname(__file__) + '/src')\n"
         "def model(rows):\n import inner\n return inner.scale(rows['x'])"
     ),
+    "folder taken off the path": (
+        "import os, sys\nsys.path.insert(0, os.path.dirname(__file__) + '/src')\n"
+        "from inner import Scorer\nsys.path.pop(0)\nmodel = Scorer()"
+    ),
+    "processes of its own": (
+        "import feat\nfrom joblib import Parallel, delayed\n"
+        "def model(rows): return Parallel(2)(delayed(feat.scale)(x) for x in rows['x'])"
+    ),
     "pickle opened late": (
         "import joblib, os\ndef model(rows):\n"
         " return joblib.load(os.path.dirname(__file__) + '/scorer.pkl').predict(rows)"
@@ -114,6 +122,7 @@ def versions(tmp_path_factory):
         files = dict.fromkeys(copies, FEATURES.format(factor=factor))
         files |= {f"{kind}.py": source for kind, source in SCRIPTS.items()}
         files |= {"pack/__init__.py": "", "from_code.py": FROM_CODE}
+        files["src/bundled-1.0.dist-info/METADATA"] = ""  # as pip install --target leaves
         for name, source in files.items():
             write(folder / name, source)
         subprocess.run([sys.executable, "-c", TRAINING], cwd=folder, check=True)

@@ -25,7 +25,7 @@ import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from unitdelta.errors import UnitdeltaError
+from unitdelta.errors import UnitdeltaError, describe
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -99,10 +99,24 @@ class Parcel:
                 folders, work = pickle.loads(self.payload)
                 sys.path += [folder for folder in folders if folder not in sys.path]
                 _opened.clear()
-                _opened[self.token] = pickle.loads(work)
+                _opened[self.token] = _unpickled(work)
             work = _opened[self.token]
         with using_cores(1):
             return work(*arguments)
+
+
+def _unpickled(work: bytes) -> Callable[..., Any]:
+    """A model may run code of its own as it is unpickled, and that can fail in any way."""
+    try:
+        return pickle.loads(work)
+    except (UnitdeltaError, MemoryError):
+        raise
+    except Exception as error:
+        raise UnitdeltaError(
+            f"A worker process cannot load the model ({describe(error)}).",
+            "Each worker needs the model's libraries and modules. "
+            "Or run it with --jobs 1, and without --cluster.",
+        ) from error
 
 
 _opened: dict[str, Any] = {}

@@ -18,6 +18,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
+import joblib
+
 Loaded = TypeVar("Loaded")
 
 # unitdelta and the models have to agree on these, so a file beside a model never replaces one.
@@ -57,8 +59,10 @@ class OwnCode:
         """Within this block, every import gets this model's modules."""
         with _turn, contextlib.ExitStack() as stack:
             if not self._is_active:
-                stack.enter_context(self._own_search_path())
                 stack.enter_context(self._own_modules())
+                stack.enter_context(self._own_search_path())
+                # joblib's workers outlive a call, and would keep this model's modules for the next.
+                stack.enter_context(joblib.parallel_config(backend="sequential"))
             yield
 
     def namesakes(self) -> set[str]:
@@ -94,8 +98,8 @@ class OwnCode:
 
     def _keep_folders(self, added: Sequence[str]) -> None:
         """Remembers the folders that a model put on the path. A library's stay for everyone."""
-        sys.path += filter(_is_installed, added)
         own = [folder for folder in added if not _is_installed(folder)]
+        sys.path += [folder for folder in added if folder not in own]
         self.folders = _absolute([*own, *self.folders])
         self._shipped = self._find_shipped()
 
@@ -128,10 +132,22 @@ class OwnCode:
     def _claim(self, new_names: set[str]) -> None:
         """Takes the newly imported modules that are no library's as this model's own."""
         packages = set(map(_package_of, self.modules))
-        packages |= {name for name in new_names if "." not in name and self._is_own(name)}
+        for name in new_names:
+            if "." not in name and self._is_own(name):
+                packages.add(name)
+                self._remember_folder_of(name)
         for name in new_names:
             if _package_of(name) in packages:
                 self.modules[name] = sys.modules[name]
+
+    def _remember_folder_of(self, package: str) -> None:
+        """A script may take a folder off the path again, where a worker would still need it."""
+        place = _place_of(sys.modules[package])
+        if place is None or package in self._shipped or package not in self.importable:
+            return
+        file = Path(place)
+        folder = file.parents[1] if file.stem == "__init__" else file.parent
+        self.last_resort = _absolute([*self.last_resort, folder])
 
     def _is_own(self, package: str) -> bool:
         if package in self._shipped:
@@ -223,11 +239,13 @@ def _place_of(module: ModuleType) -> str | None:
 
 
 def _is_installed(place: str) -> bool:
-    """Whether this file or folder lies where pip or conda put libraries."""
+    """Whether this file or folder lies within a folder of libraries that is on the path."""
     path = Path(place).absolute()
-    return any(map(_holds_libraries, [path, *path.parents]))
+    folders = {Path(folder).absolute() for folder in sys.path} - {Path.cwd()}
+    return any(_holds_libraries(folder) and path.is_relative_to(folder) for folder in folders)
 
 
 @cache
 def _holds_libraries(folder: Path) -> bool:
+    """Whether pip installs here."""
     return any(folder.glob("*.dist-info"))

@@ -37,6 +37,8 @@ def _equal(a: Any, b: Any) -> Any:
     for column, constant in ((a, b), (b, a)):
         if np.ndim(column) == 0 or np.ndim(constant) > 0:
             continue
+        if isinstance(constant, str) and column.dtype != object:
+            return column == spelled_numbers([constant])[0]  # a CSV's 01234 is read as 1234
         if isinstance(constant, str):
             return level_codes(pd.Series(column), [constant]) == 0
         if column.dtype == object:

@@ -12,6 +12,7 @@ from unitdelta.mechanisms.base import is_labels
 from unitdelta.mechanisms.levels import spelled_numbers, spells_whole_numbers
 
 _DURATION = r"(-?\d+ days?,? )?[-+]?\d+:\d\d(:\d\d(\.\d+)?)?|-?\d+ days?|P[\d.YMWDTHS]+"
+_DATES_ARE_DAYS = "A date counts as its days since 1970-01-01, so compare it with such a number."
 
 Columns = Mapping[str, pd.Series]  # by the names that the expression has for them
 
@@ -32,6 +33,9 @@ def check_comparisons(tree: ast.expr, columns: Columns, title: str, reads_digits
     for left, operator, right in _comparisons(tree):
         by_digits = reads_digits and isinstance(operator, ast.Eq | ast.NotEq)
         for text, other in ((left, right), (right, left)):
+            if _is_date(other, columns) and _is_date_in_digits(text):
+                cause = f"{title} compares {_described(other, columns)} with {ast.unparse(text)}."
+                raise UnitdeltaError(cause, _DATES_ARE_DAYS)
             if not _is_text(text, columns) or _may_be_text(other, columns):
                 continue
             if not (by_digits and _can_spell(text, other, columns)):
@@ -91,6 +95,16 @@ def _is_quoted(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str)
 
 
+def _is_date(node: ast.expr, columns: Columns) -> bool:
+    column = _column_of(node, columns)
+    return column is not None and column.dtype.kind == "M"
+
+
+def _is_date_in_digits(node: ast.expr) -> bool:
+    """Such as 20250115. As a count of days, that would lie thousands of years ahead."""
+    return isinstance(node, ast.Constant) and isinstance(node.value, int) and node.value > 190_000
+
+
 def _column_of(node: ast.expr, columns: Columns) -> pd.Series | None:
     return columns.get(node.id) if isinstance(node, ast.Name) else None
 
@@ -115,7 +129,7 @@ def _may_be_text(node: ast.expr, columns: Columns) -> bool:
 def _can_spell(text: ast.expr, number: ast.expr, columns: Columns) -> bool:
     """Whether this text could equal that number by its digits. One of them must be a constant."""
     column = _column_of(number, columns)
-    if column is not None and column.dtype.kind == "M":
+    if _is_date(number, columns):
         return False
     if column is not None and is_labels(column):  # all digits here, but 'x' could be among them
         return _is_quoted(text)
@@ -148,16 +162,15 @@ def _described(node: ast.expr, columns: Columns) -> str:
     written = shorten(ast.unparse(node), 60)
     if column is None:
         return f"the {'text' if _is_text(node, columns) else 'number'} {written}"
-    if is_labels(column):
+    if _is_text(node, columns):
         return f"the text in {written} ({listing(column.cat.categories, 3)})"
     contents = {"M": "dates", "b": "flags"}.get(column.dtype.kind, "numbers")
     return f"the {contents} in {written}"
 
 
 def _fix(text: ast.expr, other: ast.expr, columns: Columns) -> str:
-    other_column = _column_of(other, columns)
-    if other_column is not None and other_column.dtype.kind == "M":
-        return "A date counts as its days since 1970-01-01, so compare it with such a number."
+    if _is_date(other, columns):
+        return _DATES_ARE_DAYS
     if _column_of(text, columns) is None:
         return "Compare it with a number, or with True or False."
     return f"Compare it with a label in quotes, as in {_example_test(text, columns)}."

@@ -52,8 +52,10 @@ class Output:
 
 
 def tabulated(predict: Callable[[pd.DataFrame], Any], rows: pd.DataFrame) -> Any:
-    """What `predict` gives, with a list of lists or of dicts as a table with a row for each row."""
+    """What `predict` gives, with a dict, or a list of lists or dicts, made into a table."""
     scores = predict(rows)
+    if isinstance(scores, dict) and all(np.ndim(values) == 1 for values in scores.values()):
+        return pd.DataFrame(scores)
     if not isinstance(scores, list | tuple) or not len(scores):
         return scores
     if isinstance(scores[0], dict):

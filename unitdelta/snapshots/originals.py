@@ -70,13 +70,18 @@ def restorers(
         return [None, _spellings(name, settled, sources)[0]]  # it may take off the % itself
     if not by_hand or any(column.head(1000).nunique() > FEW_VALUES for column in settled):
         return [None]
-    whole = dtype.kind == "f" and all((column.dropna() % 1 == 0).all() for column in settled)
+    whole = dtype.kind == "f" and all(map(_fits_integers, settled))
     others: list[Restorer | None] = [_whole] * whole
     if not typed:
         written, read = _spellings(name, settled, sources)
         flags = whole and all(all_match(s.column(name), "(?i)^(\\D*)$") for s in sources)
         return [read if flags else None, written, *others]
     return [None, *others]
+
+
+def _fits_integers(column: pd.Series) -> bool:
+    values = column.dropna()
+    return bool(((values % 1 == 0) & (abs(values) < 2**63)).all())
 
 
 def _spellings(

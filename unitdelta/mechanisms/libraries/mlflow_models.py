@@ -66,9 +66,12 @@ class Pyfunc(Estimator):
 
     def predict(self, X: Any, output: Output) -> Any:
         scores = tabulated(self._call, X)
-        if output.method or output.part is not None:
-            return one_of(scores, output.method or self.outputs[output.part or 0])
-        if not isinstance(scores, dict) and np.size(scores) == len(X):
+        if output.part is not None:  # an array has the signature's outputs, without their names
+            is_named = isinstance(scores, pd.DataFrame)
+            return one_of(scores, self.outputs[output.part] if is_named else str(output.part))
+        if output.method:
+            return one_of(scores, output.method)
+        if np.size(scores) == len(X):
             self._refuse_labels(_as_column(scores), X)
         return scores
 
@@ -82,9 +85,10 @@ class Pyfunc(Estimator):
             return array if self.inputs.inputs[0].shape[1:] else array.ravel()
         for place, kind in enumerate(map(np.dtype, self.kinds)):
             column = X.iloc[:, place]
-            if kind.kind in "fib" and column.dtype.kind in "fiub":
-                cast = column.fillna(0).astype(kind) if kind.kind != "f" else column.astype(kind)
-                X.isetitem(place, cast if kind.kind == "f" or (cast == column).all() else column)
+            is_number = kind.kind in "fib" and column.dtype.kind in "fiub"
+            # Whether a gap is allowed among whole numbers is for MLflow to say.
+            if is_number and (kind.kind == "f" or not column.hasnans):
+                X.isetitem(place, cast_without_loss(X.iloc[:, [place]], kind).ravel())
         return X
 
     def _refuse_labels(self, scores: pd.Series, X: pd.DataFrame) -> None:
@@ -114,7 +118,10 @@ class Pyfunc(Estimator):
 
 
 def _as_column(scores: Any) -> pd.Series:
-    return pd.Series(np.ravel(scores)).infer_objects()
+    """Floats with a None among them, and Decimals, come as objects."""
+    column = pd.Series(np.ravel(scores)).infer_objects()
+    is_fractional = pd.api.types.infer_dtype(column) in ("floating", "decimal", "empty")
+    return column.astype(np.float64) if is_fractional else column
 
 
 def _are_scores(values: pd.Series) -> bool:

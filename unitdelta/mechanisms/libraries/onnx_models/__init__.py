@@ -35,11 +35,13 @@ class Onnx(Estimator):
         self._read_outputs(Graph(model))
         self._read_levels(model)
         self.class_scores: ClassScores | None = None
-        self.needs_rows = self.classes is not None or self.session.batch_size is not None
+        self.needs_rows = bool(self.classes or self.session.batch_size or self.doubtful_nones)
 
     def _read_outputs(self, graph: Graph) -> None:
         label = graph.label_output(self.session.float_outputs)
-        self.label = Label(label, graph.is_position(label)) if label else None
+        self.label = (
+            Label(label, graph.is_position(label), graph.has_calibrated_svm) if label else None
+        )
         self.scores = [name for name in self.session.float_outputs if name != label]
         self.gives_labels = not self.scores
         classes = graph.classes(label, self.scores)
@@ -54,18 +56,17 @@ class Onnx(Estimator):
     def _read_levels(self, model: Any) -> None:
         known = text_levels(model, self.session)
         self.levels = {place: column.levels for place, column in known.items()}
-        self.missing_as = {place: column.missing for place, column in known.items()}
-        self.choices = [
-            f"a gap in {self.names[place] if self.names else 'a text column'} is its level None"
-            for place, column in known.items()
-            if column.missing == "None"
-        ]
+        self.missing_as = {
+            place: column.missing for place, column in known.items() if column.is_certain
+        }
+        self.doubtful_nones = [place for place, column in known.items() if not column.is_certain]
 
     @property
     def text(self) -> frozenset[int]:
         return self.session.text_places
 
     def learn_from(self, X: pd.DataFrame) -> None:
+        self._settle_nones(X)
         rows = self.session.usable_rows(X)
         self.session = self.session.with_any_batch_size(rows)
         if self.classes is None:
@@ -74,10 +75,31 @@ class Onnx(Estimator):
         self.class_scores = checked_scores(self.session, rows, self.label, self.scores, named)
         self.classes = self.class_scores.classes
         if self.lost_class_names:
-            self.cautions = ["does not name its classes, so they are numbered in order from 0."]
+            self._caution("does not name its classes, so they are numbered in order from 0.")
+        if self.class_scores.disagrees:
+            self._caution(
+                "predicts labels that disagree with its probabilities, as a weak SVC can."
+            )
         if not self.class_scores.are_probabilities:
             self.gives_margin = True
             self.link = "other"
+
+    def _settle_nones(self, X: pd.DataFrame) -> None:
+        """A level None is taken for the gaps, unless the rows also have it as a label."""
+        for place in self.doubtful_nones:
+            column = X.iloc[:, place]
+            if not column.hasnans:
+                continue
+            is_real = (column == "None").any()
+            self.missing_as = {**self.missing_as, place: "" if is_real else "None"}
+            reading = "an unknown level" if is_real else "that level"
+            self._caution(
+                f"has a level None in {column.name}, which may or may not have stood for a gap in "
+                f"training. A gap is sent as {reading}."
+            )
+
+    def _caution(self, text: str) -> None:
+        self.cautions = [*self.cautions, text]
 
     def choose(self, name: str, options: MechanismOptions) -> Output:
         if self.scores == [options.score]:  # it names the only score that there is

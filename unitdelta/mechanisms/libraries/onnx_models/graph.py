@@ -18,6 +18,12 @@ class Graph:
         self.makers = {tensor: node for node in self.nodes for tensor in node.output}
         self.constants = {constant.name: constant for constant in model.graph.initializer}
 
+    @property
+    def has_calibrated_svm(self) -> bool:
+        """Whether an SVM gives probabilities, which are fitted apart from its votes."""
+        svms = (node for node in self.nodes if node.op_type == "SVMClassifier")
+        return any(a.name == "prob_a" and a.floats for node in svms for a in node.attribute)
+
     def label_output(self, float_outputs: Sequence[str]) -> str | None:
         """The output that holds each row's predicted class, which may be stored as a float."""
         # An export with output_class_labels also gives the list of all classes.

@@ -28,6 +28,7 @@ class Label:
 
     output: str
     is_position: bool  # it counts the classes from 0, whatever they are called
+    may_disagree: bool  # it comes from another fit than the probabilities do
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class ClassScores:
     classes: Sequence[Any]
     are_probabilities: bool  # if not, they are margins
     sign: float = 1.0
+    disagrees: bool = False  # with a label that is allowed to
 
     def on(self, session: Session, rows: pd.DataFrame) -> Floats:
         """An array of (rows, classes)."""
@@ -80,7 +82,7 @@ def checked_scores(
     (labels,) = session.run(rows[scored], [label.output])
     if label.is_position:
         labels = np.array(classes)[labels.astype(np.int64)]
-    return _borne_out(reading, scores, pd.Series(labels[:, 0]))
+    return _borne_out(reading, scores, pd.Series(labels[:, 0]), label.may_disagree)
 
 
 def _stretched(rows: pd.DataFrame) -> pd.DataFrame:
@@ -96,7 +98,9 @@ def _stretched(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _borne_out(reading: ClassScores, scores: Floats, labels: pd.Series) -> ClassScores:
+def _borne_out(
+    reading: ClassScores, scores: Floats, labels: pd.Series, may_disagree: bool
+) -> ClassScores:
     seen = sorted(labels.unique().tolist())
     if not (level_codes(labels, reading.classes) >= 0).all():
         if len(seen) != len(reading.classes):
@@ -114,6 +118,8 @@ def _borne_out(reading: ClassScores, scores: Floats, labels: pd.Series) -> Class
     for candidate in candidates:
         if _agrees(candidate, candidate.per_class(scores), predicted):
             return candidate
+    if may_disagree and reading.are_probabilities:
+        return replace(reading, disagrees=True)
     raise UnitdeltaError(
         "Its scores disagree with the labels that it predicts, "
         "so it is unclear which score belongs to which class.",

@@ -80,7 +80,7 @@ class Session:
                 values = columns.astype(object).fillna("").map(str).to_numpy(object)
             else:
                 values = cast_without_loss(columns, _NUMPY_NAMES.get(kind, kind))
-            tensors[tensor.name] = values if len(tensor.shape) > 1 else values.reshape(len(rows))
+            tensors[tensor.name] = values.reshape(_shape_for(tensor, values))
         return tensors
 
     def run(self, rows: pd.DataFrame, outputs: Sequence[str]) -> list[np.ndarray]:
@@ -152,6 +152,13 @@ class Session:
 def _width_of(tensor: Any) -> int | None:
     width = tensor.shape[-1] if len(tensor.shape) > 1 else 1
     return width if isinstance(width, int) else None
+
+
+def _shape_for(tensor: Any, values: np.ndarray) -> tuple[int, ...]:
+    """The rows come first and the columns last, with any axes of length 1 between them."""
+    if len(tensor.shape) < 2:
+        return (len(values),)
+    return (len(values), *[1] * (len(tensor.shape) - 2), -1)
 
 
 def _element_type(tensor: Any) -> str:

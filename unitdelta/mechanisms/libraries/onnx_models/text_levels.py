@@ -18,6 +18,7 @@ class TextColumn:
 
     levels: tuple[str, ...]
     missing: str  # what to send for a gap
+    is_certain: bool = True  # if not, the level None may be a real one
 
     @classmethod
     def of(cls, level_lists: list[list[str]]) -> "TextColumn":
@@ -26,7 +27,8 @@ class TextColumn:
         # scikit-learn sorts the real levels, and puts the missing one last.
         last_levels = [levels[-1] for levels in level_lists]
         missing = next((name for name in ("nan", "None") if name in last_levels), "")
-        return cls(tuple(known), missing)
+        in_order = all(levels == sorted(levels) for levels in level_lists)
+        return cls(tuple(known), missing, is_certain=not (missing == "None" and in_order))
 
 
 def text_levels(model: Any, session: Session) -> dict[int, TextColumn]:
