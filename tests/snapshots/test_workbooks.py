@@ -92,6 +92,19 @@ def test_a_subtotal_is_found_before_sum_hides_its_label():
     assert two_months.units["delta"].tolist() == [1, 1]
 
 
+@pytest.mark.parametrize(
+    "order", [["area", "is_total"], ["is_total"]], ids=["within", "at the end"]
+)
+def test_subtotals_in_a_long_report(order):
+    shops = pd.DataFrame({"shop": range(30_000), "rev": 2.5, "is_total": False})
+    shops["area"] = shops["shop"] // 1000
+    totals = shops.groupby("area", as_index=False)["rev"].sum().assign(is_total=True)
+    totals["shop"] = totals["area"].map("Area {} Total".format)
+    pd.concat([shops, totals]).sort_values(order).to_csv("a.csv", index=False)
+    with pytest.raises(UnitdeltaError, match="Total' looks like a row of totals"):
+        total_of("a.csv")
+
+
 def test_a_word_alone_makes_no_subtotal():
     assert total_of(csv("shop,rev;Aral,1;BP,2;Total Energies,7;Shell,4;Esso,5")) == 19
     random = np.random.default_rng(0)

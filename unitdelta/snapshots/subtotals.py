@@ -27,11 +27,12 @@ from unitdelta.snapshots.source import Source
 from unitdelta.snapshots.totals import MOST_ROWS
 
 _AVERAGE_LABEL = r"(?i)\S\s+(average|mean|avg|mittelwert|moyenne)$"  # as in North Average
-_ROWS_OF_LONG_FILE = 20_000  # subtotals recur, so a long file shows them in its first rows
+_FIRST_ROWS = 20_000  # subtotals recur, so a long file shows them in its first rows
 _LONGEST_PIVOT = 2_000  # rows
 _LARGEST_PARQUET = 2**24  # bytes; a larger file is no report, and its unread columns cost time
 _ROUNDING = 1e-3
 _MOST_LEVELS = 4  # of subtotals within subtotals
+_MANY_MATCHES = 5  # too many for chance, wherever they stand
 _ADVICE = "If those are subtotals, remove them: they count other rows twice."
 
 
@@ -50,7 +51,7 @@ def check_subtotals(
     source = source.lines or source
     if source.format == "parquet" and (source.size or 0) > _LARGEST_PARQUET:
         return
-    source = _first_rows(source)
+    source = _rows_to_check(source)
     numbers = cache(lambda: _numbers(source, read))
     warnings = [
         _check_column(source, name, labels, numbers)
@@ -71,7 +72,7 @@ def _check_column(
         return max((weigh(values, suspects) for values in columns), default=_Evidence.NONE)
 
     for pattern, weigh in ((TOTAL_LABEL, _evidence_of_sums), (_AVERAGE_LABEL, _evidence_of_means)):
-        suspects = pc.match_substring_regex(labels, pattern).fill_null(False).to_numpy()
+        suspects = _matching(labels, pattern)
         strength = evidence(suspects, weigh)
         example = labels[int(suspects.argmax())].as_py()
         if strength == _Evidence.CERTAIN:
@@ -98,11 +99,17 @@ def _pivot_warning(source: Source, numbers: Callable[[], dict[str, Floats]]) -> 
     return None
 
 
-def _first_rows(source: Source) -> Source:
-    if source.rows <= MOST_ROWS:
+def _rows_to_check(source: Source) -> Source:
+    """The first rows, unless the subtotals could all stand at the end of a report."""
+    if source.rows <= _FIRST_ROWS:
         return source
-    rows = _ROWS_OF_LONG_FILE
-    return replace(source, rows=rows, read=lambda position: source.read(position)[:rows])
+    first = replace(source, rows=_FIRST_ROWS, read=lambda place: source.read(place)[:_FIRST_ROWS])
+    has_suspects = any(_matching(labels, TOTAL_LABEL).any() for _, labels in _text_columns(first))
+    return first if has_suspects or source.rows > MOST_ROWS else source
+
+
+def _matching(labels: pa.ChunkedArray, pattern: str) -> Bools:
+    return pc.match_substring_regex(labels, pattern).fill_null(False).to_numpy()
 
 
 def _text_columns(source: Source) -> Iterator[tuple[str, pa.ChunkedArray]]:
@@ -159,7 +166,8 @@ class _Blocks:
     def evidence_of_sums(self) -> _Evidence:
         matches = _close(self.claimed, self.sums)
         most_match = 2 * matches.sum() > len(matches) and (self.sizes[matches] > 1).any()
-        if most_match and matches.sum() > 1 and self.ends_the_file:
+        is_regular = matches.sum() >= _MANY_MATCHES or (matches.sum() > 1 and self.ends_the_file)
+        if most_match and is_regular:
             return _Evidence.CERTAIN
         # Rounded figures come near their subtotal, and suppressed ones leave it larger.
         all_near = (self.sums > 0).all() and (self.claimed >= 0.9 * self.sums).all()
