@@ -253,3 +253,11 @@ def test_a_worker_that_finds_other_code_stops_the_run(address):
     write("score.py", SCRIPTS["function"])
     with pytest.raises(UnitdeltaError, match="score.py:model gives other values in a worker"):
         attribute(ROWS, ROWS, model="score.py:model", cluster=address, out="run")
+
+
+def test_a_model_that_a_worker_cannot_load_is_a_plain_error(address):
+    write("feat.py", FEATURES.format(factor=2))
+    fit = "smf.ols('id ~ feat.scale(x)', pd.DataFrame({'id': [1, 2, 4], 'x': [1, 2, 3]})).fit()"
+    write("fit.py", f"import feat, pandas as pd, statsmodels.formula.api as smf\nmodel = {fit}")
+    with pytest.raises(UnitdeltaError, match="worker process cannot load the model"):
+        attribute(ROWS, ROWS, model="fit.py:model", cluster=address, out="run")

@@ -37,7 +37,7 @@ def _call(parcel: Parcel, *arguments: Any) -> Any:
     try:
         return parcel(*arguments)
     except UnitdeltaError as error:
-        return error
+        return UnitdeltaError(str(error))  # without its cause, which may not pickle
 
 
 @dataclass(frozen=True)

@@ -241,6 +241,7 @@ def _place_of(module: ModuleType) -> str | None:
 def _is_installed(place: str) -> bool:
     """Whether this file or folder lies within a folder of libraries that is on the path."""
     path = Path(place).absolute()
+    # The current folder holds the user's own code, even if a library was bundled beside it.
     folders = {Path(folder).absolute() for folder in sys.path} - {Path.cwd()}
     return any(_holds_libraries(folder) and path.is_relative_to(folder) for folder in folders)
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from unitdelta.errors import UnitdeltaError
@@ -44,8 +45,14 @@ def _show_rows(
     assert isinstance(mechanism, Trained)
     names = list(mechanism.inputs)
     having = [frame[names] for frame in data.frames if set(names) <= set(frame)]
-    rows = pd.concat([frame.iloc[check_rows(frame, _ROWS)] for frame in having], ignore_index=True)
+    rows = pd.concat(map(_some_rows, having), ignore_index=True)
     try:
         model.estimator.learn_from(mechanism.feed(rows))
     except UnitdeltaError as error:
         raise UnitdeltaError(f"The model {model.name} cannot be used. {error}") from error
+
+
+def _some_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows from all over the snapshot, and each column's first gap however many columns it has."""
+    first_gaps = [column.isna().argmax() for _, column in frame.items()]
+    return frame.iloc[np.union1d(check_rows(frame, _ROWS), first_gaps)]

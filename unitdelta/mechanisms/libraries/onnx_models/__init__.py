@@ -39,9 +39,9 @@ class Onnx(Estimator):
 
     def _read_outputs(self, graph: Graph) -> None:
         label = graph.label_output(self.session.float_outputs)
-        self.label = (
-            Label(label, graph.is_position(label), graph.has_calibrated_svm) if label else None
-        )
+        self.label: Label | None = None
+        if label is not None:
+            self.label = Label(label, graph.is_position(label), graph.has_calibrated_svm)
         self.scores = [name for name in self.session.float_outputs if name != label]
         self.gives_labels = not self.scores
         classes = graph.classes(label, self.scores)
