@@ -60,6 +60,11 @@ SCRIPTS = {
         "import feat\nfrom joblib import Parallel, delayed\n"
         "def model(rows): return Parallel(2)(delayed(feat.scale)(x) for x in rows['x'])"
     ),
+    "pandas accessor": (
+        "import feat, pandas as pd\n@pd.api.extensions.register_dataframe_accessor('shipped')\n"
+        "class Features:\n def __init__(self, rows): self.x = feat.scale(rows['x'])\n"
+        "def model(rows): return rows.shipped.x"
+    ),
     "pickle opened late": (
         "import joblib, os\ndef model(rows):\n"
         " return joblib.load(os.path.dirname(__file__) + '/scorer.pkl').predict(rows)"

@@ -19,6 +19,7 @@ from types import ModuleType
 from typing import TypeVar
 
 import joblib
+import pandas as pd
 
 Loaded = TypeVar("Loaded")
 
@@ -45,6 +46,7 @@ class OwnCode:
         self.modules: dict[str, ModuleType] = {}
         # A module that was made by hand, as a script's is, cannot be found again by its name.
         self.importable: set[str] = set()
+        self._accessors: dict[tuple[type, str], object] = {}
         self._is_active = False
         importlib.invalidate_caches()
         self._shipped = self._find_shipped()
@@ -61,6 +63,7 @@ class OwnCode:
             if not self._is_active:
                 stack.enter_context(self._own_modules())
                 stack.enter_context(self._own_search_path())
+                stack.enter_context(self._own_accessors())
                 # joblib's workers outlive a call, and would keep this model's modules for the next.
                 stack.enter_context(joblib.parallel_config(backend="sequential"))
             yield
@@ -95,6 +98,19 @@ class OwnCode:
             sys.path = usual_path
             if added:
                 self._keep_folders(added)
+
+    @contextlib.contextmanager
+    def _own_accessors(self) -> Iterator[None]:
+        """A module may also put its code on pandas' classes, as in `frame.features.scale()`."""
+        for (owner, name), accessor in self._accessors.items():
+            setattr(owner, name, accessor)
+        before = _pandas_accessors()
+        try:
+            yield
+        finally:
+            for key, accessor in _pandas_accessors().items():
+                if before.get(key) is not accessor:
+                    self._accessors[key] = accessor
 
     def _keep_folders(self, added: Sequence[str]) -> None:
         """Remembers the folders that a model put on the path. A library's stay for everyone."""
@@ -201,6 +217,15 @@ def owners_of(module_name: str) -> list[OwnCode]:
     """The code of each model that has imported a module of this name."""
     having = (code for code in list(_all_code) if module_name in code.modules)
     return [code for code in having if module_name in code.importable]
+
+
+def _pandas_accessors() -> dict[tuple[type, str], object]:
+    """Each accessor that is registered now, by its class and name."""
+    accessors = {}
+    for owner in (pd.DataFrame, pd.Series, pd.Index):
+        for name in owner._accessors & vars(owner).keys():
+            accessors[owner, name] = vars(owner)[name]
+    return accessors
 
 
 def _absolute(folders: Iterable[str | Path]) -> list[str]:
