@@ -5,12 +5,12 @@ import glob
 import os
 import re
 import shutil
-import time
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from unitdelta import azure_blobs
 from unitdelta.errors import UnitdeltaError, describe, optional
 
 
@@ -33,7 +33,6 @@ _CLIENTS = (
     *("s3fs", "botocore", "aiobotocore", "gcsfs", "google", "adlfs", "azure"),
     *("aiohttp", "fsspec"),
 )
-_COPY_SECONDS = 3600  # how long Azure may take over one file
 
 
 def is_url(text: object) -> bool:
@@ -99,9 +98,10 @@ def as_os_errors() -> Iterator[None]:
 
 def _comes_from_a_client(error: Exception) -> bool:
     """Some raise errors of their own classes, and adlfs raises ValueError and RuntimeError."""
-    *_, (innermost, _line) = traceback.walk_tb(error.__traceback__)
-    modules = type(error).__module__, innermost.f_globals.get("__name__", "")
-    return any(module.partition(".")[0] in _CLIENTS for module in modules)
+    frames = [frame for frame, _line in traceback.walk_tb(error.__traceback__)]
+    raised_in = frames[-1].f_globals.get("__name__", "")
+    defined_in = type(error).__module__
+    return any(module.partition(".")[0] in _CLIENTS for module in (raised_in, defined_in))
 
 
 def entries(folder: Path) -> list[str]:
@@ -140,40 +140,12 @@ def move(source: Path, target: Path, last: str = "") -> None:
     for file in sorted(files, key=f"{old}/{last}".__eq__):
         copy = new + file.removeprefix(old)
         store.cp_file(file, copy)
-        if _is_azure(store):
-            _wait_for_copy(store, copy)
+        if azure_blobs.is_azure(store):
+            azure_blobs.wait_for_copy(store, copy)
         store.rm_file(file)
-    if files != [old]:
-        _remove_empty_folders(store, old)
-
-
-def _is_azure(store: Any) -> bool:
-    return "abfs" in store.protocol
-
-
-def _wait_for_copy(store: Any, copy: str) -> None:
-    """Azure copies in the background, and adlfs returns as soon as the copy has begun."""
-    from fsspec.asyn import sync
-
-    container, name, _version = store.split_path(copy)
-    blob = store.service_client.get_blob_client(container, name)
-    deadline = time.monotonic() + _COPY_SECONDS
-    while True:
-        status = sync(store.loop, blob.get_blob_properties).copy.status
-        if status == "success":
-            return
-        if status != "pending" or time.monotonic() > deadline:
-            raise OSError(f"the copy to {copy} did not finish: it is {status}")
-        time.sleep(0.2)
-
-
-def _remove_empty_folders(store: Any, top: str) -> None:
-    """An Azure account with a hierarchical namespace keeps a folder after its last file."""
-    if _is_azure(store) and store.exists(top):
-        folders = {top, *(name.rstrip("/") for name in store.find(top, withdirs=True))}
-        for folder in sorted(folders, reverse=True):
-            with contextlib.suppress(FileNotFoundError):
-                store.rm_file(folder)
+    was_folder = files != [old]
+    if was_folder and azure_blobs.is_azure(store):
+        azure_blobs.remove_empty_folders(store, old)
 
 
 def download(remote: Path, local: Path) -> None:
@@ -195,7 +167,8 @@ def remove(path: Path) -> None:
         # One by one, since fsspec's `rm` would take a [ or * in the path for a pattern.
         for file in store.find(inner_path(path)):
             store.rm_file(file)
-        _remove_empty_folders(store, inner_path(path))
+        if azure_blobs.is_azure(store):
+            azure_blobs.remove_empty_folders(store, inner_path(path))
     elif path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:

@@ -12,7 +12,7 @@ from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.mechanisms.base import Mechanism, is_labels
 from unitdelta.mechanisms.expression import Expression
 from unitdelta.mechanisms.expression_types import ranked_against_text
-from unitdelta.mechanisms.loading import Loaded
+from unitdelta.mechanisms.loading import Loaded, Reads
 from unitdelta.mechanisms.offset import Offsets, Shifted
 from unitdelta.mechanisms.placing import place_lists
 from unitdelta.mechanisms.spelling import Chosen, choose_spellings, depends_on_order
@@ -28,7 +28,7 @@ _USUAL_MARKERS = frozenset([-99, -999, -9999, -99999, -999999])
 
 
 def columns_read(
-    named: tuple[str | None, ...] | None, inputs: Sequence[str], frame: pd.DataFrame
+    named: Reads, inputs: Sequence[str], frame: pd.DataFrame
 ) -> tuple[str | None, ...]:
     """The columns that a model names or, if it names none, all inputs that the snapshot has."""
     return tuple(name for name in inputs if name in frame) if named is None else named

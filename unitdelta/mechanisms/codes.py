@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 from unitdelta.mechanisms.expression import parse_expression
 from unitdelta.mechanisms.expression_types import compared_with_text
 from unitdelta.mechanisms.levels import are_text
-from unitdelta.mechanisms.loading import Loaded
+from unitdelta.mechanisms.loading import Loaded, Reads
 from unitdelta.options import MechanismOptions
 from unitdelta.snapshots.source import Source
-
-Reads = tuple[str | None, ...] | None  # a model's columns, in the order of its own inputs
 
 
 def inputs_as_numbers(models: Sequence[Loaded], reads: Sequence[Reads]) -> set[str]:

@@ -35,16 +35,22 @@ def _logical(test: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
 def _equal(a: Any, b: Any) -> Any:
     """A label equals the number that it spells: k == 2 and k == '2' mean the same."""
     for column, constant in ((a, b), (b, a)):
-        if np.ndim(column) == 0 or np.ndim(constant) > 0:
-            continue
-        if isinstance(constant, str) and column.dtype != object:
-            return column == spelled_numbers([constant])[0]  # a CSV's 01234 is read as 1234
-        if isinstance(constant, str):
-            return level_codes(pd.Series(column), [constant]) == 0
-        if column.dtype == object:
-            codes, labels = pd.factorize(column)
-            return np.append(spelled_numbers(labels) == constant, False)[codes]
+        if np.ndim(column) > 0 and np.ndim(constant) == 0:
+            return _equal_to_constant(column, constant)
     return a == b
+
+
+def _equal_to_constant(column: np.ndarray, constant: str | float) -> np.ndarray:
+    holds_labels = column.dtype == object
+    if holds_labels and isinstance(constant, str):
+        return level_codes(pd.Series(column), [constant]) == 0
+    if holds_labels:
+        codes, labels = pd.factorize(column)
+        matches = spelled_numbers(labels) == constant
+        return np.append(matches, False)[codes]  # a gap has the code -1, and so is no match
+    if isinstance(constant, str):
+        return column == spelled_numbers([constant])[0]  # a CSV's 01234 is read as 1234
+    return column == constant
 
 
 def _where(test: Any, yes: Any, no: Any) -> Any:

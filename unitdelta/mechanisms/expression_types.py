@@ -31,16 +31,15 @@ def check_comparisons(tree: ast.expr, columns: Columns, title: str, reads_digits
     `reads_digits` says that the text '2' equals the number 2, as in `expr:` but not in a formula.
     """
     for left, operator, right in _comparisons(tree):
-        by_digits = reads_digits and isinstance(operator, ast.Eq | ast.NotEq)
-        for text, other in ((left, right), (right, left)):
-            if _is_date(other, columns) and _is_date_in_digits(text):
-                cause = f"{title} compares {_described(other, columns)} with {ast.unparse(text)}."
+        by_digits = reads_digits and _is_equality(operator)
+        for one, other in ((left, right), (right, left)):
+            if _is_date(one, columns) and _is_date_in_digits(other):
+                cause = f"{title} compares {_described(one, columns)} with {ast.unparse(other)}."
                 raise UnitdeltaError(cause, _DATES_ARE_DAYS)
-            if not _is_text(text, columns) or _may_be_text(other, columns):
-                continue
-            if not (by_digits and _can_spell(text, other, columns)):
-                sides = f"{_described(text, columns)} with {_described(other, columns)}"
-                raise UnitdeltaError(f"{title} compares {sides}.", _fix(text, other, columns))
+            text_with_number = _is_text(one, columns) and not _may_be_text(other, columns)
+            if text_with_number and not (by_digits and _can_spell(one, other, columns)):
+                sides = f"{_described(one, columns)} with {_described(other, columns)}"
+                raise UnitdeltaError(f"{title} compares {sides}.", _fix(one, other, columns))
 
 
 def compared_with_text(tree: ast.expr) -> set[str]:
@@ -48,7 +47,7 @@ def compared_with_text(tree: ast.expr) -> set[str]:
     names = set()
     for left, operator, right in _comparisons(tree):
         for one, other in ((left, right), (right, left)):
-            with_column = isinstance(other, ast.Name) and isinstance(operator, ast.Eq | ast.NotEq)
+            with_column = isinstance(other, ast.Name) and _is_equality(operator)
             if isinstance(one, ast.Name) and (_is_quoted(other) or with_column):
                 names.add(one.id)
     return names
@@ -58,7 +57,7 @@ def ranked_against_text(tree: ast.expr) -> set[str]:
     """The names that the expression compares with quoted text by < or >."""
     names = set()
     for left, operator, right in _comparisons(tree):
-        if not isinstance(operator, ast.Eq | ast.NotEq) and (_is_quoted(left) or _is_quoted(right)):
+        if not _is_equality(operator) and (_is_quoted(left) or _is_quoted(right)):
             names |= {side.id for side in (left, right) if isinstance(side, ast.Name)}
     return names
 
@@ -91,6 +90,10 @@ def _operands_of_arithmetic(tree: ast.expr) -> Iterator[ast.expr]:
                 yield from arguments
 
 
+def _is_equality(operator: ast.cmpop) -> bool:
+    return isinstance(operator, ast.Eq | ast.NotEq)
+
+
 def _is_quoted(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str)
 
@@ -101,7 +104,7 @@ def _is_date(node: ast.expr, columns: Columns) -> bool:
 
 
 def _is_date_in_digits(node: ast.expr) -> bool:
-    """Such as 20250115. As a count of days, that would lie thousands of years ahead."""
+    """Such as 20250115. As a count of days, that would lie centuries ahead."""
     return isinstance(node, ast.Constant) and isinstance(node.value, int) and node.value > 190_000
 
 

@@ -40,8 +40,7 @@ class Isolated:
 
     def predict(self, frame: pd.DataFrame) -> Any:
         scores = _call(self.code, self.mechanism.predict, frame)
-        if len(frame) >= _TEST_ROWS or self.test_rows is None:
-            self._keep_test_rows(frame)
+        self._keep_test_rows(frame)
         return scores
 
     def structure(self) -> Structure:
@@ -55,7 +54,8 @@ class Isolated:
         return replace(structure, summands=summands, head=head)
 
     def _keep_test_rows(self, frame: pd.DataFrame) -> None:
-        if self.test_rows is None or len(self.test_rows) < _TEST_ROWS:
+        """Keeps the first rows that it scores, until a call brings a full set."""
+        if self.test_rows is None or len(self.test_rows) < _TEST_ROWS <= len(frame):
             self.test_rows = frame.head(_TEST_ROWS).copy()
 
     def __reduce__(self) -> tuple[Callable[..., "Isolated"], tuple[Any, ...]]:

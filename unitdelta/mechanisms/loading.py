@@ -24,6 +24,9 @@ from unitdelta.mechanisms.trained import Trained
 from unitdelta.notes import Notes
 from unitdelta.options import MechanismOptions
 
+# A model's columns in the order of its own inputs, or None if it reads all the run's inputs.
+Reads = tuple[str | None, ...] | None
+
 
 @dataclass(frozen=True)
 class Loaded:

@@ -9,7 +9,7 @@ from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.mechanisms.codes import inputs_as_numbers, is_numeric_target
 from unitdelta.mechanisms.expression import parse_definition
 from unitdelta.mechanisms.fitting.formula import Formula
-from unitdelta.mechanisms.loading import Loaded, load_models
+from unitdelta.mechanisms.loading import Loaded, Reads, load_models
 from unitdelta.mechanisms.offset import Offsets
 from unitdelta.notes import Notes
 from unitdelta.options import Options, flag
@@ -32,11 +32,11 @@ class Roles:
         default_factory=dict
     )  # from the formula's names to the snapshots'
     loaded: Sequence[Loaded] = ()  # one per snapshot, or none
-    reads: Sequence[tuple[str | None, ...] | None] = ()  # None reads all the inputs
+    reads: Sequence[Reads] = ()  # None reads all the inputs
     offsets: Offsets = Offsets()
     idle: frozenset[str] = frozenset()  # inputs that are read only as offsets
     noise: Sequence[Loaded] = ()
-    noise_reads: Sequence[tuple[str | None, ...] | None] = ()
+    noise_reads: Sequence[Reads] = ()
 
     @property
     def extras(self) -> frozenset[str]:
@@ -194,7 +194,7 @@ def _specs(options: Options, snapshots: int) -> list[Any]:
 
 def _columns_of(
     model: Loaded, source: Source, given: Sequence[str], ignored: Sequence[str]
-) -> tuple[str | None, ...] | None:
+) -> Reads:
     width = model.estimator.width
     if model.names is None:
         own = tuple(name for name in given if name in source.positions)

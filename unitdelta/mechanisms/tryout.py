@@ -8,7 +8,7 @@ import pandas as pd
 
 from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms.binding import bind, columns_read
-from unitdelta.mechanisms.loading import Loaded, from_estimator
+from unitdelta.mechanisms.loading import Loaded, Reads, from_estimator
 from unitdelta.mechanisms.trained import Trained
 from unitdelta.notes import Notes
 from unitdelta.options import MechanismOptions
@@ -20,14 +20,14 @@ _ROWS = 250  # from each snapshot
 
 def tried_out(
     models: Sequence[Loaded],
-    reads: Sequence[tuple[str | None, ...] | None],
+    reads: Sequence[Reads],
     inputs: Sequence[str],
     data: Partitions,
     declared: Collection[str],
     options: MechanismOptions,
     notes: Notes,
 ) -> list[Loaded]:
-    """The same models, each with its output chosen. Those that were one object still are."""
+    """The same models, each with its output chosen. A model given twice is tried only once."""
     ready: dict[int, Loaded] = {}
     for model, named in zip(models, reads, strict=True):
         if model.estimator.needs_rows and id(model) not in ready:

@@ -134,15 +134,15 @@ def _numbers(written: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedA
     text = pc.replace_substring_regex(
         text, r"^\(\s*([\d.,][^()]*?)\s*\)$|^([\d.,][^-]*)-$", r"-\1\2"
     )
-    is_true = _are_true_numbers(written, source.notation)
-    typed = text.filter(pc.invert(is_true))
+    is_true_number = _are_true_numbers(written, source.notation)
+    typed = text.filter(pc.invert(is_true_number))
     marked = typed.filter(pc.match_substring_regex(typed, "[.,]"))[:1000].to_pylist()
     notation = source.notation.of_column(marked)
     if unit not in (None, "%"):
         notation = notation.of_money(unit, marked)
     mark = notation.mark
     if source.notation.has_true_numbers:
-        text = pc.if_else(is_true, pc.replace_substring(text, ".", mark), text)
+        text = pc.if_else(is_true_number, pc.replace_substring(text, ".", mark), text)
     thousands = _SPACES + ("," if mark == "." else ".")
     pattern = _NUMBER.replace("T", thousands).replace("M", re.escape(mark))
     plain = pc.and_(

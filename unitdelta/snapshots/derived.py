@@ -29,9 +29,8 @@ class Definition:
     name: str
     reads: Sequence[str]
     compute: Callable[[pd.DataFrame], Floats]
-    # Of the names that it reads, those compared with text in any way, and those by < or >.
-    compared_with_text: Collection[str]
-    ranked_against_text: Collection[str]
+    compared_with_text: Collection[str]  # the names that it needs as labels, and not as codes
+    ranked_against_text: Collection[str]  # the names that it compares with text by < or >
 
 
 def derive(
@@ -112,7 +111,9 @@ def _rolled_up(source: Source, ids: Sequence[str], summed: Sequence[str], notes:
             codes = _codes(column)
             if len(odd := np.flatnonzero(codes != codes[firsts][units])):
                 raise _disagreement(name, source, ids, column, (firsts[units[odd[0]]], odd[0]))
-        return (source.read(place) if source.labels_of(name) else column).take(firsts)
+        if source.labels_of(name):  # the rolled-up source puts the labels on its codes itself
+            column = source.read(place)
+        return column.take(firsts)
 
     types = [
         pa.float64() if name in summed else kind

@@ -61,9 +61,10 @@ def own_ids(source: Source, taken: Sequence[str], notes: Notes) -> tuple[str, ..
     """Where a file is compared with itself, an id only names the rows, and any will do."""
     first = [name for name in source.header[:1] if not is_row_index(name)]
     for name in filter(None, [find("id", source.header), *suffixed_ids([source]), *first]):
-        if not _can_be_read(name, [source]):
+        column = source.column_if_readable(name)
+        if column is None:
             continue
-        labels = as_labels(source.column(name))
+        labels = as_labels(column)
         named = (
             fold(name) == "id" or fold(name).endswith("_id") or not all_match(labels, PLAIN_NUMBER)
         )
@@ -71,16 +72,6 @@ def own_ids(source: Source, taken: Sequence[str], notes: Notes) -> tuple[str, ..
             notes.assume(f"id: {name}", f"--id {name}")
             return (name,)
     return ()
-
-
-def _can_be_read(name: str, sources: Sequence[Source]) -> bool:
-    """A column that is only a guess for the id must not stop the run."""
-    try:
-        for source in sources:
-            source.column(name)
-    except UnitdeltaError:
-        return False
-    return True
 
 
 def _guess(sources: Sequence[Source], taken: Sequence[str], notes: Notes) -> tuple[str, ...]:
@@ -106,9 +97,12 @@ def _guess(sources: Sequence[Source], taken: Sequence[str], notes: Notes) -> tup
         next((name for name in source.header if not is_row_index(name)), "") for source in sources
     ]
     for name in dict.fromkeys([*firsts, *filter(is_row_index, shared)]):
-        if name not in shared or not _can_be_read(name, sources):
+        if name not in shared:
             continue
-        columns = labels(name)
+        stored = [source.column_if_readable(name) for source in sources]
+        if any(column is None for column in stored):
+            continue
+        columns = list(map(as_labels, stored))
         fractional = all_match(columns[0], r"^[-+]?[\d.,]+([eE][-+]?\d+)?$") and not all_match(
             columns[0], r"^-?\d+$"
         )

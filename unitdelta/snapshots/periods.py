@@ -71,11 +71,10 @@ class _LongFile:
     def _days(self, labels: pa.ChunkedArray) -> pd.DatetimeIndex:
         """The calendar day as it is written, whatever the time zone."""
         written = pc.replace_substring_regex(labels, r"^(\d{4}-\d\d-\d\d)[ T].*", r"\1")
-        source, form = self.source, self.source.notation.dates or ""
+        source = self.source
+        form = source.notation.dates or ""
         if form.endswith("%z"):
-            written = pc.replace_substring_regex(written, r"(:\d\d[.\d]*)\s*(Z|[-+][\d:]+)$", r"\1")
-            local_form = form.removesuffix("%z").rstrip()
-            source = replace(source, notation=replace(source.notation, dates=local_form))
+            written, source = _without_offsets(written, source, form)
         months = pc.replace_substring_regex(written, r"^(\d{4}-\d\d)$", r"\1-01")
         dates = interpret(
             months if self.period not in ("day", "week") else written, source, self.time
@@ -140,10 +139,7 @@ class _LongFile:
                     "New Year, that is wrong: write them with their year, as in 2024-W52."
                 )
             return ordered
-        labels = self.source.labels_of(self.time)
-        by_code = list(dict.fromkeys(tidy(labels[code]) for code in sorted(labels)))
-        if set(self.values) <= set(by_code):
-            ordered = [label for label in by_code if label in self.values]
+        if ordered := self._ordered_by_codes():
             notes.assume(f"{self.time}: in the order of its codes, {listing(ordered)}")
             return ordered
         refuse_total_among(pa.chunked_array([self.values]), self.source, self.time)
@@ -152,6 +148,23 @@ class _LongFile:
             f"the order of {listing(self.values)} is unclear.",
             "Use whole numbers, or dates that start with the year, such as 2024-03-31 or 2024Q1.",
         )
+
+    def _ordered_by_codes(self) -> list[str] | None:
+        """The times in the order of their Stata codes, if each is a value label."""
+        labels = self.source.labels_of(self.time)
+        by_code = dict.fromkeys(tidy(labels[code]) for code in sorted(labels))
+        if not set(self.values) <= set(by_code):
+            return None
+        return [label for label in by_code if label in self.values]
+
+
+def _without_offsets(
+    times: pa.ChunkedArray, source: Source, form: str
+) -> tuple[pa.ChunkedArray, Source]:
+    """The times and their source's --date-format, both less the offset from UTC at their end."""
+    local_times = pc.replace_substring_regex(times, r"(:\d\d[.\d]*)\s*(Z|[-+][\d:]+)$", r"\1")
+    notation = replace(source.notation, dates=form.removesuffix("%z").rstrip())
+    return local_times, replace(source, notation=notation)
 
 
 def _respelled(value: str) -> str:

@@ -28,8 +28,8 @@ def read_partitions(
     request: Request, sources: Sequence[Source], options: Options, scratch: Any, notes: Notes
 ) -> Iterator[Partitions]:
     """`scratch` is a folder that a cluster's workers share."""
+    read = [*request.values, *request.amounts]
     for source in sources:
-        read = [*request.values, *request.amounts]
         check_subtotals(source, read, options.data.categorical, notes)
     if not options.execution.cluster:
         yield binned(_read_here(request, sources, notes), request.by, options.output.bins)

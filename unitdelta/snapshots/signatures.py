@@ -2,6 +2,11 @@
 
 import re
 
+GZIP = "compressed with gzip"
+XZ = "compressed with xz"
+ZIP = "a zip archive or an Office document"
+TAR = "a tar archive"
+
 _SIGNATURES = {
     rb"PAR1": "a Parquet file",
     rb"\x89HDF": "an HDF5 file, as Keras writes",
@@ -18,11 +23,11 @@ _SIGNATURES = {
     rb"\0{12}\xc2\xea|HEADER RECORD\*": "a SAS file",
     rb"RD[AX][23]\n|X\n\0\0": "an R data file",
     rb"\x93NUMPY": "a NumPy array",
-    rb".{257}ustar": "a tar archive",
-    rb"\x1f\x8b": "compressed with gzip",
-    rb"\xfd7zXZ": "compressed with xz",
+    rb".{257}ustar": TAR,
+    rb"\x1f\x8b": GZIP,
+    rb"\xfd7zXZ": XZ,
     rb"PK\x03\x04.{0,200}data\.pkl": "a PyTorch file",
-    rb"PK\x03\x04": "a zip archive or an Office document",
+    rb"PK\x03\x04": ZIP,
     rb"\x80[\x02-\x05]": "a Python pickle",
     rb"binf|.{100,200}\0\0\0gb(tree|linear)": "an XGBoost model in the old binary format",
     rb"[\[\s\"]*(\\?n? *\{ *\\?\"nodeid|booster\[0\]|0:\[|0:leaf)": "a dump of XGBoost's trees",

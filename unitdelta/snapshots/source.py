@@ -138,6 +138,13 @@ class Source:
             fault = f"holds {kind}, not numbers, text or dates"
             raise unreadable(self.name, name, fault) from error
 
+    def column_if_readable(self, name: str) -> pa.ChunkedArray | None:
+        """As `column`, for a look at one that the run does not need, and so must not stop it."""
+        try:
+            return self.column(name)
+        except UnitdeltaError:
+            return None
+
     def reading(self, names: Sequence[str]) -> "Source":
         """This source, with its decimal mark judged on these columns alone."""
         positions = (self.positions[name] for name in names if name in self.positions)

@@ -24,11 +24,12 @@ _LINKS = {
     **dict.fromkeys(("Poisson", "Tweedie"), "log"),
     "MultiClass": "softmax",
 }
+_VARIANCE_LINK = "other"  # a variance is the only output here whose link has no name
 _PREDICTION_TYPES: dict[str | None, str] = {
     "logit": "Probability",
     "softmax": "Probability",
     "log": "Exponent",
-    "other": "RMSEWithUncertainty",
+    _VARIANCE_LINK: "RMSEWithUncertainty",
 }
 _MULTI_LABEL = ("MultiLogloss", "MultiCrossEntropy")
 
@@ -65,13 +66,13 @@ class CatBoost(Estimator):
     def choose(self, name: str, options: MechanismOptions) -> Output:
         output = super().choose(name, options)
         if self.gives_variance and output.part == 1:
-            self.link = "other"
+            self.link = _VARIANCE_LINK
         return replace(output, link=self.link)
 
     @property
     def inverse(self) -> Curve | None:
         """The variance's trees add up to the logarithm of the standard deviation."""
-        return Curve(exp, 2.0) if self.link == "other" else super().inverse
+        return Curve(exp, 2.0) if self.link == _VARIANCE_LINK else super().inverse
 
     def predict(self, X: Any, output: Output) -> Floats:
         # Named outright, since the default differs between CatBoost and CatBoostRegressor.

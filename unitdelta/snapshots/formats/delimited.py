@@ -20,16 +20,12 @@ from unitdelta.snapshots.formats.compression import contents, is_compressed, pla
 from unitdelta.snapshots.formats.encoding import as_utf8
 from unitdelta.snapshots.formats.grid import extent, filled, find_header, grid_source
 from unitdelta.snapshots.notation import Notation
-from unitdelta.snapshots.signatures import what_it_is
+from unitdelta.snapshots.signatures import GZIP, TAR, XZ, ZIP, what_it_is
 from unitdelta.snapshots.source import Source
 
 _SEPARATORS = ("\t", ";", "|", ",")  # on a tie, the comma is the likeliest to be part of a value
 # What a file turns out to be, and the ending with which it would have been read.
-_ENDINGS = {
-    "compressed with gzip": ".gz",
-    "compressed with xz": ".xz",
-    "a zip archive or an Office document": ".zip or .xlsx",
-}
+_ENDINGS = {GZIP: ".gz", XZ: ".xz", ZIP: ".zip or .xlsx"}
 _SAMPLE_CHARACTERS = 2**20
 _SAMPLE_ROWS = 1000
 
@@ -68,13 +64,18 @@ def open_file(path: Path, name: str, options: DataOptions) -> Source:
 def read_utf8(path: Path, name: str, encoding: str | None) -> bytes:
     data = contents(path)
     if kind := what_it_is(data[:1024]):
-        fix = "Save it as CSV, Parquet, Excel (.xlsx), Feather, JSON Lines or Stata."
-        if kind == "a tar archive" or (kind in _ENDINGS and is_compressed(path)):
-            fix = "Unpack it, and name the file inside."
-        elif ending := _ENDINGS.get(kind):
-            fix = f"unitdelta knows that by a name that ends in {ending}, so rename it."
-        raise UnitdeltaError(f"{name} is {kind}.", fix)
+        raise UnitdeltaError(f"{name} is {kind}.", _fix_for(kind, path))
     return as_utf8(data, name, encoding)
+
+
+def _fix_for(kind: str, path: Path) -> str:
+    """What to do about a file that turned out to be of this kind, and not text."""
+    packed_twice = kind in _ENDINGS and is_compressed(path)
+    if kind == TAR or packed_twice:
+        return "Unpack it, and name the file inside."
+    if kind in _ENDINGS:
+        return f"unitdelta knows that by a name that ends in {_ENDINGS[kind]}, so rename it."
+    return "Save it as CSV, Parquet, Excel (.xlsx), Feather, JSON Lines or Stata."
 
 
 def _reader(text: str, separator: str) -> Any:

@@ -39,7 +39,7 @@ class ClassScores:
     classes: Sequence[Any]
     are_probabilities: bool  # if not, they are margins
     sign: float = 1.0
-    disagrees: bool = False  # with a label that is allowed to
+    disagrees: bool = False  # the labels contradict these scores, as an SVC's may
 
     def on(self, session: Session, rows: pd.DataFrame) -> Floats:
         """An array of (rows, classes)."""

@@ -28,7 +28,8 @@ class TextColumn:
         last_levels = [levels[-1] for levels in level_lists]
         missing = next((name for name in ("nan", "None") if name in last_levels), "")
         in_order = all(levels == sorted(levels) for levels in level_lists)
-        return cls(tuple(known), missing, is_certain=not (missing == "None" and in_order))
+        may_be_real = missing == "None" and in_order  # a real None would be last as well
+        return cls(tuple(known), missing, is_certain=not may_be_real)
 
 
 def text_levels(model: Any, session: Session) -> dict[int, TextColumn]:

@@ -29,8 +29,9 @@ class _Range:
 
 def _ranges(sheet: Sheet) -> list[_Range]:
     """Those that hold a value, from the top left."""
-    ranges = (_Range.of(merged, sheet) for merged in sheet.merged)
-    return sorted((r for r in ranges if r.text), key=lambda r: (r.rows.start, r.columns.start))
+    ranges = [_Range.of(merged, sheet) for merged in sheet.merged]
+    with_value = [merged for merged in ranges if merged.text]
+    return sorted(with_value, key=lambda merged: (merged.rows.start, merged.columns.start))
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Header:
 def join_header(sheet: Sheet, found_row: int) -> Header:
     """The header that starts or ends in `found_row`, with one name for each column."""
     ranges = _ranges(sheet)
-    last_row = max([found_row, *(r.rows[-1] for r in ranges if found_row in r.rows)])
+    bottoms = [merged.rows[-1] for merged in ranges if found_row in merged.rows]
+    last_row = max(bottoms, default=found_row)
     if _has_names_below(sheet, last_row, _headings(sheet, ranges, last_row)):
         last_row += 1
     width = max(map(len, sheet.rows))
@@ -128,13 +130,15 @@ def fill_data(sheet: Sheet, header: Header) -> dict[int, str]:
     """
     named = {column for column, title in enumerate(header.names) if title}
     ranges = [merged for merged in _ranges(sheet) if merged.rows.start > header.last_row]
-    own_cells = {row: filled(sheet.rows[row]) for merged in ranges for row in merged.rows}
+    # Counted before anything is filled in, when a range has a value in its first cell only.
+    values_in = {row: filled(sheet.rows[row]) for merged in ranges for row in merged.rows}
     repeated: dict[int, str] = {}
     for merged in ranges:
         for row in merged.rows:
             is_first = row == merged.rows.start
             # A row that holds nothing else is a banner, a footnote or the lower half of a tall row.
-            if own_cells[row] == int(is_first):
+            other_values = values_in[row] - 1 if is_first else values_in[row]
+            if not other_values:
                 continue
             for column in named.intersection(merged.columns):
                 sheet.put(row, column, merged.text)
