@@ -87,6 +87,7 @@ def test_sums_and_weights_are_of_the_codes():
     sums = CODES.groupby(CODES["area"].map(LABELS["area"]))[["price", "member"]].sum()
     units = result.units.set_index("area").loc[sums.index]
     np.testing.assert_allclose(units[["prediction_fg", "weight_fg"]], sums)
+    assert "includes 10 (list price)" in str(result.warnings)
 
 
 @pytest.mark.parametrize("convert", [True, False], ids=["labels", "codes"])
@@ -136,3 +137,9 @@ def test_times_are_in_the_order_of_their_codes():
     waves = pd.DataFrame({"id": 1, "wave": [2, 1], "x": [5, 2]})
     waves.to_stata("b.dta", write_index=False, value_labels={"wave": {1: "pre", 2: "post"}})
     assert attribute("b.dta", time="wave", model="expr:x").units["delta"].tolist() == [3]
+
+
+def test_a_target_whose_labels_are_numbers_is_no_class_to_ols():
+    CODES.to_stata("a.dta", write_index=False, value_labels={"y": {0: "0.5", 1: "2.5"}})
+    expected = smf.ols("I(0.5 + 2 * y) ~ price", CODES).fit().predict()
+    assert_predicts(run(input="price"), expected)

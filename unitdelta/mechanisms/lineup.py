@@ -94,7 +94,8 @@ def line_up(options: Options, roles: Roles, data: Partitions, shared: bool, note
     )
     loaded = try_out(roles.loaded, roles.reads)
     roles = replace(roles, loaded=loaded, noise=try_out(roles.noise, roles.noise_reads))
-    if roles.target and mechanism.target_class is None:
+    fits_classes = mechanism.fit in ("logit", "gbm")
+    if roles.target and fits_classes and mechanism.target_class is None:
         mechanism = replace(mechanism, target_class=label_of_one(roles.target, data.sources[0]))
     target = choose_target(roles, frames, mechanism)
     if roles.loaded:

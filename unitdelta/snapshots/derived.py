@@ -147,6 +147,8 @@ def _codes(column: pa.ChunkedArray) -> Ints:
 
 
 def _sums(name: str, source: Source, units: Ints, count: int, notes: Notes) -> pa.ChunkedArray:
+    # A sum has no labels, so a code such as 99 for "refused" has to be pointed out here.
+    (source,) = with_codes_where_meant([source], [name], [name], notes)
     values = numbers_in(name, source, "--sum")
     missing, empty = np.isnan(values), None
     if missing.any():
