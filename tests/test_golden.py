@@ -18,6 +18,18 @@ from unitdelta import attribute, causal, explain, series
 FOLDER = ROOT / "tests" / "golden"
 SHOPS = [ROOT / "sample_data" / f"shops_{week}.csv" for week in ("before", "after")]
 GRAPH = ROOT / "sample_data" / "shops.dot"
+ORDERS = ROOT / "sample_data" / "orders.csv"
+TABLES = [
+    "summary",
+    "segments",
+    "excluded",
+    "direct",
+    "bridge",
+    "bridge_segments",
+    "ledger",
+    "hotspots",
+    "mechanism",
+]
 KEYS = ("method", "solver", "exact", "counts", "bridge", "output", "scale", "causes", "defaults")
 GATES = ["p_value(mechanism) < 0.01", "gross_share(input_*) > 0.3", "fraction(left) > 0"]
 BG, FG = panel(120)
@@ -43,6 +55,34 @@ def boosters():
 
 def classes():
     return [frame.assign(y=frame["y"] > 2) for frame in (BG, FG)]
+
+
+def weighted():
+    """The same snapshots with a quantity, which is 0 for some units."""
+    return [frame.assign(q=(frame["id"] * step) % 7) for frame, step in ((BG, 1), (FG, 3))]
+
+
+def retrained():
+    features = ["a", "b"]
+    rows = BG.dropna()[10:]
+    return DecisionTreeRegressor(max_depth=3, random_state=0).fit(rows[features], rows["y"])
+
+
+def month_close():
+    return attribute(
+        ORDERS,
+        time="date",
+        period="month",
+        bg_time="previous",
+        fg_time="latest",
+        id="product",
+        sum=["revenue", "quantity"],
+        define="price=revenue/quantity",
+        model="expr:price",
+        weight="quantity",
+        total=True,
+        by="region",
+    )
 
 
 CASES = {
@@ -74,14 +114,34 @@ CASES = {
     "conditional": lambda: explain(BG, FG, model="expr:a * b", reference="conditional"),
     "gaussian": lambda: explain(*WIDE, model="expr:x0 * x1", reference="conditional"),
     "neighbourhood": lambda: explain(BG, FG, model="expr:a * b", reference="neighbourhood"),
+    "weight": lambda: attribute(*weighted(), weight="q", by="region"),
+    "weight-bootstrap": lambda: attribute(*weighted(), weight="q", bootstrap=20, by="flag"),
+    "total": lambda: attribute(BG, FG, total=True, by="region", fail_if="relative(change) > 0"),
+    "total-weight": lambda: attribute(*weighted(), weight="q", total=True, by="region"),
+    "total-month": month_close,
+    "total-series": lambda: series(*weighted(), weighted()[0], weight="q", total=True),
+    "total-explain": lambda: explain(*weighted(), weight="q", total=True, by="flag"),
+    "total-causal": lambda: causal(*SHOPS, graph=GRAPH, total=True),
+    "detail": lambda: attribute(*PSID, detail=True),
+    "detail-zero": lambda: attribute(BG, FG, origin="zero", reasons=2),
+    "detail-weight": lambda: attribute(*weighted(), weight="q", detail=True, **boosters()),
+    "same-rows": lambda: attribute(FG, **trees()),
+    "cutoff": lambda: attribute(BG, FG, **boosters(), cutoff=0.6, fail_if="fraction(crossed) > 0"),
+    "noise-model": lambda: attribute(
+        BG, FG, **trees(), detail=True, noise_model=retrained(), fail_if="noise_ratio(*) > 2"
+    ),
+    "hotspots": lambda: attribute(*PSID, hotspots=["delta", "mechanism"]),
+    "hotspots-weight": lambda: attribute(*PSID, hotspots="mechanism", weight="weeks"),
+    "offset": lambda: attribute(BG, FG, offset="b"),
+    "offset-logit": lambda: attribute(*classes(), fit="logit", offset="a"),
 }
 
 
 def observed(name):
     result = CASES[name]()
     tables = {"units": result.units[:: len(result.units) // 5]}
-    for table in ("summary", "segments", "excluded", "direct"):
-        if (frame := getattr(result, table)) is not None:
+    for table in TABLES:
+        if (frame := result.table(table)) is not None:
             tables[table] = frame[:40]
     return {
         "tables": {

@@ -1,6 +1,7 @@
 """The layout, the public surface, the wheel and the docs."""
 
 import ast
+import doctest
 import inspect
 import json
 import re
@@ -16,39 +17,65 @@ import pandas as pd
 import pytest
 import typer.main
 from helpers import PSID, ROOT, cli, environment
+from shown import in_every_format
 
 import unitdelta
-from unitdelta import limits
+from unitdelta import api, findings, limits, result
 from unitdelta.cli.commands import app
-from unitdelta.mechanisms.expression import FUNCTIONS
+from unitdelta.mechanisms.expression_values import FUNCTIONS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BASE = {"causes", "storage", "merging", "errors", "arrays", "limits", "notes", "options"}
+BASE = {"causes", "storage", "merging", "records", "errors", "arrays", "limits", "notes", "options"}
 MAY_IMPORT = {
     "solvers": set(),
     "execution": set(),
     "snapshots": {"execution"},
     "mechanisms": {"snapshots", "solvers", "execution"},
-    "games": {"mechanisms", "snapshots", "solvers", "execution"},
-    "results": {"snapshots", "execution"},
-    "views": {"results"},
-    "solving": {"games", "mechanisms", "snapshots", "solvers", "results", "execution"},
-    "commands": {"solving", "games", "mechanisms", "snapshots", "results"},
-    "cli": {"pipeline", "views", "results"},
+    "figures": {"snapshots"},
+    "games": {"mechanisms", "snapshots", "solvers", "execution", "figures"},
+    "sections": set(),
+    "findings": {"figures", "sections", "snapshots"},
+    "runfolder": {"findings", "snapshots", "execution"},
+    "views": {"findings", "runfolder", "sections"},
+    "engine": {
+        *("games", "mechanisms", "snapshots", "solvers", "execution"),
+        *("figures", "findings", "runfolder"),
+    },
+    "commands": {"engine", "games", "mechanisms", "snapshots", "figures", "findings", "runfolder"},
+    "cli": {"pipeline", "views", "runfolder", "findings", "sections"},
 }
+
+
+def imported_by(paths):
+    modules = set()
+    for path in paths:
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                modules |= {f"{node.module}.{alias.name}" for alias in node.names}
+            elif isinstance(node, ast.Import):
+                modules |= {alias.name for alias in node.names}
+    return modules
 
 
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_imports_point_one_way(package):
-    modules = set()
-    for path in (ROOT / "unitdelta" / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                modules |= {prefix + alias.name for alias in node.names}
-    own = {name.split(".")[1] for name in modules if name.startswith("unitdelta.")}
-    assert own <= BASE | MAY_IMPORT[package] | {package}
+    modules = imported_by((ROOT / "unitdelta" / package).rglob("*.py"))
+    ours = {name.split(".")[1] for name in modules if name.startswith("unitdelta.")}
+    assert ours <= BASE | MAY_IMPORT[package] | {package}
     assert package != "solvers" or not any(name.startswith("pandas") for name in modules)
+
+
+def test_a_format_knows_no_finding():
+    formats = [path for path in (ROOT / "unitdelta/views").rglob("*.py") if path.stem != "outline"]
+    known = {name for name in imported_by(formats) if name.startswith("unitdelta.findings")}
+    assert known == {"unitdelta.findings.shared.finished_run.FinishedRun"}
+
+
+@pytest.mark.parametrize("module", [api, result], ids=lambda module: module.__name__)
+def test_the_docstrings_examples_run(module):
+    Path("sample_data").symlink_to(ROOT / "sample_data")
+    outcome = doctest.testmod(module, extraglobs={"unitdelta": unitdelta})
+    assert outcome.attempted > 5 and not outcome.failed
 
 
 def test_only_deliberate_names_are_public():
@@ -72,6 +99,7 @@ def test_only_deliberate_names_are_public():
         "bridge",
         "ledger",
         "hotspots",
+        "table",
         "to_shap",
         "run",
         "warnings",
@@ -132,6 +160,13 @@ def test_released_formats_still_open(folder):
         pd.testing.assert_frame_equal(pd.read_csv(f"run/{table.name}"), pd.read_csv(table))
 
 
+def test_a_format_1_explanation_keeps_its_reference():
+    folder = ROOT / "tests" / "released" / "1" / "explained"
+    assert "Marginal, on all 3 background rows." in cli("show", folder, cwd=".").stdout
+    typical_a = (1 + 2 + 1) / 3
+    assert f"a         {typical_a:.6g}  3" in cli("show", folder, "007", cwd=".").stdout
+
+
 def flags():
     program = typer.main.get_command(app)
     commands = [program, *program.commands.values()]
@@ -185,6 +220,18 @@ def test_the_docs_examples_run_and_print_what_they_show(page):
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings
         ]
+
+
+def test_the_manuals_example_of_a_finding_follows_its_own_recipe(monkeypatch):
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    example = {}
+    exec(re.search(r"(?s)```python\n(.*?)```", page)[1], example)
+    monkeypatch.setattr(findings, "FINDINGS", (*findings.FINDINGS, example["Unchanged"]))
+    bg = pd.DataFrame({"id": range(4), "x": 1})
+    options = {"model": "expr:x", "fail_if": "fraction(unchanged) > 0.7", "out": "run"}
+    assert not unitdelta.attribute(bg, bg.assign(x=[1, 1, 1, 2]), **options).passed
+    for text in in_every_format(unitdelta.load("run")).values():
+        assert "75.0% of the units kept their output." in text
 
 
 def check_example(command, *shown):

@@ -3,19 +3,20 @@
 The names in `__all__` are the public interface. Every submodule is internal.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from unitdelta.errors import UnitdeltaError
 
 if TYPE_CHECKING:
-    from unitdelta.api import Result, attribute, causal, explain, load, series
+    from unitdelta.api import attribute, causal, explain, load, series
+    from unitdelta.result import Result
 
 __version__ = "0.1.0"
 __all__ = ["Result", "UnitdeltaError", "attribute", "causal", "explain", "load", "series"]
 
 
-def __getattr__(name: str) -> Any:
-    # Deferred, so that `unitdelta --help` does not wait for pandas.
+def __getattr__(name: str) -> object:
+    """Import a public name when it is first used, so that --help does not wait for pandas."""
     if name in __all__:
         from unitdelta import api
 

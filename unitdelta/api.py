@@ -1,191 +1,192 @@
-"""The Python interface: the four commands as functions, and their result."""
+"""The Python interface: each command as a function, and `load` for a finished run."""
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol, TypeAlias, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from unitdelta import pipeline
-from unitdelta.errors import optional
+from unitdelta.commands.base import Job
+from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.notes import Notes
 from unitdelta.options import Options, declared
-from unitdelta.results.run import Run, opened
+from unitdelta.result import Result
+from unitdelta.runfolder.run import opened
 from unitdelta.storage import location
-from unitdelta.views import render_report
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Any  # or any Arrow stream
-Command = TypeVar("Command", bound=Callable[..., "Result"])
 
 
-class Result:
-    """A finished run. Its tables are those of the run folder; see docs/output.md."""
+class ArrowStream(Protocol):
+    """A table of any library that speaks Arrow, such as Polars or DuckDB."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
-
-    @cached_property
-    def units(self) -> pd.DataFrame:
-        """One row per attributed unit."""
-        return self._run.table("units")
-
-    @cached_property
-    def summary(self) -> pd.DataFrame:
-        """One row per cause."""
-        return self._run.table("summary")
-
-    @cached_property
-    def excluded(self) -> pd.DataFrame:
-        """The units that entered, left or could not be scored."""
-        return self._run.table("excluded")
-
-    @cached_property
-    def segments(self) -> pd.DataFrame | None:
-        """The summary per segment, with `by=`."""
-        return self._run.table("segments")
-
-    @cached_property
-    def direct(self) -> pd.DataFrame | None:
-        """A series' first-to-last summary, and its gap to the sum of the steps."""
-        return self._run.table("direct")
-
-    @cached_property
-    def bridge(self) -> pd.DataFrame | None:
-        """The steps from the background's figure to the foreground's."""
-        return self._run.table("bridge")
-
-    @cached_property
-    def ledger(self) -> pd.DataFrame | None:
-        """Those steps for every unit of either snapshot, with `total=True`."""
-        return self._run.table("ledger")
-
-    @cached_property
-    def hotspots(self) -> pd.DataFrame | None:
-        """The groups that stand out, with `hotspots=`."""
-        return self._run.table("hotspots")
-
-    @property
-    def run(self) -> dict[str, Any]:
-        """The contents of run.json."""
-        return self._run.record
-
-    @property
-    def warnings(self) -> list[str]:
-        return self.run["warnings"]
-
-    @property
-    def passed(self) -> bool:
-        """False if a `fail_if` rule holds."""
-        return not any(gate["failed"] for gate in self.run["gates"])
-
-    def plot(self, unit: Any = None) -> "Figure":
-        """The mean waterfall (a series: its causes over time), or that of the unit with this id."""
-        from unitdelta.views.plots import plot
-
-        return plot(self._run, unit)
-
-    def to_shap(self) -> Any:
-        """A shap.Explanation, for shap's own plots. Each cause is a feature, the mechanism too."""
-        record, units, values = self.run, self.units, self._run.table("values")
-        causes = record["causes"]
-        data = np.full((len(units), len(causes)), np.nan)
-        shown = np.full(data.shape, "", object)  # or shap would label the mechanism with nan
-        for place, columns in enumerate(causes.values()):
-            if values is not None and len(columns) == 1 and f"fg_{columns[0]}" in values:
-                shown[:, place] = column = values[f"fg_{columns[0]}"]
-                data[:, place] = (
-                    column if column.dtype.kind in "ifb" else pd.factorize(column, sort=True)[0]
-                )
-        return optional("shap", "shap").Explanation(
-            units[list(causes)].to_numpy(),
-            units["observed_bg" if record["command"] == "causal" else "prediction_bg"].to_numpy(),
-            data,
-            shown,
-            feature_names=[record["schema"][cause]["label"] for cause in causes],
-        )
-
-    def __repr__(self) -> str:
-        from unitdelta.views.console import as_text
-
-        return as_text(self.run)
-
-    def _repr_html_(self) -> str:
-        from unitdelta.views.report import notebook_view
-
-        return notebook_view(self._run)
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
 
-def load(run: str | os.PathLike[str]) -> Result:
-    """A finished run, from its folder. The tables are read now, so a later run cannot mix in."""
-    with opened(location(run)) as stored:
-        names = (Path(name).stem for name in stored.record["files"])
-        tables = {name: list(stored.batches(name)) for name in names}
-    return Result(Run(stored.record, lambda name: tables.get(name, ())))
+Snapshot: TypeAlias = str | os.PathLike[str] | pd.DataFrame | ArrowStream
+Function = TypeVar("Function", bound=Callable[..., Result])
 
 
-def _with_options(function: Command) -> Command:
-    """Spell `**options` out, for help() and for completion in a notebook."""
+def _with_options(function: Function) -> Function:
+    """Spell a command's `**options` out in its signature and docstring, for help() to show."""
+    options = list(declared(function.__name__))
     signature = inspect.signature(function)
-    options = [
+    *arguments, _ = signature.parameters.values()
+    keywords = [
         inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=option.default)
-        for _, option, _ in declared(function.__name__)
+        for option in options
     ]
-    parameters = [*list(signature.parameters.values())[:-1], *options]
-    vars(function)["__signature__"] = signature.replace(parameters=parameters)
+    vars(function)["__signature__"] = signature.replace(parameters=[*arguments, *keywords])
+
+    lines = [f"    {option.name}: {option.spec.help}" for option in options]
+    function.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Options:", *lines])
     return function
 
 
-def _run(command: str, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> Result:
-    return Result(
-        pipeline.run(Options.of(command, options), arguments, Notes(), render_report, True)
-    )
+def _run(
+    command: str, snapshots: Sequence[object], given: Mapping[str, object], functions: object = None
+) -> Result:
+    job = Job(Options.of(command, given), snapshots, Notes(), functions)
+    return Result(pipeline.run(job, keep_tables=True))
 
 
 @_with_options
-def attribute(bg: Table, fg: Table | None = None, **options: Any) -> Result:
-    """Why did each unit's output change between two snapshots?
+def attribute(bg: Snapshot, fg: Snapshot | None = None, **options: object) -> Result:
+    """Divide each unit's change between two snapshots among its inputs and the model.
 
-    Options are named like the command's flags. Nothing is written unless `out` is given.
-    Raises UnitdeltaError for bad options, data or models.
+    Units are matched by id. Unless a model is given, one is fitted to each snapshot.
+
+    Args:
+        bg: The background, which is the earlier snapshot: a path, a DataFrame or an Arrow table.
+        fg: The foreground, which is the later one. Leave it out to cut both from `bg` with
+            `time=`, or to compare `bg_model` with `fg_model` on the rows of `bg`.
+        **options: The command's flags as keywords, listed below. Nothing is written unless `out`
+            is given.
+
+    Returns:
+        The run's tables and record.
+
+    Raises:
+        UnitdeltaError: An option, a snapshot or a model cannot be used. The message says why.
+
+    Example:
+        >>> import pandas as pd
+        >>> old = pd.DataFrame({"id": [1], "price": [10], "quantity": [2]})
+        >>> new = pd.DataFrame({"id": [1], "price": [12], "quantity": [3]})
+        >>> result = unitdelta.attribute(old, new, model="expr:price * quantity")
+        >>> result.units[["delta", "input_price", "input_quantity"]]
+           delta  input_price  input_quantity
+        0   16.0          5.0            11.0
     """
     return _run("attribute", (bg, fg), options)
 
 
 @_with_options
-def series(*snapshots: Table | list[Table] | Mapping[Any, Table], **options: Any) -> Result:
-    """The same as `attribute`, step by step.
+def series(
+    *snapshots: Snapshot | list[Snapshot] | Mapping[object, Snapshot], **options: object
+) -> Result:
+    """Do what `attribute` does for each step of several snapshots, and from first to last.
 
-    Takes the snapshots in order, a list of them, a mapping from time to snapshot, or one long
-    table with `time=`.
+    Args:
+        *snapshots: The snapshots in order, a list of them, a mapping from time to snapshot, or one
+            long table to cut with `time=`.
+        **options: The command's flags as keywords, listed below. Nothing is written unless `out`
+            is given.
+
+    Returns:
+        The run's tables and record. Each table has the columns time_bg and time_fg.
+
+    Raises:
+        UnitdeltaError: An option, a snapshot or a model cannot be used. The message says why.
+
+    Example:
+        >>> result = unitdelta.series("sample_data/psid_panel.csv", time="year")
+        >>> result.summary["time_fg"].unique().tolist()
+        ['1977', '1978', '1979', '1980', '1981', '1982']
     """
     return _run("series", snapshots, options)
 
 
 @_with_options
 def causal(
-    bg: Table,
-    fg: Table | None = None,
+    bg: Snapshot,
+    fg: Snapshot | None = None,
     *,
-    functions: Mapping[str, Any] | None = None,
-    **options: Any,
+    functions: Mapping[str, object] | None = None,
+    **options: object,
 ) -> Result:
-    """Which node's own mechanism caused the observed change?
+    """Divide each unit's observed change among the nodes of a causal graph.
 
-    `graph` is a path, a graph's text, (cause, effect) pairs or a networkx DiGraph. `functions`
-    replaces the fit of some nodes: each takes a DataFrame of the node's parents, and is one
-    callable or a (background, foreground) pair.
+    A node gets the credit for what changed in it beyond what its parents account for.
+
+    Args:
+        bg: The background, which is the earlier snapshot: a path, a DataFrame or an Arrow table.
+        fg: The foreground, which is the later one. Leave it out to cut both from `bg` with `time=`.
+        functions: Replaces the fit of some nodes. Each node's entry takes a DataFrame of its
+            parents, and is one callable or a (background, foreground) pair.
+        **options: The command's flags as keywords, listed below. `graph` is needed: a path, a
+            graph's text, (cause, effect) pairs or a networkx DiGraph.
+
+    Returns:
+        The run's tables and record. The causes are called node_<name>.
+
+    Raises:
+        UnitdeltaError: An option, a snapshot or the graph cannot be used. The message says why.
+
+    Example:
+        >>> weeks = "sample_data/shops_before.csv", "sample_data/shops_after.csv"
+        >>> result = unitdelta.causal(*weeks, graph="sample_data/shops.dot")
+        >>> "node_lead_days" in result.units
+        True
     """
-    return _run("causal", (bg, fg, functions), options)
+    return _run("causal", (bg, fg), options, functions)
 
 
 @_with_options
-def explain(bg: Table, fg: Table | None = None, **options: Any) -> Result:
-    """Why does each row of `fg` (by default, of `bg`) differ from the population `bg`?"""
+def explain(bg: Snapshot, fg: Snapshot | None = None, **options: object) -> Result:
+    """Divide each row's gap to a population among its inputs. The rows need no past, and no id.
+
+    Args:
+        bg: The population to compare with: a path, a DataFrame or an Arrow table.
+        fg: The rows to explain. By default they are those of `bg`.
+        **options: The command's flags as keywords, listed below. Nothing is written unless `out`
+            is given.
+
+    Returns:
+        The run's tables and record.
+
+    Raises:
+        UnitdeltaError: An option, a snapshot or a model cannot be used. The message says why.
+
+    Example:
+        >>> import pandas as pd
+        >>> people = pd.DataFrame({"hours": [20, 30, 40]})
+        >>> unitdelta.explain(people, model="expr:15 * hours").units["input_hours"].tolist()
+        [-150.0, 0.0, 150.0]
+    """
     return _run("explain", (bg, fg), options)
+
+
+def load(run: str | os.PathLike[str]) -> Result:
+    """Read a finished run from its folder, in any released format.
+
+    The tables are read at once, so that a later run into the same folder cannot mix in.
+
+    Args:
+        run: The folder that `out` or --out named.
+
+    Returns:
+        The run's tables and record, as the command returned them.
+
+    Raises:
+        UnitdeltaError: The folder holds no readable run.
+
+    Example:
+        >>> years = "sample_data/psid_1976.csv", "sample_data/psid_1982.csv"
+        >>> _ = unitdelta.attribute(*years, out="wages")
+        >>> unitdelta.load("wages").run["counts"]["attributed"]
+        595
+    """
+    with opened(location(run)) as stored:
+        tables = {name: list(stored.batches(name)) for name in stored.table_names}
+    return Result(FinishedRun(stored.record, lambda name: tables.get(name, ())))

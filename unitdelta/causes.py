@@ -1,17 +1,20 @@
-"""What a row of the summary is."""
+"""The causes that a change is divided among. Each is a row of the summary."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-PARTS = ("level", "via", "calibration", "joint")  # of the mechanism
+_OUR_NAMES = ("mechanism", "inputs", "delta", "unexplained")
 
 
 @dataclass(frozen=True)
 class Cause:
-    """A share of the change. Its name is for the tables, and is never parsed."""
+    """One share of the change. Its name is for the tables, and is never parsed."""
 
     name: str
-    kind: str  # mechanism, inputs, input, node, delta, unexplained, or one of PARTS
+    # mechanism, inputs, input, node, delta or unexplained; or for a part of the mechanism, level,
+    # via, calibration or joint.
+    kind: str
     label: str  # what a person calls it
     parent: str | None = None  # the cause that it sums to, with its siblings
     columns: tuple[str, ...] = ()  # those that it switches
@@ -19,31 +22,98 @@ class Cause:
 
     @classmethod
     def plain(cls, kind: str, columns: tuple[str, ...] = ()) -> "Cause":
+        """A cause that is named for its kind, such as the mechanism."""
         return cls(kind, kind, kind, None, columns)
 
     @classmethod
-    def named(cls, kind: str, label: str, columns: tuple[str, ...]) -> "Cause":
+    def named(cls, kind: str, subject: str, columns: tuple[str, ...]) -> "Cause":
         """An input or a node. One that is called like another cause is shown by its full name."""
-        name = f"{kind}_{label}"
-        taken = label in ("mechanism", "inputs", "delta", "unexplained")
+        name = f"{kind}_{subject}"
+        label = name if subject in _OUR_NAMES else subject
         parent = "inputs" if kind == "input" else None
-        return cls(name, kind, name if taken else label, parent, columns, label)
+        return cls(name, kind, label, parent, columns, subject)
 
 
 def mechanism_parts(inputs: Sequence[Cause]) -> tuple[Cause, ...]:
     """The level, a part via each of `inputs`, the calibration and the joint remainder."""
-    level, calibration, joint = (
-        Cause(f"mechanism_{kind}", kind, kind, "mechanism") for kind in PARTS if kind != "via"
+    via_inputs = [_part_via(cause) for cause in inputs]
+    return _part("level"), *via_inputs, _part("calibration"), _part("joint")
+
+
+def _part(kind: str) -> Cause:
+    return Cause(f"mechanism_{kind}", kind, kind, "mechanism")
+
+
+def _part_via(cause: Cause) -> Cause:
+    """The part of the mechanism that acts through one input."""
+    return Cause(
+        name=f"mechanism_via_{cause.subject}",
+        kind="via",
+        label=f"via {cause.subject}",
+        parent="mechanism",
+        columns=cause.columns,
+        subject=cause.subject,
     )
-    vias = (
-        Cause(
-            f"mechanism_via_{own.subject}",
-            "via",
-            f"via {own.subject}",
-            "mechanism",
-            own.columns,
-            own.subject,
-        )
-        for own in inputs
-    )
-    return level, *vias, calibration, joint
+
+
+@dataclass(frozen=True)
+class Causes:
+    """All the causes of one run. The lists of names are in the summary's order."""
+
+    rows: tuple[Cause, ...]
+    players: tuple[str, ...]  # those that the game divides delta among
+
+    @classmethod
+    def of(cls, players: Sequence[Cause], parts: Sequence[Cause], has_target: bool) -> "Causes":
+        """The players and the mechanism's parts, with the rows that sum them up."""
+        first, *others = players
+        rows = [first]
+        if first.kind == "mechanism" and all(cause.kind == "input" for cause in others):
+            rows.append(Cause.plain("inputs"))
+        rows += [*others, *parts, Cause.plain("delta")]
+        if has_target:
+            rows.append(Cause.plain("unexplained"))
+        return cls(tuple(rows), tuple(cause.name for cause in players))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._by_name
+
+    def __getitem__(self, name: str) -> Cause:
+        return self._by_name[name]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Cause]:
+        return {cause.name: cause for cause in self.rows}
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [cause.name for cause in self.rows]
+
+    @cached_property
+    def contributions(self) -> list[str]:
+        """The causes that are a share of delta: all but delta itself and unexplained."""
+        return [cause.name for cause in self.rows if cause.kind not in ("delta", "unexplained")]
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The single inputs or groups, or a graph's nodes."""
+        return [cause.name for cause in self.rows if cause.kind in ("input", "node")]
+
+    @cached_property
+    def parts(self) -> list[str]:
+        """The parts of the mechanism, which --detail adds."""
+        return [cause.name for cause in self.rows if cause.parent == "mechanism"]
+
+    @property
+    def bridged(self) -> list[str]:
+        """The causes that are steps of the bridge."""
+        if "unexplained" in self:
+            return [*self.players, "unexplained"]
+        return list(self.players)
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        """The unit table's two columns that delta lies between."""
+        if self.rows[0].kind == "node":
+            return "observed_bg", "observed_fg"
+        return "prediction_bg", "prediction_fg"

@@ -6,7 +6,15 @@ import os
 import re
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any
+from types import ModuleType
+
+_ELLIPSIS = "..."
+_LONGEST_ITEM = 60  # characters of one item in a listing
+_LONGEST_DESCRIPTION = 240  # characters of someone else's exception
+_MOST_CHOICES = 12
+
+_SECRET_VARIABLE = re.compile("KEY|SECRET|TOKEN|PASSWORD|CONNECTION_STRING")
+_SHORTEST_SECRET = 6  # a shorter value would also match ordinary text
 
 
 class UnitdeltaError(Exception):
@@ -17,37 +25,53 @@ class UnitdeltaError(Exception):
 
 
 def listing(items: Iterable[object], most: int = 6) -> str:
-    """The first few items, comma-separated."""
-    shown = [shorten(str(item), 60) for item in islice(items, most + 1)]
-    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+    """The first `most` items, comma-separated, and "..." if there are more."""
+    one_too_many = islice(items, most + 1)
+    shown = [shorten(str(item), _LONGEST_ITEM) for item in one_too_many]
+    if len(shown) > most:
+        shown[-1] = _ELLIPSIS
+    return ", ".join(shown)
 
 
 def shorten(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 3] + "..."
+    """The text in at most `most` characters, which end in "..." if it was cut."""
+    if len(text) <= most:
+        return text
+    return text[: most - len(_ELLIPSIS)] + _ELLIPSIS
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """A count with its noun, as in "1 row" and "1,200 rows"."""
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that points from a wrong name to the right ones."""
     names = list(known)
-    close = difflib.get_close_matches(name, names, n=1)
-    return f"Did you mean {close[0]}?" if close else f"Choose from: {listing(names, 12)}."
+    close_matches = difflib.get_close_matches(name, names, n=1)
+    if close_matches:
+        return f"Did you mean {close_matches[0]}?"
+    return f"Choose from: {listing(names, _MOST_CHOICES)}."
 
 
 def describe(error: BaseException) -> str:
     """Someone else's exception, in one line."""
-    text = " ".join(str(error).split())
-    for name, secret in os.environ.items():  # a store's client may quote its credentials
-        if len(secret) > 5 and re.search("KEY|SECRET|TOKEN|PASSWORD|CONNECTION_STRING", name):
-            text = text.replace(secret, "***")
-    return shorten(f"{type(error).__name__}: {text}", 240)
+    one_line = " ".join(str(error).split())
+    message = _without_secrets(one_line)  # a store's client may quote its credentials
+    return shorten(f"{type(error).__name__}: {message}", _LONGEST_DESCRIPTION)
 
 
-def optional(module: str, extra: str) -> Any:
-    """A library that the base install lacks."""
+def _without_secrets(text: str) -> str:
+    """Mask the value of every environment variable whose name marks it as a secret."""
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST_SECRET and _SECRET_VARIABLE.search(name):
+            text = text.replace(value, "***")
+    return text
+
+
+def optional(module: str, extra: str) -> ModuleType:
+    """Import a library that the base install lacks, or say which extra would install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -55,6 +79,7 @@ def optional(module: str, extra: str) -> Any:
 
 
 def missing_extra(error: ImportError, extra: str) -> UnitdeltaError:
+    """The error for a failed import that this extra of unitdelta's would mend."""
     return UnitdeltaError(
         f"This needs unitdelta's {extra} extra ({describe(error)}).",
         f"In unitdelta's folder, run: pip install '.[{extra}]'",

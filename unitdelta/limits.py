@@ -1,16 +1,16 @@
-"""Sizes past which a run is refused at once. docs/limits.md gives the reasons."""
+"""Sizes past which a run is refused. docs/limits.md says why, and when each is checked."""
 
-COLUMNS = 2_000
-LEVELS = 2_000
-DESIGN_COLUMNS = 4_000
-BUDGET = 2**20
-EXACT_INPUTS = 30
-REPLICATES = 10_000
-REFERENCE_ROWS = 1_000_000
-SEGMENTS = 100_000
-SNAPSHOTS = 1_000
-TOP = 1_000
-BINS = 1_000
-REASONS = 100
-JOBS = 1_024
-LARGEST = 1e150
+COLUMNS = 2_000  # columns in one snapshot's file or table
+LEVELS = 2_000  # levels of one input in a linear fit
+DESIGN_COLUMNS = 4_000  # coefficients in a linear fit, apart from the intercept
+BUDGET = 2**20  # model evaluations per unit (--budget)
+EXACT_INPUTS = 30  # changed inputs of one unit under --solver exact
+REPLICATES = 10_000  # refits (--bootstrap)
+REFERENCE_ROWS = 1_000_000  # background rows that are drawn (--reference-size)
+SEGMENTS = 100_000  # segments that --by gives
+SNAPSHOTS = 1_000  # snapshots in a series
+TOP = 1_000  # units, segments and hotspots that are listed (--top)
+BINS = 1_000  # ranges that a numeric --by column is cut into (--bins)
+REASONS = 100  # reasons given for each unit (--reasons)
+JOBS = 1_024  # cores or local workers (--jobs)
+LARGEST = 1e150  # the absolute size of an output, or of a value in a fit

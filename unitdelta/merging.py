@@ -1,25 +1,42 @@
-"""Join what two chunks or two machines found."""
+"""Join what two chunks or two machines measured."""
 
 from collections import Counter
-from typing import Any
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeAlias
 
 import pandas as pd
 
+Mergeable: TypeAlias = Any  # anything that `merged` can join
 
-def merged(first: Any, second: Any) -> Any:
-    """Numbers and arrays add up, frames stack, and containers merge entry by entry.
 
-    None stands for nothing found. Any other kind of value brings its own `merge`.
+def merged(first: Mergeable, second: Mergeable) -> Mergeable:
+    """Two measurements of the same kind as one.
+
+    Numbers and arrays add up, and DataFrames stack. Dataclasses, dicts, lists and tuples are merged
+    entry by entry. None stands for nothing measured. A class that needs another rule brings its own
+    `merge` method.
     """
-    if first is None or second is None:
-        return second if first is None else first
+    if first is None:
+        return second
+    if second is None:
+        return first
     if isinstance(first, pd.DataFrame):
         return pd.concat([first, second], ignore_index=True)
     if hasattr(first, "merge"):
         return first.merge(second)
+    if is_dataclass(first):
+        return _merged_fields(first, second)
     if isinstance(first, dict) and not isinstance(first, Counter):
-        return first | {key: merged(first.get(key), value) for key, value in second.items()}
+        updated = {key: merged(first.get(key), value) for key, value in second.items()}
+        return first | updated
     if isinstance(first, list | tuple):
-        entries = [merged(a, b) for a, b in zip(first, second, strict=True)]
-        return getattr(first, "_make", type(first))(entries)
+        entries = [merged(one, other) for one, other in zip(first, second, strict=True)]
+        rebuild = getattr(first, "_make", type(first))  # a NamedTuple is made by _make
+        return rebuild(entries)
     return first + second
+
+
+def _merged_fields(first: Mergeable, second: Mergeable) -> Mergeable:
+    names = [field.name for field in fields(first)]
+    values = {name: merged(getattr(first, name), getattr(second, name)) for name in names}
+    return replace(first, **values)

@@ -4,20 +4,34 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
+def _ignore(*_: object) -> None:
+    """Stands in for a listener when nobody is watching, as in Python."""
+
+
+@dataclass(frozen=True)
+class Default:
+    """A choice that the run made because the user did not."""
+
+    choice: str
+    flags: str  # those that would pin it, if any
+
+
 @dataclass
 class Notes:
-    """Warnings, applied defaults and progress."""
+    """Collects a run's warnings and defaults, and passes its progress on."""
 
     warnings: list[str] = field(default_factory=list)
-    defaults: list[dict[str, str]] = field(default_factory=list)
-    progress: Callable[[str, int, int], None] = lambda *_: None  # what, how far, and of how much
-    expect: Callable[[float, str], None] = lambda *_: None  # seconds to go, and what would help
+    defaults: list[Default] = field(default_factory=list)
+    progress: Callable[[str, int, int], None] = _ignore  # what, how far, and of how much
+    expect: Callable[[float, str], None] = _ignore  # seconds to go, and what would shorten them
 
     def warn(self, message: str) -> None:
+        """Add a warning, unless it has been given already."""
         if message not in self.warnings:
             self.warnings.append(message)
 
     def assume(self, choice: str, flags: str = "") -> None:
         """Record a default that was applied, with the flags that would pin it."""
-        if (default := {"choice": choice, "flags": flags}) not in self.defaults:
+        default = Default(choice, flags)
+        if default not in self.defaults:
             self.defaults.append(default)

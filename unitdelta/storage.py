@@ -8,42 +8,54 @@ import shutil
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from unitdelta import azure_blobs
 from unitdelta.errors import UnitdeltaError, describe, optional
 
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
-class _Store(NamedTuple):
-    """A kind of object store."""
+
+class _Provider(NamedTuple):
+    """What it takes to reach one provider's object store."""
 
     backend: str  # the fsspec package for it
     extra: str  # unitdelta's extra that installs that
     credentials: str  # the environment variables that it reads
 
 
-_STORES = {
-    "s3": _Store("s3fs", "s3", "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"),
-    "gs": _Store("gcsfs", "gcs", "GOOGLE_APPLICATION_CREDENTIALS"),
-    "az": _Store(
+_PROVIDER_OF_SCHEME = {
+    "s3": _Provider("s3fs", "s3", "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"),
+    "gs": _Provider("gcsfs", "gcs", "GOOGLE_APPLICATION_CREDENTIALS"),
+    "az": _Provider(
         "adlfs", "azure", "AZURE_STORAGE_CONNECTION_STRING, or AZURE_STORAGE_ACCOUNT_NAME and a key"
     ),
 }
-_CLIENTS = (
-    *("s3fs", "botocore", "aiobotocore", "gcsfs", "google", "adlfs", "azure"),
-    *("aiohttp", "fsspec"),
+_CLIENT_PACKAGES = (
+    "s3fs",
+    "botocore",
+    "aiobotocore",
+    "gcsfs",
+    "google",
+    "adlfs",
+    "azure",
+    "aiohttp",
+    "fsspec",
 )
+
+_URL_START = re.compile(r"[a-z][a-z0-9+-]+://|(runs|models):/")  # the last two are MLflow's
+_PASSWORD_OR_QUERY = re.compile(r"//[^@]*:[^@]*@|\?.*=")
 
 
 def is_url(text: object) -> bool:
-    return (
-        isinstance(text, str) and re.match(r"[a-z][a-z0-9+-]+://|(runs|models):/", text) is not None
-    )
+    """Whether this is text that starts as a URL does."""
+    return isinstance(text, str) and _URL_START.match(text) is not None
 
 
 def refuse_credentials(text: object) -> None:
-    """A URL is repeated in messages and in run.json."""
-    if is_url(text) and re.search(r"//[^@]*:[^@]*@|\?.*=", str(text)):
+    """Refuse a URL that may hold a secret, since a URL is repeated in messages and in run.json."""
+    if is_url(text) and _PASSWORD_OR_QUERY.search(str(text)):
         raise UnitdeltaError(
             "A URL holds credentials or a query, which would end up in logs and in run.json.",
             "Give the bare URL, and the credentials in the environment.",
@@ -51,36 +63,45 @@ def refuse_credentials(text: object) -> None:
 
 
 def location(text: str | os.PathLike[str]) -> Path:
-    if not is_url(text):
-        return Path(text).expanduser()
-    refuse_credentials(text)
-    if (scheme := str(text).partition(":")[0]) not in _STORES:
+    """The path that a user means, on this machine or, for a URL, in an object store."""
+    if is_url(text):
+        return _path_in_store(str(text))
+    return Path(text).expanduser()
+
+
+def _path_in_store(url: str) -> Path:
+    """Open the store that a URL names, and give the URL's path in it."""
+    refuse_credentials(url)
+    scheme = url.partition(":")[0]
+    if scheme not in _PROVIDER_OF_SCHEME:
         raise UnitdeltaError(
-            f"{text} is in no store that unitdelta knows.", "Use s3://, gs:// or az://."
+            f"{url} is in no store that unitdelta knows.", "Use s3://, gs:// or az://."
         )
-    store = _STORES[scheme]
-    optional(store.backend, store.extra)
-    upath = optional("upath", store.extra)
+    provider = _PROVIDER_OF_SCHEME[scheme]
+    optional(provider.backend, provider.extra)
+    upath = optional("upath", provider.extra)
     try:
         # Workers and other runs write there too, so no listing may be remembered.
-        path = upath.UPath(text, use_listings_cache=False)
+        path = upath.UPath(url, use_listings_cache=False)
         store_of(path)  # makes the client, which is when adlfs finds that it has no account
     except Exception as error:
         raise UnitdeltaError(
-            f"The store of {text} cannot be opened ({describe(error)}).",
-            f"Give its credentials in the environment: {store.credentials}.",
+            f"The store of {url} cannot be opened ({describe(error)}).",
+            f"Give its credentials in the environment: {provider.credentials}.",
         ) from error
     return path
 
 
-def store_of(path: Any) -> Any:
-    """Its fsspec file system, or None on this machine."""
+def store_of(path: object) -> "AbstractFileSystem | None":
+    """The fsspec file system that a path lies in, or None on this machine."""
     return getattr(path, "fs", None)
 
 
-def inner_path(path: Any) -> str:
-    """As its file system spells it."""
-    return path.path.rstrip("/") if store_of(path) else str(path.absolute())
+def inner_path(path: Path) -> str:
+    """The whole path as its file system spells it: bucket/key in a store, with no scheme."""
+    if store_of(path) and hasattr(path, "path"):  # a store's path is a UPath, which has both
+        return path.path.rstrip("/")
+    return str(path.absolute())
 
 
 @contextlib.contextmanager
@@ -97,79 +118,110 @@ def as_os_errors() -> Iterator[None]:
 
 
 def _comes_from_a_client(error: Exception) -> bool:
-    """Some raise errors of their own classes, and adlfs raises ValueError and RuntimeError."""
+    """Whether a store's client either raised this error or defines its class.
+
+    Some raise errors of their own classes, and adlfs raises ValueError and RuntimeError.
+    """
     frames = [frame for frame, _line in traceback.walk_tb(error.__traceback__)]
     raised_in = frames[-1].f_globals.get("__name__", "")
     defined_in = type(error).__module__
-    return any(module.partition(".")[0] in _CLIENTS for module in (raised_in, defined_in))
+    packages = [module.partition(".")[0] for module in (raised_in, defined_in)]
+    return any(package in _CLIENT_PACKAGES for package in packages)
 
 
 def entries(folder: Path) -> list[str]:
-    """Everything below it, by relative path, with links followed and broken ones listed."""
-    if store := store_of(folder):
-        found = store.find(inner_path(folder))
-        return [name.removeprefix(inner_path(folder) + "/") for name in found if name[-1] != "/"]
-    return glob.glob("**", root_dir=folder, recursive=True, include_hidden=True)
+    """Everything below a folder, by relative path, with links followed and broken ones listed."""
+    store = store_of(folder)
+    if not store:
+        return glob.glob("**", root_dir=folder, recursive=True, include_hidden=True)
+    top = inner_path(folder)
+    files = [name for name in store.find(top) if not name.endswith("/")]
+    return [name.removeprefix(f"{top}/") for name in files]
 
 
 def names_in(folder: Path) -> set[str]:
-    """In a store, one listing costs less than asking for a single name."""
+    """The names directly in a folder, or none if there is no such folder.
+
+    In a store, one listing costs less than asking for a single name.
+    """
     try:
-        if store := store_of(folder):
-            listed = store.ls(inner_path(folder), detail=False)
-            return {name.rstrip("/").rpartition("/")[2] for name in listed}
-        return set(os.listdir(folder))
+        store = store_of(folder)
+        if not store:
+            return set(os.listdir(folder))
+        paths = store.ls(inner_path(folder), detail=False)
     except (FileNotFoundError, NotADirectoryError):
         return set()
+    return {path.rstrip("/").rpartition("/")[2] for path in paths}
 
 
 def make_folder(path: Path) -> None:
-    """A store has no folders, and making one there could make a bucket."""
+    """Make a folder on this machine. A store has none, and making one there could make a bucket."""
     if not store_of(path):
         path.mkdir(parents=True, exist_ok=True)
 
 
 def move(source: Path, target: Path, last: str = "") -> None:
-    """A store moves a folder file by file, and then the one named `last` comes last."""
-    if not (store := store_of(source)):
+    """Move a file or folder within one file system.
+
+    A store moves a folder file by file, and then the one named `last` comes last.
+    """
+    store = store_of(source)
+    if not store:
         os.replace(source, target)
         return
-    old, new = inner_path(source), inner_path(target)
-    if not (files := store.find(old)):
-        raise FileNotFoundError(old)
-    for file in sorted(files, key=f"{old}/{last}".__eq__):
-        copy = new + file.removeprefix(old)
-        store.cp_file(file, copy)
-        if azure_blobs.is_azure(store):
-            azure_blobs.wait_for_copy(store, copy)
-        store.rm_file(file)
-    was_folder = files != [old]
+
+    old_top = inner_path(source)
+    new_top = inner_path(target)
+    files = store.find(old_top)
+    if not files:
+        raise FileNotFoundError(old_top)
+    last_file = f"{old_top}/{last}"
+    for file in sorted(files, key=lambda name: name == last_file):
+        _move_file(store, file, new_top + file.removeprefix(old_top))
+    was_folder = files != [old_top]
     if was_folder and azure_blobs.is_azure(store):
-        azure_blobs.remove_empty_folders(store, old)
+        azure_blobs.remove_empty_folders(store, old_top)
+
+
+def _move_file(store: "AbstractFileSystem", file: str, copy: str) -> None:
+    """Copy a file within a store, and remove the original once the copy is complete."""
+    store.cp_file(file, copy)
+    if azure_blobs.is_azure(store):
+        azure_blobs.wait_for_copy(store, copy)
+    store.rm_file(file)
 
 
 def download(remote: Path, local: Path) -> None:
-    """Copies a file or folder of a store to this machine."""
-    store, top = store_of(remote), inner_path(remote)
+    """Copy a file or folder of a store to this machine."""
+    store = store_of(remote)
+    assert store is not None
+    top = inner_path(remote)
     if not remote.is_dir():
         store.get_file(top, str(local))
         return
     # One by one, since fsspec's `get` would take a [ or * in the path for a pattern.
     for name in entries(remote):
-        if not (local / name).resolve().is_relative_to(local.resolve()):
+        copy = local / name
+        if not copy.resolve().is_relative_to(local.resolve()):
             raise OSError(f"{name} would lie outside the folder")
-        (local / name).parent.mkdir(parents=True, exist_ok=True)
-        store.get_file(f"{top}/{name}", str(local / name))
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        store.get_file(f"{top}/{name}", str(copy))
 
 
 def remove(path: Path) -> None:
-    if store := store_of(path):
-        # One by one, since fsspec's `rm` would take a [ or * in the path for a pattern.
-        for file in store.find(inner_path(path)):
-            store.rm_file(file)
-        if azure_blobs.is_azure(store):
-            azure_blobs.remove_empty_folders(store, inner_path(path))
+    """Remove a file or a whole folder, if it is there. A link goes, and not what it points to."""
+    store = store_of(path)
+    if store:
+        _remove_from_store(store, inner_path(path))
     elif path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def _remove_from_store(store: "AbstractFileSystem", top: str) -> None:
+    # One by one, since fsspec's `rm` would take a [ or * in the path for a pattern.
+    for file in store.find(top):
+        store.rm_file(file)
+    if azure_blobs.is_azure(store):
+        azure_blobs.remove_empty_folders(store, top)

@@ -290,3 +290,35 @@ def test_a_model_review_from_the_command_line(tmp_path):
 def test_the_summary_suggests_detail_only_without_it():
     assert "--detail" in repr(unitdelta.attribute(*PSID))
     assert "Add --detail" not in repr(unitdelta.attribute(*PSID, detail=True))
+
+
+# Both are defined on every row of `a_above_b`, but not on one row's a with another row's b.
+LOGS = {"bg_model": "expr:log(a - b)", "fg_model": "expr:2 * log(a - b)"}
+
+
+def a_above_b(by):
+    b = np.arange(0.0, 100, 10)
+    return frame(a=b + by, b=b)
+
+
+def test_undefined_parts_on_one_file_get_advice_that_works():
+    rows = a_above_b(by=2)
+    with pytest.raises(unitdelta.UnitdeltaError, match="--group.*--method coarse") as caught:
+        unitdelta.attribute(rows, **LOGS)
+    assert "--detail" not in str(caught.value)
+
+    whole = unitdelta.attribute(rows, **LOGS, method="coarse").units
+    assert whole["mechanism"].to_numpy() == pytest.approx(np.log(2))
+    tied = unitdelta.attribute(rows, **LOGS, group={"both": ["a", "b"]}).units
+    assert tied["mechanism_level"].to_numpy() == pytest.approx(np.log(2))
+
+
+@pytest.mark.parametrize(("option", "value"), [("detail", True), ("reasons", 2)])
+def test_undefined_parts_on_two_files_name_the_option_that_asked_for_them(option, value):
+    bg = a_above_b(by=2)
+    fg = a_above_b(by=4)
+    with pytest.raises(unitdelta.UnitdeltaError, match=f"--group, or run without .*--{option}"):
+        unitdelta.attribute(bg, fg, **LOGS, **{option: value})
+
+    without = unitdelta.attribute(bg, fg, **LOGS).units
+    assert without["mechanism"].to_numpy() == pytest.approx((np.log(2) + np.log(4)) / 2)

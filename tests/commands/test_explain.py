@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,8 @@ from sklearn.linear_model import Ridge
 from statsmodels.stats.oaxaca import OaxacaBlinder
 
 from unitdelta import UnitdeltaError, explain
+from unitdelta.snapshots.pairing import without_past
+from unitdelta.snapshots.snapshot import Snapshot
 
 THRESHOLD = "expr:where(x1 > 0, 2 * x2**2, -x2**2)"
 
@@ -205,3 +209,82 @@ def test_a_sampled_reference_is_seeded_recorded_and_not_called_exact():
     assert (first.run["exact"], first.run["options"]["reference_size"]) == (False, 200)
     assert first.units["prediction_bg"][0] == pytest.approx((bg["a"] * bg["b"]).mean(), abs=0.1)
     assert first.run["bridge"]["mean_bg"] == pytest.approx((bg["a"] * bg["b"]).mean())
+
+
+def units_both_ways(bg, fg, **options):
+    """The unit table by id: as the rows stand, and with the foreground's in reverse order."""
+    return [
+        explain(bg, rows, **options).units.set_index("id").sort_index() for rows in (fg, fg[::-1])
+    ]
+
+
+def test_the_sampled_reference_does_not_depend_on_which_explained_row_is_first():
+    bg, fg = panel(300)
+    # The old model's outputs tie, so they alone do not settle which rows are drawn.
+    models = {"bg_model": "expr:where(a > 0, 1, 0)", "fg_model": "expr:a * b"}
+    forward, backward = units_both_ways(bg.drop(columns="b"), fg[:60], **models, reference_size=20)
+    pd.testing.assert_frame_equal(forward, backward, atol=1e-12)
+    assert forward["prediction_bg"].to_numpy() == pytest.approx((bg["a"] > 0).mean(), abs=1 / 20)
+
+
+def test_the_parts_via_a_new_feature_do_not_depend_on_the_order_of_a_long_foreground():
+    bg, fg = panel(3000)
+    models = {"bg_model": "expr:a", "fg_model": "expr:a + b"}
+    forward, backward = units_both_ways(bg.drop(columns="b"), fg, **models, detail=True)
+    pd.testing.assert_frame_equal(forward, backward, atol=1e-9)
+    # The background borrows b from 1,000 rows, whose mean has a standard error of 0.15.
+    assert forward["mechanism_level"].to_numpy() == pytest.approx(fg["b"].mean(), abs=0.3)
+
+
+@pytest.mark.parametrize("options", [{"detail": True}, {"formula": "y ~ a * b"}, {"fit": "gbm"}])
+@pytest.mark.parametrize("with_ids", [True, False])
+def test_intervals_do_not_depend_on_the_order_of_rows(options, with_ids):
+    bg, fg = panel(120)
+    if not with_ids:  # and with rows that are equal, or differ only in their segment
+        bg = pd.concat([bg, bg[:40]]).drop(columns="id")
+        fg = pd.concat([fg.assign(shop="old"), fg[:40].assign(shop="new")]).drop(columns="id")
+        options = options | {"by": "shop"}
+    forward = explain(bg, fg, target="y", bootstrap=4, **options)
+    backward = explain(bg[::-1], fg[::-1], target="y", bootstrap=4, **options)
+
+    pd.testing.assert_frame_equal(forward.summary, backward.summary, atol=1e-9)
+    if not with_ids:
+        pd.testing.assert_frame_equal(forward.segments, backward.segments, atol=1e-9)
+    in_order = forward.units.drop(columns="row", errors="ignore")
+    turned_back = backward.units.drop(columns="row", errors="ignore")[::-1]
+    pd.testing.assert_frame_equal(in_order, turned_back.reset_index(drop=True), atol=1e-9)
+
+
+def test_equal_rows_are_resampled_one_by_one():
+    bg = pd.DataFrame({"x": [0.0, 1.0] * 200, "y": [0.0, 2.0] * 200})
+    summary = explain(bg, bg[bg["x"] == 1], target="y", input="x", bootstrap=200).summary
+    delta = summary.set_index("cause").loc["delta"]
+    # The background's mean of y has a standard error of 1 / √400.
+    assert [delta["low"], delta["high"]] == pytest.approx([1 - 0.098, 1 + 0.098], abs=0.03)
+
+
+def test_rows_without_ids_are_not_hashed_unless_something_draws_from_them(monkeypatch):
+    monkeypatch.delattr("unitdelta.snapshots.snapshot.keys_from_values")
+    bg, fg = (rows.drop(columns="id") for rows in panel(120))
+    units = explain(bg, fg, model="expr:2 * a").units
+    assert units["input_a"].to_numpy() == pytest.approx(2 * (fg["a"] - bg["a"].mean()))
+
+
+def test_a_chunk_without_ids_takes_its_keys_to_a_worker_but_not_its_snapshot():
+    frame = pd.DataFrame({"x": np.arange(100_000.0) % 7})
+    snapshot = Snapshot("fg", frame.index.to_frame(), frame, frame[[]], 1, anonymous=True)
+    chunk = without_past(snapshot, snapshot).pair(slice(50, 60))
+    sent = pickle.dumps(chunk)
+    assert len(sent) < 10_000
+    received = pickle.loads(sent).take(np.array([3, 1]))
+    assert received.merge(chunk).keys.tolist() == snapshot.keys[[53, 51, *range(50, 60)]].tolist()
+
+
+def test_a_thinned_reference_borrows_a_new_feature_from_its_whole_range():
+    rng = np.random.default_rng(0)
+    bg = pd.DataFrame({"a": rng.random(60_000)})
+    fg = pd.DataFrame({"a": rng.random(200), "b": np.linspace(0, 1, 200)})
+    models = {"bg_model": lambda rows: rows["a"], "fg_model": lambda rows: rows["a"] + rows["b"]}
+    result = explain(bg, fg, **models, input=["a", "b"], detail=True, reference_size=20)
+    # A third of the rows are pooled. With the lowest third of b, the level would be 1 / 6.
+    assert result.units["mechanism_level"].to_numpy() == pytest.approx(0.5, abs=0.03)

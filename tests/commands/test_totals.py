@@ -75,7 +75,7 @@ def test_the_bridge_ties_to_pandas(seed, total, weighted, observed):
         assert found[end] == pytest.approx((w * y).sum() / (1 if total else w.sum()))
     assert found.drop(["bg", "fg"]).sum() == pytest.approx(found["fg"] - found["bg"])
     if total:
-        ledger, segments = result.ledger, result._run.table("bridge_segments")
+        ledger, segments = result.ledger, result.table("bridge_segments")
         assert ledger[found.index].sum().to_dict() == pytest.approx(found.to_dict(), abs=1e-9)
         assert segments.groupby("step")["value"].sum().to_dict() == pytest.approx(
             found.to_dict(), abs=1e-9

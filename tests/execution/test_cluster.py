@@ -2,6 +2,7 @@
 
 import os
 import socket
+from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
 
@@ -11,11 +12,13 @@ import pandas as pd
 import pytest
 import xgboost
 from helpers import PSID, cli, normal_pair, panel, record_of, save
+from shown import in_every_format
 
-from unitdelta import UnitdeltaError, attribute, causal, explain, pipeline, series
+from unitdelta import UnitdeltaError, attribute, causal, explain, findings, load, series
+from unitdelta.findings.base import Finding, Meter, Statistic
 from unitdelta.games import routes
 from unitdelta.games.routes.base import Route
-from unitdelta.results.aggregates.base import Aggregate
+from unitdelta.sections.blocks import Section
 from unitdelta.solvers.game import Solution
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -107,7 +110,7 @@ class InEveryOrder(Route):
 
     @classmethod
     def offer(cls, problem):
-        return cls("fine", "exact", "every order was tried")
+        return cls("fine", "ordered", "every order was tried")
 
     def stage_solver(self, game, pair):
         box, units = game.black_box(pair), np.arange(len(pair))
@@ -127,15 +130,35 @@ class InEveryOrder(Route):
         return solve
 
 
-class Risers(Aggregate):
-    def columns(self, chunk):
-        return {"rose": chunk.causes["delta"] > 0}
+@dataclass(frozen=True)
+class Widest(Finding):
+    """The largest delta, as a finding that the product does not have."""
+
+    delta: float
+
+    key = "widest"
+    statistics = (Statistic("widest", "delta"),)
+
+    @classmethod
+    def meter(cls, options, schema):
+        return WidestMeter()
+
+    def gate_values(self):
+        return {("widest", "delta"): self.delta}
+
+    def show(self, run, room):
+        yield Section(text=f"The widest move is {self.delta:.2f}.")
+
+
+class WidestMeter(Meter):
+    def unit_columns(self, chunk):
+        return {"size": abs(chunk.causes["delta"])}
 
     def measure(self, chunk):
-        return int((chunk.causes["delta"] > 0).sum()) if chunk.attributed else None
+        return pd.DataFrame({"size": [abs(chunk.causes["delta"]).max()]})
 
-    def finish(self, state, found):
-        found.notes.warn(f"{state} units rose.")
+    def finish(self, tally, results):
+        return Widest(tally["size"].max())
 
 
 @pytest.mark.parametrize(
@@ -147,17 +170,21 @@ class Risers(Aggregate):
         (causal, {"graph": "a -> b -> y"}),
     ],
 )
-def test_a_new_solver_and_aggregate_need_only_their_rows(
+def test_a_new_solver_and_finding_need_only_their_rows(
     address, files, command, options, monkeypatch
 ):
     usual = command(*files, **options).units
+    widest = usual["delta"].abs().max()
     monkeypatch.setattr(routes, "ROUTES", (InEveryOrder, *routes.ROUTES))
-    monkeypatch.setattr(pipeline, "AGGREGATES", (*pipeline.AGGREGATES, Risers))
-    assert_same(address, files, command, **options)
+    monkeypatch.setattr(findings, "FINDINGS", (*findings.FINDINGS, Widest))
+    assert_same(address, files, command, **options, fail_if="widest(delta) > 0")
     units, record = pd.read_parquet("here/units.parquet"), record_of("there")
     assert record["why"] == "every order was tried"
-    assert f"{(usual['delta'] > 0).sum()} units rose." in record["warnings"]
-    assert units["rose"].equals(usual["delta"] > 0)
+    assert record["gates"][0]["value"] == pytest.approx(widest)
+    np.testing.assert_allclose(units["size"], usual["delta"].abs(), atol=1e-9)
+    for text in in_every_format(load("there")).values():
+        assert f"The widest move is {widest:.2f}." in text
+        assert "by the ordered solver." in text
     causes = list(record["causes"])
     np.testing.assert_allclose(units[causes], usual[causes], atol=1e-9)
 
@@ -269,3 +296,33 @@ def test_every_piece_reads_text_as_the_whole_column_does(address):
             piece.to_parquet(f"{side}/{unit}.parquet", index=False)
     units = attribute("bg", "fg", model="expr:x", cluster=address, out="run", max_skipped=1).units
     assert units.sort_values("id")["delta"].tolist() == [1, 100]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])  # read by the workers, and dealt from here
+def test_equal_rows_without_ids_are_resampled_as_on_one_machine(address, suffix):
+    for name, rows in zip(("bg", "fg"), panel(150), strict=True):
+        rows = rows.drop(columns="id").assign(a=rows["a"].mask(rows.index % 20 == 0))
+        repeated = pd.concat([rows, rows[:60], rows[:30]])
+        repeated.to_parquet(f"{name}.parquet", index=False, row_group_size=50)
+        repeated.to_csv(f"{name}.csv", index=False)
+    files = f"bg.{suffix}", f"fg.{suffix}"
+    assert_same(address, files, explain, target="y", bootstrap=8, by="flag", detail=True)
+
+
+def test_rows_without_ids_may_leave_partitions_empty(address):
+    bg = pd.DataFrame({"x": [0.0, 1.0] * 200, "y": [0.0, 2.0] * 200})
+    files = save(".", bg, bg[bg["x"] == 1], "parquet")
+    assert_same(address, files, explain, model="expr:2 * x", target="y", detail=True)
+    assert load("there").units["input_x"].tolist() == [1] * 200
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"model": "expr:price", "define": "price=rev/q"}, {"model": "expr:rev", "sum": ["rev", "q"]}],
+)
+def test_an_amount_that_is_lost_with_a_weight_of_zero_is_reported(address, options):
+    bg = pd.DataFrame({"id": range(4), "q": [0.0, 1, 2, 3], "rev": [7.0, 1, 2, 9]})
+    files = save(".", bg, bg.assign(rev=bg["rev"] * 2), "parquet")
+    result = attribute(*files, weight="q", cluster=address, out="run", **options)
+    assert "has 7.00 of rev in 1 unit whose q is 0" in result.warnings[0]
+    assert "has 14.00 of rev in 1 unit whose q is 0" in result.warnings[1]

@@ -236,6 +236,42 @@ def test_a_term_that_uses_other_rows_is_refused(formula):
         attribute(*panel(), formula=formula)
 
 
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ log(a, b)", "gives log 2 arguments, but it takes 1"),
+        ("y ~ log(a, 2)", "gives log 2 arguments, but it takes 1"),
+        ("log10(y, b) ~ a", "gives log10 2 arguments, but it takes 1"),
+        ("y ~ b:I(1 + np.abs(a, b))", "gives np.abs 2 arguments, but it takes 1"),
+        ("y ~ np.fix(a, b)", "gives np.fix 2 arguments, but it takes 1"),
+        ("y ~ np.maximum(a, 0, b)", "gives np.maximum 3 arguments, but it takes 2"),
+    ],
+)
+def test_a_numpy_function_with_an_argument_too_many_is_refused(formula, message):
+    with pytest.raises(UnitdeltaError, match=message):
+        attribute(*panel(), formula=formula)
+
+
+@pytest.mark.parametrize(
+    ("term", "compute"),
+    [
+        ("np.maximum(a, b)", lambda a, b: np.maximum(a, b)),
+        ("np.round(a, 1)", lambda a, b: a.round(1)),
+        ("np.clip(a, 0, 1)", lambda a, b: a.clip(0, 1)),
+        ("np.where(a > 0, a, b)", lambda a, b: a.where(a > 0, b)),
+        ("exp(a, None)", lambda a, b: np.exp(a)),
+        ("exp(a, np.zeros_like(a))", lambda a, b: np.exp(a)),
+        ("np.sqrt(a.values, 0 * a.values, where=a.values > 0)", lambda a, b: np.sqrt(a.clip(0))),
+    ],
+)
+def test_a_numpy_function_may_have_the_arguments_that_it_takes(term, compute):
+    frames = panel()
+    computed = [frame.assign(x=compute(frame["a"], frame["b"])) for frame in frames]
+    expected = attribute(*computed, formula="y ~ x").units
+    units = attribute(*frames, formula=f"y ~ {term}").units
+    np.testing.assert_allclose(units["prediction_fg"], expected["prediction_fg"])
+
+
 def test_a_new_level_inside_another_input_is_called_arbitrary():
     zips = np.arange(60) % 6
     bg = pd.DataFrame({"id": range(60), "zip": zips, "city": zips // 2, "y": zips // 2 * 1.0})
@@ -243,3 +279,25 @@ def test_a_new_level_inside_another_input_is_called_arbitrary():
     result = attribute(bg, fg, categorical=["zip", "city"], group="place=zip,city")
     assert any("zip is collinear" in text and "arbitrary" in text for text in result.warnings)
     assert not any("--group" in text for text in result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y + b ~ a", r"has 2 targets before the ~: y, b(.|\n)*I\(y \+ z\)"),
+        ("y:b ~ a", "has 2 targets before the ~"),
+        ("0 ~ a", "has no target before the ~"),
+        ("y ~ a | b", r"is cut into several formulas by \|"),
+        ("y | b ~ a", r"is cut into several formulas by \|"),
+        ("a | b", r"is cut into several formulas by \|"),
+    ],
+)
+def test_a_formula_needs_one_target_and_one_right_hand_side(formula, message):
+    with pytest.raises(UnitdeltaError, match=message):
+        attribute(*panel(), formula=formula)
+
+
+def test_exp10_is_a_power_of_ten():
+    frames = [frame.assign(y=3 * 10 ** frame["a"]) for frame in panel()]
+    units = attribute(*frames, formula="y ~ exp10(a)").units
+    np.testing.assert_allclose(units["prediction_fg"], frames[1]["y"], atol=1e-9)

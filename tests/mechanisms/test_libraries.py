@@ -1,6 +1,8 @@
 """Every model family equals brute force through its own predict."""
 
 import json
+import sys
+from types import SimpleNamespace
 
 import catboost
 import lightgbm
@@ -23,6 +25,8 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from unitdelta import UnitdeltaError, attribute
+from unitdelta.mechanisms import libraries
+from unitdelta.mechanisms.libraries.estimator import Estimator
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -671,3 +675,57 @@ def test_a_link_is_neither_trees_nor_linear():
         attribute(bg, fg, model=model, solver="tree")
     with pytest.raises(UnitdeltaError, match="--method linear does not apply"):
         attribute(bg, fg, model=model, method="linear", scale="margin")
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [
+        {},
+        {"link": None},
+        {"link": "log"},
+        {"link": "other"},
+        {"link": "logit", "classes": [0, 1]},
+        {"link": "softmax", "classes": [0, 1]},
+    ],
+    ids=str,
+)
+def test_a_library_with_only_predict_is_a_black_box_without_a_warning(declared, monkeypatch):
+    class NewModel:
+        __module__ = "new_library"
+
+        def score(self, X):
+            a, b, k = np.asarray(X, float).T
+            return 1 / (1 + np.exp(a * b - k / 20))
+
+    def predict_only(self, X, output):
+        return NewModel().score(X)
+
+    adapter = type("Adapter", (Estimator,), {"predict": predict_only, **declared})
+    module = SimpleNamespace(adapt=lambda model: adapter())
+    monkeypatch.setitem(sys.modules, f"{libraries.__name__}.new_models", module)
+    monkeypatch.setitem(libraries._ADAPTERS, "new_library", "new_models")
+
+    model = NewModel()
+    bg, fg = (draw(30, seed, False, 0.25).assign(id=range(30)) for seed in (3, 4))
+    result = attribute(bg, fg, model=model, input=NUMBERS)
+    assert (result.run["solver"], result.warnings) == ("exact", [])
+    assert "NewModel can only be called" in result.run["why"]
+    expected = brute_force(*[lambda d: model.score(d[NUMBERS])] * 2, bg, fg, NUMBERS)
+    assert_matches(result.units, expected)
+
+
+def test_an_adapter_that_names_its_inputs_need_not_count_them(monkeypatch):
+    class Adapter(Estimator):
+        names = ("b", "a")
+
+        def predict(self, X, output):
+            return np.asarray(X, float) @ [2, 3]
+
+    module = SimpleNamespace(adapt=lambda model: Adapter())
+    monkeypatch.setitem(sys.modules, f"{libraries.__name__}.new_models", module)
+    monkeypatch.setitem(libraries._ADAPTERS, "new_library", "new_models")
+
+    model = type("NewModel", (), {"__module__": "new_library"})()
+    bg = pd.DataFrame({"id": [1, 2], "a": [0.0, 1.0], "b": [5.0, 7.0]})
+    units = attribute(bg, bg.assign(a=[1.0, 3.0], b=[15.0, 27.0]), model=model).units
+    assert units[["input_a", "input_b"]].to_numpy() == pytest.approx(np.array([[3, 20], [6, 40]]))

@@ -17,8 +17,8 @@ from helpers import cli
 from sklearn.linear_model import LinearRegression
 
 from unitdelta import UnitdeltaError, attribute
+from unitdelta.engine import chunks
 from unitdelta.execution import local
-from unitdelta.solving import chunks
 
 pytestmark = [pytest.mark.xdist_group("own code"), pytest.mark.filterwarnings("ignore")]
 
@@ -146,7 +146,7 @@ def in_processes(monkeypatch):
     """Even these few rows go to worker processes."""
 
     def eagerly(work, items, count, **settings):
-        local.Parcel.of(work)  # work that cannot travel would quietly stay in this process
+        local.SharedWork.of(work)  # work that cannot travel would quietly stay in this process
         items = list(items)
         outcomes = local.map_chunks(work, items * 2, 2 * count, eager=True)
         yield from list(outcomes)[: len(items)]

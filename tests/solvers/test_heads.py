@@ -20,8 +20,8 @@ from sklearn.preprocessing import PowerTransformer, StandardScaler
 from unitdelta import attribute, explain
 from unitdelta.mechanisms.libraries import adapt
 from unitdelta.mechanisms.output import Output
-from unitdelta.solvers import headed, heads, kernel, monomials
-from unitdelta.solvers.tree import TreeWalk
+from unitdelta.solvers import headed, heads
+from unitdelta.solvers.tree import TreeWalk, monomials, node_layout
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 BG, FG, NAMES = normal_pair(30, 5)
@@ -192,7 +192,8 @@ def test_deep_leaves_keep_their_factors():
     model = trained(
         calibrated(lambda: ensemble.ExtraTreesClassifier(2), "sigmoid"), "binary", 1, names
     )
-    depth = max(own.get_depth() for own in model.calibrated_classifiers_[0].estimator.estimators_)
+    trees = model.calibrated_classifiers_[0].estimator.estimators_
+    depth = max(tree.get_depth() for tree in trees)
     assert depth > 2 * monomials._MOST_EXPANDED
     assert_matches(
         attribute(bg, fg, model=model).units, attribute(bg, fg, model=model, solver="exact").units
@@ -207,7 +208,7 @@ def test_both_tree_walks_give_the_polynomial_and_the_shares(seed, pretend_wide, 
     model = ensemble.ExtraTreesRegressor(2, random_state=seed).fit(X, rng.normal(size=400))
     walk = TreeWalk.of(adapt(model).margin(Output()).forest, np.arange(1, 10))
     if pretend_wide:
-        walk.layout[3][:] = kernel.NARROW + 1
+        walk.layout.widths[:] = node_layout.NARROW + 1
 
     constant, linear = np.zeros(units), np.zeros((units, 10))
     terms, z = walk.expand(bg, fg, constant, linear), rng.random((units, 10)) < 0.5

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unitdelta import attribute
-from unitdelta.solvers import plan, sampled
+from unitdelta.solvers.blackbox import gaussian_process, sampled, sampling_design
 
 
 def network(names, seed):
@@ -68,7 +68,7 @@ def test_completeness_and_dummy(seed):
 def test_units_of_many_sizes_share_plans():
     bg, fg, names = normal_pair(40, 40)
     fg[names] = fg[names].where(np.arange(40) < np.arange(40)[:, None] // 3 + 17, bg[names])
-    plan.make_plan.cache_clear()
+    sampling_design.make_plan.cache_clear()
     options = {"model": lambda d: d[names].sum(axis=1) ** 2 + np.tanh(d["x0"] + d["x1"] + d["x2"])}
     units = attribute(bg, fg, **options).units
     steps, middle = fg[names] - bg[names], (bg[names] + fg[names]).sum(axis=1)
@@ -76,7 +76,7 @@ def test_units_of_many_sizes_share_plans():
     assert abs(units[list(expected)] - expected).mean(axis=None) < 3e-4 * abs(expected).mean(
         axis=None
     )
-    assert plan.make_plan.cache_info().misses <= 7
+    assert sampling_design.make_plan.cache_info().misses <= 7
 
 
 def test_additive_models_come_out_exact():
@@ -95,11 +95,12 @@ def test_the_same_seed_gives_the_same_numbers_and_another_does_not(networks):
 
 
 def test_the_kernels_shapley_vector_matches_the_definition():
-    theta, point = plan._strengths(5, True), np.array([1.0, -1, -1, 1, 1])
+    theta = gaussian_process.interaction_strengths(5, mechanism_first=True)
+    point = np.array([1.0, -1, -1, 1, 1])
 
     def value(members):
         z = np.where(np.isin(range(5), list(members)), 1.0, -1.0)
         return (np.prod(1 + theta * z * point) - np.prod(1 - theta * z * point)) / 2
 
     expected = list(shapley(range(5), value).values())
-    np.testing.assert_allclose(plan._shapley_of_kernel(point[None], theta)[0], expected)
+    np.testing.assert_allclose(gaussian_process.shapley_of_kernel(point[None], theta)[0], expected)

@@ -22,7 +22,8 @@ from sklearn.linear_model import LinearRegression
 
 from unitdelta import UnitdeltaError, attribute, causal, explain, load, series
 from unitdelta.cli.viewing import report
-from unitdelta.views import picture, workbook
+from unitdelta.views import picture
+from unitdelta.views.workbook import table_sheets
 
 BG, FG = panel(40)
 OUT = {"out": "run", "by": "region"}
@@ -101,7 +102,7 @@ def test_numbers_have_formats_and_long_ids_keep_their_digits():
 
 
 def test_past_the_row_limit_the_largest_units_stay(monkeypatch):
-    monkeypatch.setattr(workbook, "_ROWS", 12)
+    monkeypatch.setattr(table_sheets, "_ROWS", 12)
     fg = FG.assign(a=np.random.default_rng(0).normal(size=40))
     attribute(BG, fg, model="expr:a", total=True, out="run")
     assert "units has only the largest 12 of its 40 rows" in text_of(book()["Overview"])
@@ -118,7 +119,7 @@ def test_users_text_stays_text(monkeypatch):
     page, sheets = markdown(), book()
     for name in names:
         cell = name.replace("<", "&lt;").replace(">", "&gt;")
-        assert page.count(f"{cell}</td>") == 3  # a cause, a segment, and that segment's cause
+        assert page.count(f"{cell}</td>") == 5  # a cause; a unit and a segment, each with its cause
     assert not re.search("<(b|em|a)[ >]", page)
     cells = [cell for sheet in sheets for row in sheet.rows for cell in row]
     assert all(cell.data_type != "f" for cell in cells)

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from helpers import PANEL, PSID, panel, save
 
 from unitdelta import UnitdeltaError, attribute, explain, series
-from unitdelta.views import text
+from unitdelta.sections import text
 
 BG, FG = panel(300)
 

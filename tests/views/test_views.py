@@ -17,12 +17,11 @@ from matplotlib.figure import Figure
 from rich.cells import cell_len
 from rich.console import Console
 
-from unitdelta import UnitdeltaError, attribute, causal, explain, series
-from unitdelta.results.run import Run
-from unitdelta.views.console import summary
-from unitdelta.views.text import number
-from unitdelta.views.unit_console import unit_view
-from unitdelta.views.unit_story import look_up
+from unitdelta import UnitdeltaError, attribute, causal, explain, load, series
+from unitdelta.findings.one_unit import look_up
+from unitdelta.sections.text import number
+from unitdelta.views.console import page_of, summary
+from unitdelta.views.outline import unit_outline
 
 HOSTILE = "<script>document.title='hacked'</script>$x_$ & \x01"
 
@@ -84,11 +83,11 @@ class Elements(HTMLParser):
 @pytest.mark.sweep
 def test_every_view_of_every_kind_of_run(kind):
     result = RUNS[kind](out="run", report=True)
-    run = Run.open(Path("run"))
+    run = load("run")._run
     (unit,) = look_up(run, [1])
     assert unit.rows[0]["delta"] == result.units["delta"][0]
     for width in (80, 120):
-        for view in (summary(run.record, "run"), unit_view(unit)):
+        for view in (summary(run, "run"), page_of(unit_outline(unit))):
             console = Console(file=io.StringIO(), width=width)
             console.print(view)
             shown = console.file.getvalue()

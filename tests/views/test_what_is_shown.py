@@ -14,11 +14,14 @@ from rich.console import Console
 from sklearn.linear_model import LogisticRegression
 
 from unitdelta import attribute, explain, load, series
-from unitdelta.results.aggregates import movers
-from unitdelta.solving import chunks
-from unitdelta.views import REPORTS, plots, render_report, review, tables, totals
+from unitdelta.engine import chunks
+from unitdelta.findings import figure_movers
+from unitdelta.findings.one_unit import look_up
+from unitdelta.sections.blocks import Topic
+from unitdelta.sections.room import PAGE, SCREEN
+from unitdelta.views import REPORTS, render_report
 from unitdelta.views.console import summary
-from unitdelta.views.unit_story import look_up
+from unitdelta.views.outline import outline
 
 SALES = {"model": "expr:price", "weight": "quantity"}
 
@@ -29,6 +32,14 @@ def words(result):
 
 def page(result, format):
     return render_report(result._run, format).decode()
+
+
+def section(result, topic, room=PAGE):
+    return outline(result._run, room).topics[topic][0]
+
+
+def rows_of(result, topic, room=PAGE):
+    return [row.cells for row in section(result, topic, room).table.rows]
 
 
 def figures(text):
@@ -68,7 +79,7 @@ def test_a_range_has_two_ends_only_where_the_change_does(extra, where):
     result = attribute(
         rows, bg_model=lambda d: d["x"].isna() * 0.0, fg_model=lambda d: extra(d["x"])
     )
-    assert review.responses(result.run)[0].endswith(where)
+    assert section(result, Topic.MODEL).bullets[0].endswith(where)
 
 
 def test_a_groups_response_names_the_column_that_is_cut():
@@ -79,7 +90,7 @@ def test_a_groups_response_names_the_column_that_is_cut():
 def test_a_picture_has_whole_labels_and_the_parts_sizes():
     rows = panel()[0].rename(columns={"a": "credit_searches"})
     result = attribute(rows, bg_model="expr:b", fg_model="expr:b + credit_searches")
-    (axes,) = plots.waterfall(totals.lead(result.run)).axes
+    (axes,) = result.plot().axes
     assert "via credit_searches ·" in [label.get_text() for label in axes.get_yticklabels()]
     size = (rows["credit_searches"] - rows["credit_searches"].mean()).abs().mean()
     shown = " ".join(label.get_text() for label in axes.child_axes[0].get_yticklabels())
@@ -89,7 +100,7 @@ def test_a_picture_has_whole_labels_and_the_parts_sizes():
 @pytest.mark.parametrize("total", [True, False])
 def test_movers_are_ranked_by_their_effect_on_the_headline(total, monkeypatch):
     monkeypatch.setattr(chunks, "_CELLS", 200)
-    monkeypatch.setattr(movers, "_SHORTLIST", 20)
+    monkeypatch.setattr(figure_movers, "_SPARE_UNITS", 20)
     bg, fg = sales()
     result = attribute(bg, fg, **SALES, total=total)
     both = bg.merge(fg, on="id").set_index("id")
@@ -101,7 +112,7 @@ def test_movers_are_ranked_by_their_effect_on_the_headline(total, monkeypatch):
     stayed = result.bridge.set_index("step")["value"].drop(["bg", "left", "entered", "fg"])
     assert effects.sum() == pytest.approx(stayed.sum())
     expected = effects[effects.abs().nlargest(5).index]
-    rows = tables.movers(result.run, 5).rows
+    rows = rows_of(result, Topic.MOVERS)
     assert [int(row[0]) for row in rows] == expected.index.tolist()
     assert [figures(row[3])[0] for row in rows] == pytest.approx(expected.tolist(), rel=0.005)
     for mover in result.run["waterfall"]["movers"]:
@@ -129,7 +140,7 @@ def test_a_segments_steps_add_up_and_hide_nothing_larger():
     result = attribute(bg, fg, **SALES, total=True, by="shop")
     before, after = ((f["price"] * f["quantity"]).groupby(f["shop"]).sum() for f in (bg, fg))
     assert result.warnings == []
-    for shop, *_, steps in tables.segments(result.run, 5).rows:
+    for shop, *_, steps in rows_of(result, Topic.SEGMENTS):
         amounts = figures(steps)
         assert sum(amounts) == pytest.approx(after[shop] - before[shop], abs=2)
         assert abs(amounts[-1]) == min(map(abs, amounts)) and "volume+mix" in steps
@@ -171,7 +182,9 @@ def test_a_run_from_before_these_keys_still_shows():
 
 def test_a_units_prediction_is_not_called_by_the_targets_name():
     (unit,) = look_up(attribute(*PSID)._run, [168])
-    assert unit.whole().sentence.startswith("For id 168, the predicted log_wage rose by 0.746")
+    assert unit.whole_story().sentence.startswith(
+        "For id 168, the predicted log_wage rose by 0.746"
+    )
 
 
 def test_opposite_classes_get_a_remedy_that_works():
@@ -202,7 +215,7 @@ def test_a_review_of_one_file_leaves_out_what_cannot_vary():
     parts = result.units.set_index("id").filter(like="mechanism_")
     for mover in result.run["movers"]:
         assert mover["part"]["cause"] == parts.loc[int(mover["id"])].abs().idxmax()
-    assert "mechanism" not in [row[4] for row in tables.movers(result.run, 5).rows]
+    assert "mechanism" not in [row[4] for row in rows_of(result, Topic.MOVERS)]
 
 
 def test_one_files_observed_total_is_not_called_a_models():
@@ -227,7 +240,7 @@ def test_summaries_are_short_unless_more_is_asked_for(run, most):
 
 def test_the_rows_of_a_cut_table_still_add_up():
     result = attribute(*PSID)
-    _, inputs, *shown = tables.causes(result.run, 3).rows
+    _, inputs, *shown = rows_of(result, Topic.CAUSES, SCREEN.shared_with(1))
     assert shown[-1][0].strip() == "4 smaller"
     assert sum(float(row[1]) for row in shown) == pytest.approx(result.units["inputs"].mean(), 0.01)
 
@@ -236,7 +249,7 @@ def test_the_rows_of_a_cut_table_still_add_up():
 def test_a_headline_that_scrolled_off_is_repeated(height, times):
     screen = io.StringIO()
     screen.isatty = lambda: True
-    Console(file=screen, width=80, height=height).print(summary(attribute(*PSID).run, None))
+    Console(file=screen, width=80, height=height).print(summary(attribute(*PSID)._run, None))
     assert screen.getvalue().count("rose by 0.576") == times
 
 

@@ -5,4 +5,5 @@ from unitdelta.cli.process import run_program
 
 
 def main() -> None:
+    """Run the `unitdelta` command, and exit with its code."""
     run_program(lambda: app(prog_name="unitdelta"))

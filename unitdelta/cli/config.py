@@ -5,48 +5,59 @@ import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 from unitdelta.errors import UnitdeltaError, describe, suggestion
 from unitdelta.storage import is_url
 
-_PATHS = ("out", "graph", "bg", "fg", "snapshots")
-_MODELS = ("model", "bg_model", "fg_model", "noise_model")
+_MODEL_KEYS = ("model", "bg_model", "fg_model", "noise_model")
+_PATH_KEYS = ("out", "graph", "bg", "fg", "snapshots", *_MODEL_KEYS)
+_PATH_LIST_KEYS = ("model", "noise_model", "snapshots")
+_MODULE_AND_NAME = r"\w+(\.\w+)*(?<!\.py):[\w.]+"  # package.module:name, but not file.py:name
 
 
-def read_config(path: Path, known: Collection[str]) -> dict[str, Any]:
+def read_config(path: Path, known: Collection[str]) -> dict[str, object]:
+    """The file's settings, by the `known` names. Its paths are taken as relative to the file."""
+    settings: dict[str, object] = {}
+    for key, value in _parsed(path).items():
+        name = key.replace("-", "_")
+        if name not in known:
+            known_keys = [option.replace("_", "-") for option in known]
+            raise UnitdeltaError(f"{path} has an unknown key {key}.", suggestion(key, known_keys))
+        if name in settings:
+            raise UnitdeltaError(f"{path} sets {key} twice.", "Keep one spelling.")
+        if name in _PATH_KEYS:
+            value = _anchored(name, value, path.parent)
+        settings[name] = value
+    return settings
+
+
+def _parsed(path: Path) -> dict[str, object]:
+    """The content of a TOML file."""
     try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise UnitdeltaError(
             f"The config file {path} cannot be read ({describe(error)}).",
             "It is TOML in UTF-8, with lines such as: target = 'log_wage'",
         ) from error
-    settings: dict[str, Any] = {}
-    for key, value in content.items():
-        name = key.replace("-", "_")
-        if name not in known:
-            flags = [option.replace("_", "-") for option in known]
-            raise UnitdeltaError(f"{path} has an unknown key {key}.", suggestion(key, flags))
-        if name in settings:
-            raise UnitdeltaError(f"{path} sets {key} twice.", "Keep one spelling.")
-        settings[name] = _anchored(name, value, path.parent)
-    return settings
 
 
-def _anchored(name: str, value: Any, folder: Path) -> Any:
-    """Paths are relative to the config file."""
-    if name not in _PATHS + _MODELS:
-        return value
-    if isinstance(value, list) and name in ("model", "noise_model", "snapshots"):
+def _anchored(name: str, value: object, folder: Path) -> object:
+    """The value of the setting `name`, with each relative path in it starting from `folder`."""
+    if isinstance(value, list) and name in _PATH_LIST_KEYS:
         return [_anchored(name, item, folder) for item in value]
     if not isinstance(value, str):
         raise UnitdeltaError(f"The config key {name} takes text, not {value!r}.")
-    module = re.fullmatch(r"\w+(\.\w+)*(?<!\.py):[\w.]+", value)
-    if (
-        "->" in value
-        or is_url(value)
-        or (name in _MODELS and (value.startswith("expr:") or module))
-    ):
+    if not _is_local_path(name, value):
         return value
     return os.path.join(folder, os.path.expanduser(value))
+
+
+def _is_local_path(name: str, value: str) -> bool:
+    """Whether a setting names a file, and not a URL, a graph's edges, a module or an expression."""
+    is_graph_text = "->" in value
+    if is_graph_text or is_url(value):
+        return False
+    if name in _MODEL_KEYS:
+        return not value.startswith("expr:") and not re.fullmatch(_MODULE_AND_NAME, value)
+    return True

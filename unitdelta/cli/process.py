@@ -1,21 +1,36 @@
-"""Exit codes, signals and streams."""
+"""How the process ends: every verdict, error and signal becomes a message and an exit code."""
 
 import contextlib
 import gc
-import io
 import logging
 import os
 import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, TextIO
+from types import FrameType
+from typing import NoReturn
 
+from unitdelta.cli.streams import reopen_standard_streams, write_failure
 from unitdelta.errors import UnitdeltaError, describe
-from unitdelta.views.text import safe
+from unitdelta.sections.text import safe
 
-GATE_FAILED, BAD_INPUT, INTERNAL_ERROR = 1, 2, 3
-_STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+SUCCESS = 0
+GATE_FAILED = 1
+BAD_INPUT = 2
+INTERNAL_ERROR = 3
+_SIGNALLED = 128  # plus the signal's number, as shells have it
+
+_STOP_SIGNALS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
+_OBJECTS_PER_COLLECTION = 100_000  # imports make many objects, and hardly any garbage
+
+_BOLD_YELLOW = "\x1b[1;33m"
+_BOLD_RED = "\x1b[1;31m"
+_PLAIN = "\x1b[0m"
+
+_stop_signal: int | None = None  # the one that was received
 
 
 class Finished(BaseException):
@@ -25,111 +40,104 @@ class Finished(BaseException):
         self.code = code
 
 
-class _Stream(io.FileIO):
-    """Goes on quietly when its reader has gone, as `head` does. The run's verdict stands."""
-
-    failure: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        try:
-            return super().write(data)
-        except OSError as error:
-            self.failure = None if isinstance(error, BrokenPipeError) else error
-            return len(data)
-
-
-def _reopened(stream: TextIO | None, number: int) -> TextIO:
-    if stream is None:  # closed by the caller; a file opened later must not take its number
-        os.dup2(os.open(os.devnull, os.O_WRONLY), number)
-    elif sys.platform == "win32" and stream.isatty():
-        return stream
-    raw = io.BufferedWriter(_Stream(number, "w", closefd=False))
-    encoding = stream.encoding if stream else "utf-8"
-    return io.TextIOWrapper(raw, encoding, "backslashreplace", line_buffering=True)
-
-
-def _stop(number: int, _frame: Any) -> NoReturn:
-    for other in _STOP_SIGNALS:  # a second Ctrl-C must not cut the clean-up short
-        signal.signal(other, signal.SIG_IGN)
-    _received.append(number)
-    raise Finished(128 + number)
-
-
-_received: list[int] = []
-
-
-def run_program(program: Callable[[], Any]) -> NoReturn:
-    sys.stdout, sys.stderr = _reopened(sys.stdout, 1), _reopened(sys.stderr, 2)
+def run_program(program: Callable[[], object]) -> NoReturn:
+    """Set the process up, run the program, and exit with the right code."""
+    reopen_standard_streams()
     stdout = sys.stdout
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # its advice about a read-only home
-    for number in _STOP_SIGNALS:
-        if number != getattr(signal, "SIGHUP", None) or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _stop)
-    gc.set_threshold(100_000)  # imports make many objects, and hardly any garbage
-    code: Any = 0
-    try:
-        with reporting_errors(debug=False):
-            program()
-    except (Finished, SystemExit) as end:
-        code = end.code
-    if _received:
-        code = 128 + _received[0]
+    _catch_stop_signals()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+
+    code = _exit_code_of(program)
+    if _stop_signal is not None:
+        code = _SIGNALLED + _stop_signal
         complain("error", "Interrupted.")
+
     stdout.flush()
-    if failure := getattr(getattr(stdout.buffer, "raw", None), "failure", None):
+    failure = write_failure(stdout)
+    if failure is not None:
         complain("error", f"Cannot write to standard output: {failure.strerror}.")
         code = BAD_INPUT
+
     gc.freeze()  # spares the interpreter a last, slow collection of every library's objects
     sys.exit(code)
 
 
+def _exit_code_of(program: Callable[[], object]) -> int | str | None:
+    """Run the program, and return what sys.exit should be given."""
+    try:
+        with reporting_errors(debug=False):
+            program()
+    except (Finished, SystemExit) as ending:
+        return ending.code
+    return SUCCESS
+
+
+def _catch_stop_signals() -> None:
+    """Make each signal to stop raise `Finished`, so that the run cleans up after itself."""
+    for number in _STOP_SIGNALS:
+        under_nohup = number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN
+        if not under_nohup:
+            signal.signal(number, _stop)
+
+
+def _stop(number: int, _frame: FrameType | None) -> NoReturn:
+    """Handle a signal to stop."""
+    global _stop_signal
+    for other in _STOP_SIGNALS:  # a second Ctrl-C must not cut the clean-up short
+        signal.signal(other, signal.SIG_IGN)
+    if _stop_signal is None:
+        _stop_signal = number
+    raise Finished(_SIGNALLED + number)
+
+
 @contextlib.contextmanager
-def reporting_errors(debug: bool) -> Iterator[None]:
+def reporting_errors(*, debug: bool) -> Iterator[None]:
+    """Print any error that the block raises, and raise `Finished` with its exit code instead."""
     try:
         yield
     except Exception as error:
-        expected = isinstance(error, UnitdeltaError | MemoryError)
-        if _received:  # a library turned the interruption into an error of its own
-            raise Finished(128 + _received[0]) from error
+        if _stop_signal is not None:  # a library turned the interruption into an error of its own
+            raise Finished(_SIGNALLED + _stop_signal) from error
         if debug:
-            sys.stderr.write("\n".join(map(safe, traceback.format_exc().split("\n"))))
-        if isinstance(error, MemoryError):
-            complain("error", "Out of memory.\nUse fewer --jobs, Parquet files, or --cluster.")
-        elif expected:
-            complain("error", str(error))
-        else:
-            advice = "This is a fault in unitdelta. Please report it, with the output of --debug."
-            complain("internal error", f"{describe(error)}\n{advice}")
-        raise Finished(BAD_INPUT if expected else INTERNAL_ERROR) from error
+            lines = _safe_lines(traceback.format_exc())
+            sys.stderr.write("\n".join(lines))
+        code = _report(error)
+        raise Finished(code) from error
 
 
-def complain(kind: str, message: str) -> None:
-    """Lines are not wrapped, so that a log keeps each message searchable."""
-    coloured = (
-        sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    )
-    label = (
-        f"\x1b[1;{33 if kind in ('warning', 'note') else 31}m{kind}:\x1b[0m"
-        if coloured
-        else f"{kind}:"
-    )
-    indent = "\n" + " " * (len(kind) + 2)
-    sys.stderr.write(f"{label} {indent.join(map(safe, message.split(chr(10))))}\n")
+def _report(error: Exception) -> int:
+    """Print an error, and return the exit code for it."""
+    if isinstance(error, MemoryError):
+        complain("error", "Out of memory.\nUse fewer --jobs, Parquet files, or --cluster.")
+        return BAD_INPUT
+    if isinstance(error, UnitdeltaError):
+        complain("error", str(error))
+        return BAD_INPUT
+    advice = "This is a fault in unitdelta. Please report it, with the output of --debug."
+    complain("internal error", f"{describe(error)}\n{advice}")
+    return INTERNAL_ERROR
 
 
-@contextlib.contextmanager
-def stdout_reserved() -> Iterator[None]:
-    """Send whatever a model prints, from Python, C or a worker, to stderr."""
-    stdout = sys.stdout
-    stdout.flush()
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        for stream in (stdout, sys.__stdout__):
-            if stream is not None:
-                stream.flush()
-        os.dup2(saved, 1)
-        os.close(saved)
-        sys.stdout = stdout
+def complain(label: str, message: str) -> None:
+    """Print a message on stderr, after a label such as "warning".
+
+    Lines are not wrapped, so that a log keeps each message searchable.
+    """
+    prefix = f"{label}:"
+    indent = " " * (len(prefix) + 1)
+    if _stderr_shows_colour():
+        colour = _BOLD_YELLOW if label in ("warning", "note") else _BOLD_RED
+        prefix = f"{colour}{prefix}{_PLAIN}"
+    text = f"\n{indent}".join(_safe_lines(message))
+    sys.stderr.write(f"{prefix} {text}\n")
+
+
+def _stderr_shows_colour() -> bool:
+    turned_off = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return sys.stderr.isatty() and not turned_off
+
+
+def _safe_lines(text: str) -> list[str]:
+    """The lines of a text, with nothing in them that could control a terminal."""
+    return [safe(line) for line in text.split("\n")]

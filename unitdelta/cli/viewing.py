@@ -5,38 +5,54 @@ from collections.abc import Sequence
 
 from unitdelta.cli.process import complain
 from unitdelta.errors import UnitdeltaError, suggestion
-from unitdelta.results.folder import replace_report
-from unitdelta.results.run import as_json, opened
+from unitdelta.findings.one_unit import Unit, look_up
+from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.records import json_text
+from unitdelta.runfolder.folder import replace_report
+from unitdelta.runfolder.run import opened
+from unitdelta.sections.text import safe
 from unitdelta.storage import location
 from unitdelta.views import REPORTS, render_report
-from unitdelta.views.console import summary, terminal
-from unitdelta.views.text import safe
-from unitdelta.views.unit_console import unit_view
-from unitdelta.views.unit_story import look_up
+from unitdelta.views.console import page_of, summary, terminal
+from unitdelta.views.outline import unit_outline
 
 
 def show(folder: str, ids: Sequence[str], json: bool) -> None:
+    """Print a run's summary or, given ids, those units' waterfalls."""
     with opened(location(folder)) as run:
         units = look_up(run, ids) if ids else []
-    if json:
-        sys.stdout.write(
-            as_json({"units": [unit.as_dict() for unit in units]} if ids else run.record)
-        )
-    elif ids:
-        console = terminal(sys.stdout)
-        for number, unit in enumerate(units):
-            console.line(bool(number))
-            console.print(unit_view(unit))
+    if units:
+        _show_units(units, json)
     else:
-        for warning in run.record["warnings"]:
-            complain("warning", warning)
-        terminal(sys.stdout).print(summary(run.record, str(folder)))
+        _show_summary(run, folder, json)
+
+
+def _show_summary(run: FinishedRun, folder: str, json: bool) -> None:
+    """Print run.json, or else the warnings and the summary as the run itself printed them."""
+    if json:
+        sys.stdout.write(json_text(run.record))
+        return
+    for warning in run.warnings:
+        complain("warning", warning)
+    terminal(sys.stdout).print(summary(run, folder))
+
+
+def _show_units(units: Sequence[Unit], json: bool) -> None:
+    if json:
+        sys.stdout.write(json_text({"units": [unit.to_record() for unit in units]}))
+        return
+    sections = [section for unit in units for section in unit_outline(unit)]
+    terminal(sys.stdout).print(page_of(sections))
 
 
 def report(folder: str, formats: Sequence[str], quiet: bool) -> None:
-    if unknown := [format for format in formats if format not in REPORTS]:
-        raise UnitdeltaError(f"--format cannot be '{unknown[0]}'.", suggestion(unknown[0], REPORTS))
-    with opened(location(folder)) as run:
-        paths = [replace_report(location(folder), own, render_report(run, own)) for own in formats]
-    for path in () if quiet else paths:
-        print(safe(str(path)))
+    """Write a run's report in each of these formats into its folder, and print their paths."""
+    for format in formats:
+        if format not in REPORTS:
+            raise UnitdeltaError(f"--format cannot be '{format}'.", suggestion(format, REPORTS))
+    path = location(folder)
+    with opened(path) as run:
+        written = [replace_report(path, format, render_report(run, format)) for format in formats]
+    if not quiet:
+        for file in written:
+            print(safe(file))

@@ -1,23 +1,24 @@
 """series: attribute each step, and set their sum beside the direct first-to-last attribution."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial
 from itertools import pairwise
-from typing import Any
 
-import pandas as pd
-
-from unitdelta import limits
-from unitdelta.commands.attribute import Attribute
+from unitdelta import findings, limits
+from unitdelta.commands.base import Command, Job, OpenedSnapshots
+from unitdelta.commands.shared.change_contest import ChangeContest
+from unitdelta.commands.shared.concluding import step_record
+from unitdelta.commands.shared.opening import with_derived_columns
+from unitdelta.commands.shared.two_models import study_models
 from unitdelta.errors import UnitdeltaError, listing
-from unitdelta.merging import merged
-from unitdelta.notes import Notes
-from unitdelta.options import DataOptions
-from unitdelta.results.run import Record
-from unitdelta.results.schema import TIMES
-from unitdelta.results.store import Store
+from unitdelta.findings.base import Finding
+from unitdelta.findings.exactness import Exactness
+from unitdelta.findings.first_to_last import FirstToLast
+from unitdelta.findings.shared.step_results import StepResults, joined_records
+from unitdelta.findings.summary import Summary
+from unitdelta.records import Record
+from unitdelta.runfolder.store import Store
 from unitdelta.snapshots.chronology import chronological
 from unitdelta.snapshots.formats import open_sources
 from unitdelta.snapshots.partitions import Step
@@ -25,120 +26,104 @@ from unitdelta.snapshots.periods import all_periods
 from unitdelta.snapshots.source import Source
 
 
-class Series(Attribute):
-    """Consecutive steps, and one more from the first snapshot to the last."""
-
-    one_file = False
-
-    def _files(self) -> list[Source]:
-        return _sources(self.options.data, self.arguments, self.notes)
-
-    def steps(self, sources: Sequence[Source]) -> list[Step]:
-        places = dict.fromkeys([*pairwise(range(len(sources))), (0, len(sources) - 1)])
-        return [
-            Step(*own, dict(zip(TIMES, (sources[n].label for n in own), strict=True)))
-            for own in places
-        ]
-
-    def conclude(self, steps: list[Record], store: Store) -> Record:
-        spanning = steps[-1] if steps[-1]["time_bg"] == steps[0]["time_bg"] else None
-        findings = _findings(steps[: -1 if spanning and steps[1:] else None], steps)
-        return findings | {"direct": _direct(findings, spanning, store, self.notes)}
-
-
-def _sources(data: DataOptions, given: Sequence[Any], notes: Notes) -> list[Source]:
-    if len(given) == 1 and isinstance(given[0], list | tuple):
-        given = given[0]
-    labels = [str(number + 1) for number in range(len(given))]
-    keyed = len(given) == 1 and isinstance(given[0], Mapping)
-    if keyed:
-        labels, given = list(map(str, given[0])), list(given[0].values())
-    if len(given) > limits.SNAPSHOTS:
-        raise UnitdeltaError(f"A series takes up to {limits.SNAPSHOTS:,} snapshots.")
-    if data.time and len(given) != 1:
-        raise UnitdeltaError("--time takes one long file.", "Drop it, or give one file.")
-    sources = open_sources(given, labels, data)
-    if data.time:
-        sources = all_periods(sources[0], data, notes)
-    elif keyed or len({source.label for source in sources}) < len(sources):
-        paths = [source.name for source in sources]
-        labels = paths if not keyed and len(set(paths)) == len(paths) else labels
-        sources = [
-            replace(source, label=label) for source, label in zip(sources, labels, strict=True)
-        ]
+def _open(job: Job) -> OpenedSnapshots:
+    """The snapshots in order, with each step between them and one from the first to the last."""
+    sources = _sources(job)
     if len(sources) < 2:
         raise UnitdeltaError(
             "A series needs at least two snapshots.", "Give several files, or one with --time."
         )
     labels = [source.label for source in sources]
+    # `chronological` gives None if the labels do not read as times, and so imply no order.
     if chronological(labels) not in (None, labels):
-        notes.warn(
+        job.notes.warn(
             f"The snapshots are taken in the order given, {listing(labels)}, "
             "which is not that of their names."
         )
-    return sources
+    ends = list(pairwise(range(len(sources))))
+    if len(sources) > 2:  # of two snapshots, the only step already goes from first to last
+        ends.append((0, len(sources) - 1))
+    steps = [Step(bg, fg, {"time_bg": labels[bg], "time_fg": labels[fg]}) for bg, fg in ends]
+    return OpenedSnapshots(with_derived_columns(job, sources), steps)
 
 
-def _findings(steps: list[Record], solved: list[Record]) -> Record:
-    """The steps' counts and bridges add up. The route named is the least exact that was taken."""
-    ranking = ["additive", "tree", "exact", "sampled"]
-    hardest = max(solved, key=lambda step: ranking.index(step["solver"]))
-    counts: Counter[str] = Counter()
-    for step in steps:
-        counts.update(step["counts"])
-    flows = {
-        key: sum(step["bridge"][key] for step in steps) for key in ("left", "attributed", "entered")
-    }
-    return {
-        **{key: hardest[key] for key in ("method", "solver", "why", "exact", "sampling")},
-        "counts": dict(counts),
-        "bridge": {
-            "mean_bg": steps[0]["bridge"]["mean_bg"],
-            **flows,
-            "mean_fg": steps[-1]["bridge"]["mean_fg"],
-        },
-        "summary": [row for step in steps for row in step["summary"]],
-        "gates": [gate for step in steps for gate in step["gates"]],
-        **_added_up(steps),
-        "steps": steps,
-    }
+def _sources(job: Job) -> list[Source]:
+    """The snapshots, each with a label that no other has."""
+    options = job.options
+    given, times = _given_snapshots(job.snapshots)
+    if len(given) > limits.SNAPSHOTS:
+        raise UnitdeltaError(f"A series takes up to {limits.SNAPSHOTS:,} snapshots.")
+    if options.periods.time and len(given) != 1:
+        raise UnitdeltaError("--time takes one long file.", "Drop it, or give one file.")
+    numbers = [str(number) for number in range(1, len(given) + 1)]
+    sources = open_sources(given, times or numbers, options.files, options.periods)
+    if options.periods.time:
+        return all_periods(sources[0], options.periods, job.notes)
+
+    short_names = [source.label for source in sources]
+    full_names = [source.name for source in sources]
+    # Without given times, take the first way of naming that tells all the snapshots apart.
+    labels = times or next(filter(_are_distinct, (short_names, full_names, numbers)))
+    return [replace(source, label=label) for source, label in zip(sources, labels, strict=True)]
 
 
-def _added_up(steps: list[Record]) -> Record:
-    """What --logged and --cutoff counted, over all steps."""
-    found: dict[str, Any] = {
-        key: reduce(merged, (step[key] for step in steps))
-        for key in ("logged", "crossings")
-        if key in steps[0]
-    }
-    if "logged" in found:
-        found["logged"] = found["logged"] | {
-            "largest_gap": max(s["logged"]["largest_gap"] for s in steps)
-        }
-    return found
+def _given_snapshots(arguments: Sequence[object]) -> tuple[Sequence[object], list[str] | None]:
+    """The snapshots, and their times if they were given in a mapping from time to snapshot.
+
+    Python's caller may pass series(a, b), series([a, b]) or series({2023: a, 2024: b}).
+    """
+    if len(arguments) == 1 and isinstance(arguments[0], list | tuple):
+        arguments = arguments[0]
+    if len(arguments) == 1 and isinstance(arguments[0], Mapping):
+        by_time = arguments[0]
+        return list(by_time.values()), [str(time) for time in by_time]
+    return arguments, None
 
 
-def _direct(findings: Record, direct: Record | None, store: Store, notes: Notes) -> Record:
-    """direct.csv. A gap is the direct figure less the sum of the steps' figures."""
-    steps = pd.DataFrame(findings["summary"])
-    numbers = steps.columns.drop([*TIMES, "cause"])
-    sums = (
-        steps.astype(dict.fromkeys(numbers, float))
-        .groupby("cause", sort=False)[["total", "mean"]]
-        .sum(min_count=1)
-    )
+def _are_distinct(labels: Sequence[str]) -> bool:
+    return len(set(labels)) == len(labels)
+
+
+def _conclude(job: Job, solved: Sequence[StepResults], store: Store) -> Record:
+    """The findings of the series as a whole, of each step, and of the *direct* step.
+
+    The direct step goes from the first snapshot straight to the last. Of two snapshots it is the
+    only step, and it is missing if no unit can be scored at both its ends.
+    """
+    steps = [results for results in solved if results.step.is_reported]
+    whole_span = (steps[0].step.bg, steps[-1].step.fg)
+    by_span = {(results.step.bg, results.step.fg): results for results in solved}
+    direct = by_span.get(whole_span)
+
+    whole = _over_steps(steps)
+    if not any(results.get(Exactness).sampling for results in steps):
+        # The direct step moves more inputs at once, and so may be the only one that was sampled.
+        whole[Exactness] = Exactness.over_steps([results.get(Exactness) for results in solved])
+
     if direct is None:
-        notes.warn(
+        job.notes.warn(
             "The first and last snapshots share no units that can be scored, "
             "so only the steps are attributed."
         )
-        times = (findings["steps"][0]["time_bg"], findings["steps"][-1]["time_fg"])
-        rows = [{**dict(zip(TIMES, times, strict=True)), "cause": cause} for cause in sums.index]
-    else:
-        rows = direct["summary"]
-    table = pd.DataFrame(rows, columns=steps.columns).astype(dict.fromkeys(numbers, float))
-    table["steps_total"], table["steps_mean"] = sums.to_numpy().T
-    table["gap"] = table["total"] - table["steps_total"]
-    table["gap_mean"] = table["mean"] - table["steps_mean"]
-    store.append("direct", table)
-    return {**(direct or {}), "summary": table.to_dict("records")}
+    summaries = [results.get(Summary) for results in steps]
+    first_to_last = FirstToLast.of(summaries, direct.get(Summary) if direct else None)
+    store.append("direct", first_to_last.table())
+
+    records = [finding.to_record() for finding in whole.values()]
+    records.append({"steps": [step_record(results) for results in steps]})
+    records.append({"direct": step_record(direct) if direct else {}})
+    return joined_records([*records, first_to_last.to_record()])
+
+
+def _over_steps(steps: Sequence[StepResults]) -> dict[type[Finding], Finding]:
+    """Each finding that every step has, and that can stand for the series as a whole."""
+    whole = {}
+    for kind in findings.FINDINGS:
+        if all(results.find(kind) is not None for results in steps):
+            finding = kind.over_steps([results.get(kind) for results in steps])
+            if finding is not None:
+                whole[kind] = finding
+    return whole
+
+
+COMMAND = Command(open=_open, study=partial(study_models, ChangeContest.of), conclude=_conclude)

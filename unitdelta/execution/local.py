@@ -19,7 +19,7 @@ from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import joblib
 import numpy as np
@@ -29,26 +29,26 @@ from unitdelta.errors import UnitdeltaError, describe
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+_AnyWork: TypeAlias = Callable[..., Any]  # a pickle does not keep a function's signature
 
 _WORTH_PROCESSES = 4.0  # seconds of work left; starting them costs one or two
 _CHUNKS_IN_FLIGHT = 4  # per core; joblib has no back-pressure, so work goes out in waves
+_PARENT_POLL_SECONDS = 0.5
 
 # A worker thread sees the default, so work that is nested in it stays on that thread.
 _cores: ContextVar[int] = ContextVar("cores", default=1)
 
-
-@functools.lru_cache(maxsize=1)
-def _thread_pools(_modules_loaded: int) -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def _one_thread(api: str | None = None) -> Any:
-    return _thread_pools(len(sys.modules)).limit(limits=1, user_api=api)
+# In a worker process: the work that it last unpickled, by its token.
+_loaded_work: dict[str, _AnyWork] = {}
+_loading_lock = threading.Lock()
 
 
 @contextlib.contextmanager
 def using_cores(jobs: int | None) -> Iterator[None]:
-    """The setting for a run. Models' own warnings are silenced: the run gives better ones."""
+    """Within this block, work is spread over `jobs` cores, or else over all of them.
+
+    Models' own warnings are silenced, since the run gives better ones.
+    """
     token = _cores.set(jobs or joblib.cpu_count())
     try:
         with _one_thread(), warnings.catch_warnings(), np.errstate(all="ignore"):
@@ -59,88 +59,41 @@ def using_cores(jobs: int | None) -> Iterator[None]:
 
 
 def cores() -> int:
+    """How many cores the caller may spread its work over."""
     return _cores.get()
+
+
+def _one_thread(api: str | None = None) -> contextlib.AbstractContextManager[object]:
+    """Hold numerical libraries to one thread: all of them, or those of one API such as OpenMP."""
+    return _thread_pools(len(sys.modules)).limit(limits=1, user_api=api)
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(_modules_loaded: int) -> ThreadpoolController:
+    """Find the loaded libraries' thread pools. The argument renews the cache after an import."""
+    return ThreadpoolController()
+
+
+def on_threads(
+    work: Callable[[Item], Outcome], items: Sequence[Item], most_threads: int | None = None
+) -> list[Outcome]:
+    """Run `work` on each item, on a thread per core or on `most_threads`, and keep the order.
+
+    This is for pieces of work that release the GIL. joblib's polling would outlast the small ones.
+    """
+    run = functools.partial(_on_this_thread, work)
+    if cores() == 1:
+        return [run(item) for item in items]
+    pool = ThreadPoolExecutor(most_threads or cores())
+    try:
+        return list(pool.map(run, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _on_this_thread(work: Callable[[Item], Outcome], item: Item) -> Outcome:
     with _one_thread("openmp"), np.errstate(all="ignore"):  # both settings are per thread
         return work(item)
-
-
-def on_threads(
-    work: Callable[[Item], Outcome], items: Sequence[Item], most: int | None = None
-) -> list[Outcome]:
-    """For pieces of work that release the GIL. joblib's polling would outlast the small ones."""
-    if _cores.get() == 1:
-        return [_on_this_thread(work, item) for item in items]
-    pool = ThreadPoolExecutor(most or _cores.get())
-    try:
-        return list(pool.map(functools.partial(_on_this_thread, work), items))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
-@dataclass(frozen=True)
-class Parcel:
-    """Work that is pickled once here, and unpickled once in each worker process."""
-
-    token: str
-    payload: bytes
-
-    @classmethod
-    def of(cls, work: Callable[..., Any]) -> "Parcel":
-        from unitdelta.execution import pickling
-
-        return cls(uuid.uuid4().hex, pickle.dumps((sys.path, pickling.dumps(work))))
-
-    def __call__(self, *arguments: Any) -> Any:
-        with _opening:
-            if self.token not in _opened:
-                folders, work = pickle.loads(self.payload)
-                sys.path += [folder for folder in folders if folder not in sys.path]
-                _opened.clear()
-                _opened[self.token] = _unpickled(work)
-            work = _opened[self.token]
-        with using_cores(1):
-            return work(*arguments)
-
-
-def _unpickled(work: bytes) -> Callable[..., Any]:
-    """A model may run code of its own as it is unpickled, and that can fail in any way."""
-    try:
-        return pickle.loads(work)
-    except (UnitdeltaError, MemoryError):
-        raise
-    except Exception as error:
-        raise UnitdeltaError(
-            f"A worker process cannot load the model ({describe(error)}).",
-            "Each worker needs the model's libraries and modules. "
-            "Or run it with --jobs 1, and without --cluster.",
-        ) from error
-
-
-_opened: dict[str, Any] = {}
-_opening = threading.Lock()
-
-
-def _in_worker(parcel: Parcel, item: Any, parent: int) -> Any:
-    if os.getpid() != parent and threading.current_thread() is threading.main_thread():
-        _attach_to_parent()
-    return parcel(item)
-
-
-@functools.cache
-def _attach_to_parent() -> None:
-    """Leave Ctrl-C, which reaches the whole process group, to the parent; and never outlive it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    parent = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def map_chunks(
@@ -151,46 +104,136 @@ def map_chunks(
     threads: bool = False,
     eager: bool = False,
 ) -> Generator[Outcome, None, None]:
-    """`work` on each chunk, in order. Threads suit compiled code, and processes suit Python models.
+    """Run `work` on each of `count` chunks, and yield the outcomes in order.
 
-    Unless `eager`, processes start only once the chunks so far show that they will pay.
+    Threads suit compiled code, and processes suit Python models. Unless `eager`, processes start
+    only once the chunks so far show that they will pay.
     """
-    chunks, cores = iter(chunks), min(_cores.get(), count)
-    if threads and cores > 1:
-        call = joblib.delayed(functools.partial(_on_this_thread, work))
-        yield from _in_waves(call, chunks, cores, "threading")
-        return
-    seconds = 0.0
-    for left in range(count, 0, -1):
-        if cores > 1 and left > 1 and (eager or seconds * left > _WORTH_PROCESSES):
+    workers = min(cores(), count)
+    if threads and workers > 1:
+        run = functools.partial(_on_this_thread, work)
+        yield from _in_waves(run, iter(chunks), workers, backend="threading")
+    else:
+        yield from _here_or_on_processes(work, iter(chunks), count, workers, eager=eager)
+
+
+def _here_or_on_processes(
+    work: Callable[[Item], Outcome],
+    chunks: Iterator[Item],
+    count: int,
+    workers: int,
+    *,
+    eager: bool,
+) -> Iterator[Outcome]:
+    """Work through the chunks in this process, until the rest are worth handing to others."""
+    may_hand_over = workers > 1
+    seconds_per_chunk = 0.0
+    for chunks_left in range(count, 0, -1):
+        processes_pay = eager or seconds_per_chunk * chunks_left > _WORTH_PROCESSES
+        if may_hand_over and chunks_left > 1 and processes_pay:
             try:
-                parcel = Parcel.of(work)
+                shared = SharedWork.of(work)
             except Exception:  # a model that holds a lock or a connection has to stay here
-                cores = 1
+                may_hand_over = False
             else:
-                call = joblib.delayed(functools.partial(_in_worker, parcel, parent=os.getpid()))
-                yield from _in_waves(call, chunks, cores, "loky")
+                run = functools.partial(_in_worker, shared, parent_pid=os.getpid())
+                yield from _in_waves(run, chunks, workers, backend="loky")
                 return
         began = time.perf_counter()
         with _one_thread():
             outcome = work(next(chunks))
-        seconds = time.perf_counter() - began
+        seconds_per_chunk = time.perf_counter() - began
         yield outcome
 
 
-def _in_waves(call: Any, chunks: Iterator[Any], cores: int, backend: str) -> Iterator[Any]:
-    settings = {
-        "return_as": "generator",
-        "batch_size": 1,
-        "max_nbytes": None,
-        "pre_dispatch": "all",
-    }
+def _in_waves(
+    run: Callable[[Item], Outcome], chunks: Iterator[Item], workers: int, backend: str
+) -> Iterator[Outcome]:
+    """Run the chunks on a joblib backend, a few per worker at a time, and keep their order."""
+    task_for = joblib.delayed(run)
+    wave_size = workers * _CHUNKS_IN_FLIGHT
     try:
-        with joblib.Parallel(cores, backend, **settings) as parallel:
-            while wave := list(islice(chunks, cores * _CHUNKS_IN_FLIGHT)):
-                yield from parallel(map(call, wave))
+        with joblib.Parallel(
+            workers,
+            backend,
+            return_as="generator",
+            batch_size=1,
+            max_nbytes=None,
+            pre_dispatch="all",
+        ) as parallel:
+            while wave := list(islice(chunks, wave_size)):
+                yield from parallel(map(task_for, wave))
     except BrokenExecutor as error:
         raise UnitdeltaError(
             "A worker process died, perhaps for lack of memory or because the model crashed it.",
             "Try again with --jobs 1, which needs less memory and shows a model's own error.",
         ) from error
+
+
+@dataclass(frozen=True)
+class SharedWork:
+    """Work that is pickled once here, and unpickled once in each worker process."""
+
+    token: str  # tells a worker whether it has this work already
+    payload: bytes  # this process's module search path and the pickled work, pickled together
+
+    @classmethod
+    def of(cls, work: _AnyWork) -> "SharedWork":
+        """Pickle the work. This raises whatever a model that cannot be pickled raises."""
+        from unitdelta.execution import pickling
+
+        pickled_work = pickling.dumps(work)
+        return cls(uuid.uuid4().hex, pickle.dumps((sys.path, pickled_work)))
+
+    def __call__(self, *arguments: object) -> Any:
+        """Run the work on one core, and give whatever it returns."""
+        work = self._load()
+        with using_cores(1):
+            return work(*arguments)
+
+    def _load(self) -> _AnyWork:
+        """The work itself, which takes the place of any other that this process has loaded."""
+        with _loading_lock:
+            if self.token not in _loaded_work:
+                search_path, pickled_work = pickle.loads(self.payload)
+                sys.path += [folder for folder in search_path if folder not in sys.path]
+                _loaded_work.clear()
+                _loaded_work[self.token] = _unpickled(pickled_work)
+            return _loaded_work[self.token]
+
+
+def _unpickled(pickled_work: bytes) -> _AnyWork:
+    """Unpickle work in a worker, and turn a failure into an error that the user can act on."""
+    try:
+        return pickle.loads(pickled_work)
+    except (UnitdeltaError, MemoryError):
+        raise
+    except Exception as error:  # a model may run code of its own here, which can fail in any way
+        raise UnitdeltaError(
+            f"A worker process cannot load the model ({describe(error)}).",
+            "Each worker needs the model's libraries and modules. "
+            "Or run it with --jobs 1, and without --cluster.",
+        ) from error
+
+
+def _in_worker(work: Callable[[Item], Outcome], item: Item, parent_pid: int) -> Outcome:
+    """Run the work wherever joblib has put it, which may be the parent process after all."""
+    is_child_process = os.getpid() != parent_pid
+    can_set_signals = threading.current_thread() is threading.main_thread()
+    if is_child_process and can_set_signals:
+        _attach_to_parent()
+    return work(item)
+
+
+@functools.cache  # so that it runs once per process
+def _attach_to_parent() -> None:
+    """Leave Ctrl-C, which reaches the whole process group, to the parent; and never outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent_pid = os.getppid()
+
+    def exit_with_parent() -> None:
+        while os.getppid() == parent_pid:
+            time.sleep(_PARENT_POLL_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=exit_with_parent, daemon=True).start()

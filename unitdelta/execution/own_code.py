@@ -32,7 +32,7 @@ _MODEL_LIBRARIES = """
 SHARED = frozenset(_MODEL_LIBRARIES.split()) | sys.stdlib_module_names
 
 # The import system belongs to the whole process, so one model at a time may rearrange it.
-_turn = threading.RLock()
+_import_system_lock = threading.RLock()
 _all_code: "weakref.WeakSet[OwnCode]" = weakref.WeakSet()
 
 
@@ -40,26 +40,29 @@ class OwnCode:
     """One model's modules, and the folders that they come from."""
 
     def __init__(self, folders: Iterable[str | Path], last_resort: Iterable[str | Path] = ()):
-        """`folders` are searched before the process's own path, and `last_resort` after it."""
+        """Start with no modules imported.
+
+        `folders` are searched before the process's own path, and `last_resort` after it.
+        """
         self.folders = _absolute(folders)
         self.last_resort = _absolute(last_resort)
         self.modules: dict[str, ModuleType] = {}
         # A module that was made by hand, as a script's is, cannot be found again by its name.
         self.importable: set[str] = set()
-        self._accessors: dict[tuple[type, str], object] = {}
+        self._accessors: dict[tuple[type, str], object] = {}  # by pandas' class and their name
         self._is_active = False
         importlib.invalidate_caches()
         self._shipped = self._find_shipped()
         _all_code.add(self)
 
     def __reduce__(self) -> tuple[type, tuple[list[str], list[str]]]:
-        """Only the folders travel to a worker, which imports the modules for itself."""
+        """Pickle only the folders, since a worker imports the modules for itself."""
         return OwnCode, (self.folders, self.last_resort)
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
         """Within this block, every import gets this model's modules."""
-        with _turn, contextlib.ExitStack() as stack:
+        with _import_system_lock, contextlib.ExitStack() as stack:
             if not self._is_active:
                 stack.enter_context(self._own_modules())
                 stack.enter_context(self._own_search_path())
@@ -81,6 +84,7 @@ class OwnCode:
 
     @contextlib.contextmanager
     def _own_search_path(self) -> Iterator[None]:
+        """Within this block, imports search this model's folders, and pass through `find_spec`."""
         usual_path = sys.path
         usual_bytecode = sys.dont_write_bytecode
         own_path = [*self.folders, *usual_path, *self.last_resort]
@@ -101,7 +105,10 @@ class OwnCode:
 
     @contextlib.contextmanager
     def _own_accessors(self) -> Iterator[None]:
-        """A module may also put its code on pandas' classes, as in `frame.features.scale()`."""
+        """Put this model's pandas accessors in place, and remember those that the block adds.
+
+        An accessor is code that a module puts on pandas' classes, as in `frame.features.scale()`.
+        """
         for (owner, name), accessor in self._accessors.items():
             setattr(owner, name, accessor)
         before = _pandas_accessors()
@@ -113,14 +120,15 @@ class OwnCode:
                     self._accessors[key] = accessor
 
     def _keep_folders(self, added: Sequence[str]) -> None:
-        """Remembers the folders that a model put on the path. A library's stay for everyone."""
-        own = [folder for folder in added if not _is_installed(folder)]
-        sys.path += [folder for folder in added if folder not in own]
-        self.folders = _absolute([*own, *self.folders])
+        """Remember the folders that a model put on the path. A library's stay for everyone."""
+        model_folders = [folder for folder in added if not _is_installed(folder)]
+        sys.path += [folder for folder in added if folder not in model_folders]
+        self.folders = _absolute([*model_folders, *self.folders])
         self._shipped = self._find_shipped()
 
     @contextlib.contextmanager
     def _own_modules(self) -> Iterator[None]:
+        """Within this block, this model's modules replace their namesakes in `sys.modules`."""
         own_packages = set(map(_package_of, self.modules))
         clashing = self.namesakes() | (own_packages & sys.modules.keys())
         set_aside = _take_out(clashing)
@@ -136,7 +144,7 @@ class OwnCode:
             sys.modules.update(set_aside)
 
     def _adopt(self, imported: dict[str, ModuleType], packages: Iterable[str]) -> None:
-        """Shares the modules that the caller imported from the very files that this model ships."""
+        """Share the modules that the caller imported from the very files that this model ships."""
         for package in packages:
             file = getattr(imported[package], "__file__", None)
             shipped = self._shipped[package].origin
@@ -146,7 +154,7 @@ class OwnCode:
                 self.importable.update(names)
 
     def _claim(self, new_names: set[str]) -> None:
-        """Takes the newly imported modules that are no library's as this model's own."""
+        """Take the newly imported modules that are no library's as this model's own."""
         packages = set(map(_package_of, self.modules))
         for name in new_names:
             if "." not in name and self._is_own(name):
@@ -157,24 +165,29 @@ class OwnCode:
                 self.modules[name] = sys.modules[name]
 
     def _remember_folder_of(self, package: str) -> None:
-        """A script may take a folder off the path again, where a worker would still need it."""
-        place = _place_of(sys.modules[package])
-        if place is None or package in self._shipped or package not in self.importable:
+        """Add the folder that a package came from to the last resort, unless the model ships it.
+
+        A script may take a folder off the path again, where a worker would still need it.
+        """
+        origin = _origin_of(sys.modules[package])
+        if origin is None or package in self._shipped or package not in self.importable:
             return
-        file = Path(place)
+        file = Path(origin)
         folder = file.parents[1] if file.stem == "__init__" else file.parent
         self.last_resort = _absolute([*self.last_resort, folder])
 
     def _is_own(self, package: str) -> bool:
+        """Whether an imported package is this model's code, and not a library."""
         if package in self._shipped:
             return True
-        place = _place_of(sys.modules[package])
-        return package not in SHARED and place is not None and not _is_installed(place)
+        origin = _origin_of(sys.modules[package])
+        return package not in SHARED and origin is not None and not _is_installed(origin)
 
     def _find_shipped(self) -> dict[str, ModuleSpec]:
         """The modules and packages in this model's folders, by name."""
-        entries = [entry for folder in self.folders for entry in _entries(folder)]
-        names = {entry.partition(".")[0] for entry in entries}
+        names: set[str] = set()
+        for folder in self.folders:
+            names.update(entry.partition(".")[0] for entry in _entries(folder))
         names -= {"", "__main__", "unitdelta", *sys.stdlib_module_names}
         shipped = {}
         for name in names:
@@ -189,8 +202,8 @@ class OwnCode:
         A training script called `yaml.py`, or a folder of results called `google`, is no copy of
         that library. A package that has the shape of the installed one is, and so it wins.
         """
-        own = PathFinder.find_spec(name, self.folders)
-        if own is None:
+        shipped = PathFinder.find_spec(name, self.folders)
+        if shipped is None:
             return None
         other_folders = [folder for folder in sys.path if folder not in self.folders]
         if name not in SHARED:
@@ -198,7 +211,7 @@ class OwnCode:
         library = PathFinder.find_spec(name, other_folders)
         if library is None or name in SHARED:
             return library
-        is_copy = own.origin is not None and _is_package(own) == _is_package(library)
+        is_copy = shipped.origin is not None and _is_package(shipped) == _is_package(library)
         return None if is_copy else library
 
 
@@ -215,12 +228,12 @@ def load_with_own_code(code: OwnCode, load: Callable[[], Loaded]) -> tuple[Loade
 
 def owners_of(module_name: str) -> list[OwnCode]:
     """The code of each model that has imported a module of this name."""
-    having = (code for code in list(_all_code) if module_name in code.modules)
-    return [code for code in having if module_name in code.importable]
+    holders = [code for code in list(_all_code) if module_name in code.modules]
+    return [code for code in holders if module_name in code.importable]
 
 
 def _pandas_accessors() -> dict[tuple[type, str], object]:
-    """Each accessor that is registered now, by its class and name."""
+    """Each accessor that is registered, by its class and name."""
     accessors = {}
     for owner in (pd.DataFrame, pd.Series, pd.Index):
         for name in owner._accessors & vars(owner).keys():
@@ -229,6 +242,7 @@ def _pandas_accessors() -> dict[tuple[type, str], object]:
 
 
 def _absolute(folders: Iterable[str | Path]) -> list[str]:
+    """The folders' absolute paths, in order and each once."""
     return list(dict.fromkeys(map(os.path.abspath, folders)))
 
 
@@ -250,22 +264,26 @@ def _is_package(spec: ModuleSpec) -> bool:
 
 
 def _take_out(packages: set[str]) -> dict[str, ModuleType]:
-    """Removes these packages, with their submodules, from the process's table."""
+    """Remove these packages, with their submodules, from the process's table."""
     if not packages:
         return {}
     names = [name for name in list(sys.modules) if _package_of(name) in packages]
     return {name: sys.modules.pop(name) for name in names}
 
 
-def _place_of(module: ModuleType) -> str | None:
+def _origin_of(module: ModuleType) -> str | None:
     """A module's file, or the first folder of a package that has no `__init__.py`."""
     attributes = getattr(module, "__dict__", {})  # a lazy module would import more on getattr
-    return attributes.get("__file__") or next(iter(attributes.get("__path__", ())), None)
+    file = attributes.get("__file__")
+    if file:
+        return file
+    folders = attributes.get("__path__", ())
+    return next(iter(folders), None)
 
 
-def _is_installed(place: str) -> bool:
+def _is_installed(file_or_folder: str) -> bool:
     """Whether this file or folder lies within a folder of libraries that is on the path."""
-    path = Path(place).absolute()
+    path = Path(file_or_folder).absolute()
     # The current folder holds the user's own code, even if a library was bundled beside it.
     folders = {Path(folder).absolute() for folder in sys.path} - {Path.cwd()}
     return any(_holds_libraries(folder) and path.is_relative_to(folder) for folder in folders)

@@ -1,64 +1,58 @@
-"""Choose the rows that explain draws its absent inputs from."""
+"""The background of explain, which a row's absent inputs are drawn from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats
+from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError, counted, listing
-from unitdelta.games import populations
-from unitdelta.games.base import BG, FG, Models
+from unitdelta.figures.weighting import cancel
+from unitdelta.games.background_rows import BackgroundRows, BackgroundTotals
+from unitdelta.games.base import BG, Models
 from unitdelta.games.players import Players
-from unitdelta.games.populations import Gaussian, Matched, Neighbourhood, Population, drawn
-from unitdelta.games.reference import ReferenceGame, references_to, summaries
+from unitdelta.games.population_choice import choose_population
+from unitdelta.games.populations import Gaussian, Matched, Neighbourhood, Population
+from unitdelta.games.reference_game import ReferenceGame, references_to
 from unitdelta.games.routes.base import Route
-from unitdelta.mechanisms.base import coordinates, is_labels
 from unitdelta.mechanisms.fitting.base import Resample
-from unitdelta.mechanisms.guard import unobstructed
 from unitdelta.mechanisms.target import Target
 from unitdelta.notes import Notes
-from unitdelta.options import MethodOptions, Options
-from unitdelta.snapshots.ids import chances
+from unitdelta.options import MethodOptions
+from unitdelta.records import Record
 from unitdelta.snapshots.labels import label_of
-from unitdelta.snapshots.pairing import take
-from unitdelta.snapshots.partitions import Part, Partitions
-from unitdelta.snapshots.weights import weights_of
+from unitdelta.snapshots.partitions import Partitions
 from unitdelta.solvers.game import MECHANISM
 
-_FEWEST_REFERENCES, _MOST_REFERENCES = 128, 4096  # by default
+_POOL_ROWS = 2**20  # about as many are gathered, to choose the reference from
+_FEWEST_REFERENCES = 128  # without --reference-size
+_MOST_REFERENCES = 4096  # likewise
+_TINY_WEIGHT = 1e-300  # keeps a resampled weight above 0
+
+# For the warnings about a thin reference.
 _THIN = 5  # effective reference rows
-
-
-_POOL = 2**20  # rows that are gathered to draw the reference from
-
-
-class _Census(NamedTuple):
-    """What one pass over the background finds."""
-
-    usable: int
-    # Each is the count and the sum of the values that are known, then the same under --weight.
-    outputs: Floats  # of its own model
-    targets: Floats
-    usable_targets: Floats
-    pool: pd.DataFrame
-    pool_figures: pd.DataFrame  # each row's weight and output
+_MOST_PROBED_ROWS = 200
+_MOST_PROBED_CELLS = 2**22  # explained rows × reference rows
+_TOLERATED_THIN_SHARE = 0.1  # of the explained rows, under the conditional reference
 
 
 @dataclass(frozen=True)
 class Background:
-    """The rows that both models can score, and the population that stands for them."""
+    """What explain compares a row with: the background, and some rows that stand for it.
 
-    frame_of: Callable[[Part], pd.DataFrame]
-    scored_by: Models | None  # None if every row is usable
-    census: _Census
+    Those weighted rows are the population, or the reference. A background row is usable if both
+    models can score it.
+    """
+
+    source: BackgroundRows
+    totals: BackgroundTotals
+    all_usable: bool  # whether both models score every row
     population: Population
-    whole: bool
-    weight: str | None
-    summarised: bool  # the models need no rows of it, only their own summaries of all of them
+    whole: bool  # whether the reference is all of the usable rows, and so no sample
+    # Whether the models take their own summaries of all the rows. The population is then unused.
+    summarised: bool
 
     @classmethod
     def of(
@@ -73,215 +67,218 @@ class Background:
         method: MethodOptions,
         notes: Notes,
     ) -> "Background":
-        """`explained` are some of the rows to explain, with every kind of gap among them."""
-        new = [name for name, side in models.held.items() if side == FG]
-        scorable = unobstructed(models.guarded[FG].obstacles(explained), len(explained))
-        stand_in = take(explained[new], np.array([np.argmax(scorable)]))
-        frame_of = partial(_with_new_features, players, models, stand_in)
-        share = _POOL / data.rows[BG]
+        """Score the background, and choose as large a reference as the route can afford.
 
-        def count(part: Part) -> _Census:
-            snapshot, frame = part.snapshots[BG], frame_of(part)
-            outputs, usable = _scored(models, frame)
-            targets = observed.values(snapshot.frame) if observed else np.full(len(frame), np.nan)
-            kept = usable & (chances(snapshot.keys, method.seed) < share if share < 1 else True)
-            weights = weights_of(snapshot.frame, weight)
+        `explained` are some of the rows to explain, with every kind of gap among them.
 
-            def sums(values: Floats) -> Floats:
-                known, filled = ~np.isnan(values), np.nan_to_num(values)
-                return np.array([known.sum(), filled.sum(), weights @ known, weights @ filled])
+        `observed` is the target, if there is one, and `weight` is the column of --weight.
+        """
+        source = BackgroundRows.of(players, models, explained, weight)
+        # The pool is a random share of the usable rows, from which the reference is chosen.
+        pool_share = _POOL_ROWS / data.rows[BG]
+        totals = data.gather(partial(source.totals, observed, pool_share, method.seed))
+        _check_usable(totals, data.rows[BG], weight, notes)
+        all_usable = totals.usable_rows == data.rows[BG]
 
-            figures = pd.DataFrame({"weight": weights[kept], "output": outputs[kept]})
-            own = sums(np.where(usable, targets, np.nan))
-            return _Census(
-                int(usable.sum()), sums(outputs), sums(targets), own, take(frame, kept), figures
-            )
+        if _takes_summaries(models, route, method, totals.usable_rows):
+            # A game has to have a population, though this one will use only the summaries.
+            placeholder = Population(totals.pool_rows[:1], np.ones(1))
+            return cls(source, totals, all_usable, placeholder, whole=True, summarised=True)
 
-        census = data.gather(count)
-        if not len(census.pool):
-            raise UnitdeltaError(
-                "No background row can be scored by both models.", "Fill the gaps."
-            )
-        if unusable := data.rows[BG] - census.usable:
-            notes.warn(
-                f"The reference leaves out {counted(unusable, 'row')} that cannot be scored."
-            )
-        summands = [] if models.heads else models.summands
-        summarised = bool(summands) and all(own.divider.summarises for own in summands)
-        summarised &= (
-            route.solver == "additive" or (method.reference_size or np.inf) >= census.usable
-        )
-        rows = frame_of, models if unusable else None, census
-        if summarised:
-            return cls(*rows, Population(census.pool[:1], np.ones(1)), True, weight, True)
-        size = method.reference_size or int(
-            np.clip(
-                route.references(models, len(players) - 1), _FEWEST_REFERENCES, _MOST_REFERENCES
-            )
-        )
-        names = [
-            n for n in players.owner if n in models.inputs or method.reference == "conditional"
-        ]
-        weights, outputs = census.pool_figures.to_numpy().T
-        population, whole = _population(
-            census.pool, weights, outputs, explained, names, size, models, method
-        )
-        return cls(*rows, population, whole and len(census.pool) == census.usable, weight, False)
+        size = method.reference_size or _default_size(route, models, players)
+        chosen = choose_population(totals.pool, explained, players, models, size, method)
+        pool_is_whole = len(totals.pool_rows) == totals.usable_rows
+        whole = chosen.complete and pool_is_whole
+        return cls(source, totals, all_usable, chosen.population, whole=whole, summarised=False)
 
     @property
     def rows(self) -> int:
-        """How many stand behind the population, before equal ones are joined."""
-        return self.census.usable if self.whole else len(self.population.weights)
+        """How many rows stand behind the population, before equal ones are joined."""
+        return self.totals.usable_rows if self.whole else len(self.population.weights)
+
+    @property
+    def mean_target(self) -> float:
+        """The weighted mean of the observed target, over the rows that both models score."""
+        targets = self.totals.usable_targets
+        return targets.weighted_total / targets.weight
 
     def game(
         self, data: Partitions, players: Players, models: Models, resample: Resample | None = None
     ) -> ReferenceGame:
-        """With `resample`, against the background as that replicate draws it."""
-        population = self.population
-        if resample is not None:
-            # Each row of the population stands for some of the background's, and varies as they do.
-            rng = np.random.default_rng([resample.seed, resample.number])
-            weights = rng.gamma(population.weights * self.census.usable) + 1e-300
-            population = replace(population, weights=weights / weights.sum())
+        """The game against this background or, with `resample`, against that replicate of it."""
+        population = self.population if resample is None else self._resampled(resample)
         if self.summarised:
-            total, sums = data.gather(partial(self._summaries, models, resample))
-            references = [own / total for own in sums]
+            summarise = partial(self.source.summaries, models, resample, all_usable=self.all_usable)
+            references = data.gather(summarise).means()
         else:
-            references = references_to(models.summands, population, bool(models.heads))
+            # A head is applied to each reference row's margins, so it needs the rows themselves.
+            references = references_to(models.summands, population, summarise=not models.heads)
         return ReferenceGame(players, models, population, references)
 
-    def _summaries(self, models: Models, resample: Resample | None, part: Part) -> Any:
-        frame = self.frame_of(part)
-        usable = _scored(self.scored_by, frame)[1] if self.scored_by else True
-        weights = resample.draws(part.snapshots[BG].keys) if resample else np.ones(len(frame))
-        weights *= weights_of(part.snapshots[BG].frame, self.weight)
-        return summaries(models.summands, frame, weights * usable)
+    def _resampled(self, resample: Resample) -> Population:
+        """The population with a bootstrap replicate's weights.
 
-    def description(self, options: Options, players: Players, observed: bool) -> dict[str, Any]:
-        """What run.json says about it."""
-        *_, weight, total = self.census.targets if observed else self.census.outputs
+        A row that stands for n background rows gets a random weight from a gamma distribution with
+        mean and variance n. That is how much the count of n rows varies in a bootstrap.
+        """
+        rows_stood_for = self.population.weights * self.totals.usable_rows
+        rng = np.random.default_rng([resample.seed, resample.number])
+        weights = rng.gamma(rows_stood_for) + _TINY_WEIGHT
+        return replace(self.population, weights=weights / weights.sum())
+
+    def description(
+        self, reference: str, players: Players, *, with_values: bool, observed: bool
+    ) -> Record:
+        """What run.json says about the background.
+
+        `reference` is --reference. `with_values` allows the inputs' typical values in it, and
+        `observed` makes its total that of the target and not of the model's outputs.
+        """
+        outputs = self.totals.outputs
+        mean_output = outputs.total / outputs.rows
+        is_gaussian = isinstance(self.population, Gaussian)
+        headline = self.totals.targets if observed else outputs
+        typical = _typical_values(self.totals.pool_rows, players) if with_values else None
         return {
-            "kind": options.method.reference,
-            "gaussian": isinstance(self.population, Gaussian),
+            "kind": reference,
+            "gaussian": is_gaussian,
             "rows": self.rows,
-            "of": self.census.usable,
+            "of": self.totals.usable_rows,
             "sampled": not self.whole,
-            "mean": self.census.outputs[1] / self.census.outputs[0],
-            "weight": weight,
-            "total": total,
-            "typical": None if options.output.no_values else _typical(self.census.pool, players),
+            "mean": mean_output,
+            "weight": headline.weight,
+            "total": headline.weighted_total,
+            "typical": typical,
         }
 
 
-def _with_new_features(
-    players: Players, models: Models, stand_in: pd.DataFrame, part: Part
-) -> pd.DataFrame:
-    own = [*players.owner, *(name for name, side in models.held.items() if side == BG)]
-    frame = part.snapshots[BG].frame[own]
-    return pd.concat([frame, take(stand_in, np.zeros(len(frame), dtype=int))], axis=1)
+def _check_usable(
+    totals: BackgroundTotals, row_count: int, weight: str | None, notes: Notes
+) -> None:
+    """Refuse a background that can be no reference, and warn if some rows are left out of it."""
+    if not len(totals.pool_rows):
+        raise UnitdeltaError("No background row can be scored by both models.", "Fill the gaps.")
+    if cancel(totals.usable_weight, totals.usable_absolute_weight):
+        raise UnitdeltaError(
+            f"In the background, {weight} adds up to nothing, so there is no average row to "
+            "compare with.",
+            "Use `unitdelta attribute`, or a background without so many returns.",
+        )
+    unusable = row_count - totals.usable_rows
+    if unusable:
+        notes.warn(f"The reference leaves out {counted(unusable, 'row')} that cannot be scored.")
 
 
-def _scored(models: Models, frame: pd.DataFrame) -> tuple[Floats, Bools]:
-    """The background model's outputs, and the rows that both models score."""
-    outputs = [model.score(frame) for model in models.distinct]
-    return outputs[BG], ~np.isnan(np.sum(outputs, axis=0))
+def _takes_summaries(models: Models, route: Route, method: MethodOptions, usable_rows: int) -> bool:
+    """Whether summaries of the whole background can serve in place of a population of rows.
 
-
-def _population(
-    background: pd.DataFrame,
-    weights: Floats,
-    outputs: Floats,
-    explained: pd.DataFrame,
-    names: Sequence[str],
-    size: int,
-    models: Models,
-    method: MethodOptions,
-) -> tuple[Population, bool]:
-    """The reference, and whether it is the whole background."""
-    discrete = {
-        n
-        for n in names
-        if method.reference == "conditional" and populations.is_discrete(background[n])
-    }
-    if method.reference == "conditional" and not discrete and len(names) == background.shape[1]:
-        complete = not any(explained[name].hasnans for name in names)
-        if complete and all(populations.looks_normal(background[name]) for name in names):
-            gaussian = Gaussian.of(background, weights, names, size, method.seed)
-            if _scorable(gaussian.rows, models):
-                return gaussian, False
-    population, whole = drawn(background, weights, outputs, size, method.seed)
-    if method.reference == "marginal":
-        return population, whole
-    if weights.min() < 0:
-        raise UnitdeltaError(f"The {method.reference} reference takes no negative weights.")
-    rows, weights = population.rows, population.weights
-    spreads = {
-        name: 0.0
-        if name in discrete or is_labels(background[name])
-        else float(np.nan_to_num(np.nanstd(coordinates(background[name]))))
-        for name in names
-    }
-    if method.reference == "conditional":
-        return Matched(rows, weights, spreads), whole
-    # This width leaves about the same share of the rows in play, whatever the number of inputs.
-    return Neighbourhood(
-        rows, weights, spreads, method.bandwidth or (4 * max(1, len(names))) ** 0.25
-    ), whole
-
-
-def _scorable(draws: pd.DataFrame, models: Models) -> bool:
-    """Normal draws can leave a model's domain, as negative ones do a logarithm's."""
-    try:
-        return not any(np.isnan(model.score(draws)).any() for model in models.distinct)
-    except UnitdeltaError:
+    A summary is all that a sum of terms or of trees needs to know of the background, such as each
+    term's mean. It gives exact values against every row, with no sample.
+    """
+    if models.heads:  # a link or calibrator has to be applied to each reference row separately
         return False
+    if not models.summarisable:  # as for a black box, or trees that are too deep
+        return False
+    if route.solver == "additive":  # the closed form ignores --reference-size: means cost nothing
+        return True
+    if not method.reference_size:  # the user has not asked for a sample
+        return True
+    # A sample that is at least as large as the background is all of it.
+    return method.reference_size >= usable_rows
+
+
+def _default_size(route: Route, models: Models, players: Players) -> int:
+    """The number of reference rows, where --reference-size does not give it."""
+    input_count = len(players) - 1  # all but the mechanism
+    affordable = route.affordable_references(models, input_count)
+    return int(np.clip(affordable, _FEWEST_REFERENCES, _MOST_REFERENCES))
+
+
+def _typical_values(background: pd.DataFrame, players: Players) -> dict[Hashable, object]:
+    """Each input's mean or commonest value, to show beside a row's own."""
+    inputs = background[list(players.owner)]
+    return {name: _typical_value(column) for name, column in inputs.items()}
+
+
+def _typical_value(column: pd.Series) -> object:
+    """The column's mean, or else its commonest value. None if it has neither."""
+    has_mean = column.dtype.kind in "ifM"  # integers, floats and dates
+    if has_mean:
+        return column.mean()
+    return next(iter(column.mode()), None)
 
 
 def warn_if_thin(
-    reference: Background, sample: pd.DataFrame, players: Players, notes: Notes
+    background: Background, sample: pd.DataFrame, players: Players, notes: Notes
 ) -> None:
-    """Look at a coalition that leaves few reference rows in play.
+    """Warn if few reference rows carry the weight for some of the explained rows in `sample`.
 
-    In a neighbourhood that is the empty one. For the conditional it has all inputs but one.
+    Only the neighbourhood and the matched reference can be that thin, since only they weigh the
+    reference rows by their likeness to the explained one. An input is present in a coalition if it
+    has the explained row's value, and absent if it is drawn from the reference.
     """
-    population, rows = reference.population, reference.rows
-    if not isinstance(population, Matched | Neighbourhood) or len(players.owner) < 1:
+    population = background.population
+    if not players.owner:  # there are no inputs to compare rows by
         return
-    if isinstance(population, Matched) and not reference.whole:
-        _warn_of_rare_levels(reference.census.pool, population, notes)
-    units = np.unique(np.linspace(0, len(sample) - 1, min(200, 2**22 // rows + 1)).astype(int))
-    near = isinstance(population, Neighbourhood)
-    present = {
-        name: np.full(len(units), not near and player > MECHANISM + 1)
-        for name, player in players.owner.items()
-    }
-    weights = population.drawer(sample)(units, present)[0]
-    effective = rows / (weights**2 / population.weights).sum(axis=1)
-    if np.mean(effective < _THIN) > (0 if near else 0.1):
-        notes.warn(
-            f"For some of the rows, fewer than {_THIN} reference rows carry the weight, so their "
-            f"values are noisy. Raise --reference-size{' or --bandwidth' if near else ''}."
-        )
+
+    if isinstance(population, Neighbourhood):
+        # Absent inputs add to the distance, so the empty coalition leaves the fewest rows in play.
+        effective = _effective_rows(background, sample, dict.fromkeys(players.owner, False))
+        if (effective < _THIN).any():
+            _warn_of_noisy_values("--reference-size or --bandwidth", notes)
+
+    elif isinstance(population, Matched):
+        if not background.whole:
+            _warn_of_rare_levels(background.totals.pool_rows, population, notes)
+        # Present inputs have to match, so few rows stay in play when all but one are present.
+        first_input = MECHANISM + 1
+        all_but_one = {name: player != first_input for name, player in players.owner.items()}
+        effective = _effective_rows(background, sample, all_but_one)
+        if np.mean(effective < _THIN) > _TOLERATED_THIN_SHARE:
+            _warn_of_noisy_values("--reference-size", notes)
+
+
+def _effective_rows(
+    background: Background, sample: pd.DataFrame, is_present: dict[str, bool]
+) -> Floats:
+    """How many reference rows effectively count, for each of some evenly spaced rows of `sample`.
+
+    `is_present` says of each input whether it keeps the explained row's value. The answer is
+    `background.rows` if that leaves the population's weights as they are, and falls as the weight
+    gathers on fewer rows.
+    """
+    probe_count = min(_MOST_PROBED_ROWS, _MOST_PROBED_CELLS // background.rows + 1)
+    evenly_spaced = np.linspace(0, len(sample) - 1, probe_count)
+    units = np.unique(evenly_spaced.astype(int))
+    present = {name: np.full(len(units), is_present[name]) for name in is_present}
+
+    population = background.population
+    drawer = population.drawer(sample)
+    weights = drawer(units, present).weights  # (units, references)
+    concentration = (weights**2 / population.weights).sum(axis=1)
+    return background.rows / concentration
+
+
+def _warn_of_noisy_values(options_to_raise: str, notes: Notes) -> None:
+    notes.warn(
+        f"For some of the rows, fewer than {_THIN} reference rows carry the weight, so their "
+        f"values are noisy. Raise {options_to_raise}."
+    )
 
 
 def _warn_of_rare_levels(background: pd.DataFrame, population: Matched, notes: Notes) -> None:
-    rare = [
-        f"{name} = {label_of(level)}"
-        for name, spread in population.spreads.items()
-        if not spread
-        for level, share in background[name].value_counts(normalize=True).items()
-        if 0 < share * len(population.weights) < _THIN
-    ]
+    """Warn of the discrete inputs' levels that a sample of this size can expect few rows of."""
+    # A spread of 0 marks an input on which rows are matched by equality.
+    discrete = [name for name, spread in population.spreads.items() if not spread]
+    rare = []
+    for name in discrete:
+        shares = background[name].value_counts(normalize=True)
+        for level, share in shares.items():
+            expected_rows = share * len(population.weights)
+            if 0 < expected_rows < _THIN:
+                rare.append(f"{name} = {label_of(level)}")
     if rare:
         notes.warn(
             f"The sampled reference has too few rows with {listing(rare)}, so the values of rows "
             "like that are unreliable. Raise --reference-size."
         )
-
-
-def _typical(background: pd.DataFrame, players: Players) -> dict[str, Any]:
-    """Each input's mean or commonest value, to show beside a row's own."""
-    return {
-        name: column.mean() if column.dtype.kind in "ifM" else next(iter(column.mode()), None)
-        for name, column in background[list(players.owner)].items()
-    }

@@ -1,85 +1,155 @@
 """Read the models' structures, and check them against the models' own predictions."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from unitdelta.arrays import Floats
 from unitdelta.errors import describe
-from unitdelta.games.base import Models, OwnedStructure
+from unitdelta.games.base import Models
+from unitdelta.games.feature_owners import OwnedStructure
 from unitdelta.games.players import Players
-from unitdelta.mechanisms.base import Opaque
+from unitdelta.mechanisms.base import Opaque, Summand
 from unitdelta.mechanisms.guard import GuardedModel
 from unitdelta.notes import Notes
 from unitdelta.snapshots.pairing import take
-from unitdelta.solvers.heads import IDENTITY
+from unitdelta.solvers.heads import IDENTITY, Head
+from unitdelta.solvers.structured import ONLY_MODEL
+
+_LEAST_OUTPUT_SIZE = 1e-2  # smaller outputs are allowed the rounding of one of this size
+
+# For the check that each feature follows its own columns.
+_MIXED_ROWS = 200
+_RELATIVE_TOLERANCE = 1e-5
+_TOLERANCE_OF_LARGEST = 1e-6  # as a share of the feature's largest value
+
+
+class ModelReading(NamedTuple):
+    """What came of trying to read the models."""
+
+    models: Models  # with their checked structures, or as they were if that failed
+    why: str  # the models' shape, or what kept them from being read
 
 
 def read_models(
     models: Models, players: Players, samples: Sequence[pd.DataFrame], notes: Notes
-) -> tuple[Models, str]:
-    """With their checked structures, or else as they were; and what was found."""
+) -> ModelReading:
+    """Read the models' structures, and keep them if they reproduce the predictions on `samples`."""
     try:
-        read = models.read(players)
-        for model, owned in zip(models.distinct, read.structures, strict=True):
+        structured = models.with_structures(players)
+        for model, owned in zip(models.distinct, structured.structures, strict=True):
             _verify(owned, model, samples, len(players))
     except Opaque as reason:
-        return models, f"the model {reason}"
+        return ModelReading(models, f"the model {reason}")
     except Exception as error:  # an unforeseen kind of model still has its own predict
-        why = f"a model could not be read exactly ({describe(error)})"
-        notes.warn(f"A{why[1:]}, so it is treated as a black box.")
-        return models, why
-    if read.heads:
-        return read, "a link or calibrator follows the margins"
-    return read, "no model has trees" if read.additive else "a tree ensemble is not additive"
+        failure = f"could not be read exactly ({describe(error)})"
+        notes.warn(f"A model {failure}, so it is treated as a black box.")
+        return ModelReading(models, f"a model {failure}")
+    return ModelReading(structured, _describe_shape(structured))
+
+
+def _describe_shape(models: Models) -> str:
+    """What kind of models these are, as run.json's reason for not taking a cheaper route."""
+    if models.heads:
+        return "a link or calibrator follows the margins"
+    if models.additive:
+        return "no model has trees"
+    return "a tree ensemble is not additive"
 
 
 def _verify(
-    owned: OwnedStructure, model: GuardedModel, samples: Sequence[pd.DataFrame], players: int
+    owned: OwnedStructure, model: GuardedModel, samples: Sequence[pd.DataFrame], player_count: int
 ) -> None:
-    """The margins and the head together, against the model's own predictions."""
-    summands, head = owned.structure.summands, owned.structure.head or IDENTITY
+    """Raise ValueError unless the margins and the head together give the model's predictions.
+
+    The margins are the structure's raw scores, and the head is the link or calibrator after them.
+    """
+    summands = owned.structure.summands
     precision = max(summand.precision or 0 for summand in summands)
-    for sample in samples if precision else ():
-        expected = model.score(sample)
-        rows = ~np.isnan(expected)
-        if not rows.any():
+    if not precision:  # the model predicts with this very structure, so they cannot differ
+        return
+    for sample in samples:
+        predictions = model.score(sample)
+        scored = ~np.isnan(predictions)
+        if not scored.any():
             continue
-        margins = np.zeros((1 + max(summand.margin for summand in summands), rows.sum()))
-        for summand, divider in zip(summands, owned.dividers, strict=True):
-            features = model.attempt(summand.encode, take(sample, rows))
-            margins[summand.margin] += divider.divide(features, features, 0, players).end
-        _check_sources(owned, model, take(sample, rows))
-        outputs, allowed = head(margins), precision * max(abs(expected[rows]).max(), 1e-2)
-        if owned.structure.head:  # a steep head magnifies the margins' rounding
-            nudges = np.eye(len(margins))[..., None] * precision * abs(margins).max()
-            allowed += sum(abs(head(margins + own) - head(margins - own)) for own in nudges)
-        gaps = abs(outputs - expected[rows])
-        if not (gaps <= allowed).all():
-            name = model.mechanism.name
-            raise ValueError(f"the structure and predictions of {name} differ by {gaps.max():.3g}")
+        rows = take(sample, scored)
+        margins = _margins(owned, model, rows, player_count)
+        _check_sources(summands[0], model, rows[:_MIXED_ROWS])
+        _check_outputs(owned.structure.head, margins, predictions[scored], precision, model)
 
 
-def _check_sources(owned: OwnedStructure, model: GuardedModel, rows: pd.DataFrame) -> None:
-    """With every other input taken from another row, each feature has to follow its own."""
-    rows, moved = rows[:200], set(model.mechanism.inputs[::2])
-    others = take(rows, np.roll(np.arange(len(rows)), 1))
-    mixed = pd.DataFrame(
-        {name: (others if name in moved else rows)[name] for name in model.mechanism.inputs}
+def _margins(
+    owned: OwnedStructure, model: GuardedModel, rows: pd.DataFrame, player_count: int
+) -> Floats:
+    """(margins, rows): the model's margins, computed by the dividers that the run will use."""
+    margins = np.zeros((owned.margin_count, len(rows)))
+    for summand, divider in zip(owned.structure.summands, owned.dividers, strict=True):
+        features = model.attempt(summand.encode, rows)
+        # A divider can only divide a change. Given none, it still reports its output at the end.
+        standstill = divider.divide(features, features, ONLY_MODEL, player_count)
+        margins[summand.margin] += standstill.end
+    return margins
+
+
+def _check_outputs(
+    head: Head | None, margins: Floats, predictions: Floats, precision: float, model: GuardedModel
+) -> None:
+    """Raise ValueError unless the head of the margins is within `precision` of the predictions.
+
+    `margins` is (margins, rows), and `precision` is relative to the largest prediction.
+    """
+    outputs = (head or IDENTITY)(margins)
+    output_size = max(abs(predictions).max(), _LEAST_OUTPUT_SIZE)
+    allowed = np.full(len(predictions), precision * output_size)
+    if head:
+        allowed += _magnified_rounding(head, margins, precision)
+    gaps = abs(outputs - predictions)
+    if not (gaps <= allowed).all():
+        name = model.mechanism.name
+        raise ValueError(f"the structure and predictions of {name} differ by {gaps.max():.3g}")
+
+
+def _magnified_rounding(head: Head, margins: Floats, precision: float) -> Floats:
+    """Per row, how far the margins' rounding can move the output. A steep head magnifies it.
+
+    `margins` is (margins, rows). Each in turn is nudged up and down by its rounding, and the moves
+    of the output are added up.
+    """
+    rounding = precision * abs(margins).max()
+    magnified = np.zeros(margins.shape[1])
+    for one_margin in np.eye(len(margins)):
+        nudge = one_margin[:, None] * rounding
+        magnified += abs(head(margins + nudge) - head(margins - nudge))
+    return magnified
+
+
+def _check_sources(summand: Summand, model: GuardedModel, rows: pd.DataFrame) -> None:
+    """Raise ValueError unless each feature follows the columns that it claims to be made from.
+
+    Half of the inputs (the first, the third and so on) are shifted down by a row. A feature of
+    those inputs has to shift with them, and a feature of the others has to stay.
+    """
+    inputs = model.mechanism.inputs
+    shifted_inputs = set(inputs[::2])
+    shifted_rows = take(rows, np.roll(np.arange(len(rows)), 1))
+    mixed_rows = pd.DataFrame(
+        {name: shifted_rows[name] if name in shifted_inputs else rows[name] for name in inputs}
     )
-    for summand in owned.structure.summands[:1]:
-        plain, found = (model.attempt(summand.encode, own) for own in (rows, mixed))
-        for columns, before, after in zip(summand.sources, plain, found, strict=True):
-            expected = (
-                before
-                if columns.isdisjoint(moved)
-                else np.roll(before, 1)
-                if columns <= moved
-                else after
+    features = model.attempt(summand.encode, rows)
+    mixed_features = model.attempt(summand.encode, mixed_rows)
+
+    for columns, before, after in zip(summand.sources, features, mixed_features, strict=True):
+        if columns.isdisjoint(shifted_inputs):
+            expected = before
+        elif columns <= shifted_inputs:
+            expected = np.roll(before, 1)
+        else:
+            continue  # made from both kinds of input, it may be anything
+        tolerance = _TOLERANCE_OF_LARGEST * np.nanmax(abs(before), initial=0)
+        if not np.allclose(after, expected, _RELATIVE_TOLERANCE, tolerance, equal_nan=True):
+            raise ValueError(
+                f"a feature of {model.mechanism.name} depends on other inputs than it seems to"
             )
-            if not np.allclose(
-                after, expected, 1e-5, 1e-6 * np.nanmax(abs(before), initial=0), True
-            ):
-                raise ValueError(
-                    f"a feature of {model.mechanism.name} depends on other inputs than it seems to"
-                )

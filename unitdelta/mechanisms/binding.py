@@ -1,221 +1,252 @@
-"""Introduce a loaded model to the snapshots' columns."""
+"""Bind a loaded model to the snapshots' columns, which makes it a mechanism.
+
+Reading the snapshots settles each column to one type and spelling. Binding finds the way back to
+the form that the model was trained on, and warns where that cannot be known.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from unitdelta.errors import UnitdeltaError, listing
-from unitdelta.mechanisms.base import Mechanism, is_labels
+from unitdelta.mechanisms.base import Levels, Mechanism, is_labels
 from unitdelta.mechanisms.expression import Expression
 from unitdelta.mechanisms.expression_types import ranked_against_text
-from unitdelta.mechanisms.loading import Loaded, Reads
-from unitdelta.mechanisms.offset import Offsets, Shifted
+from unitdelta.mechanisms.input_checks import (
+    InputColumn,
+    check_unlisted_categories,
+    warn_of_lost_spaces,
+    warn_of_missing_marker,
+    warn_of_mixed_time_zones,
+)
+from unitdelta.mechanisms.input_order import depends_on_order
+from unitdelta.mechanisms.loading import LoadedModel, ModelColumns, Reads
+from unitdelta.mechanisms.offset import OffsetModel, Offsets
+from unitdelta.mechanisms.output import Output
 from unitdelta.mechanisms.placing import place_lists
-from unitdelta.mechanisms.spelling import Chosen, choose_spellings, depends_on_order
+from unitdelta.mechanisms.spelling import Spelling, Spellings, choose_spellings
 from unitdelta.mechanisms.trained import Trained
 from unitdelta.notes import Notes
-from unitdelta.options import Options
-from unitdelta.snapshots.labels import label_of
-from unitdelta.snapshots.originals import lost_spelling, restorers
-from unitdelta.snapshots.source import Source
+from unitdelta.snapshots.originals import restorers
+from unitdelta.snapshots.partitions import Partitions
 from unitdelta.snapshots.value_labels import refuse_alphabetical_order
 
-_USUAL_MARKERS = frozenset([-99, -999, -9999, -99999, -999999])
+# The made-up rows on which spellings and orders are tried, and where their numbers come from.
+_SAMPLE_ROWS = 64
+_ROWS_READ_FOR_SAMPLE = 2000
+# The distinct values by which a level list is placed, and where they are looked for.
+_MOST_VALUES_FOR_PLACING = 1000
+_ROWS_READ_FOR_PLACING = 100_000
+
+_MOST_NAMES_SHOWN = 12
 
 
-def columns_read(
-    named: Reads, inputs: Sequence[str], frame: pd.DataFrame
-) -> tuple[str | None, ...]:
-    """The columns that a model names or, if it names none, all inputs that the snapshot has."""
-    return tuple(name for name in inputs if name in frame) if named is None else named
+def columns_read(named: Reads, inputs: Sequence[str], frame: pd.DataFrame) -> ModelColumns:
+    """The columns that a model reads in the snapshot `frame`.
+
+    Those are the ones that it has `named`. If that is None, they are all of the run's `inputs` that
+    the snapshot has.
+    """
+    if named is not None:
+        return named
+    return tuple(name for name in inputs if name in frame)
 
 
 def bind(
-    model: Loaded,
-    columns: tuple[str | None, ...],
-    sources: Sequence[Source],
-    frames: Sequence[pd.DataFrame],
+    model: LoadedModel,
+    columns: ModelColumns,
+    data: Partitions,
     declared: Collection[str],
     notes: Notes,
+    *,
     order_guessed: bool = False,
 ) -> Mechanism:
-    estimator, names = model.estimator, list(filter(None, columns))
-    having = {name: [s for s in sources if name in s.positions] for name in names}
-    settled = {name: [frame[name] for frame in frames if name in frame] for name in names}
+    """Make the mechanism that gives the model each of its `columns` as it was trained on it.
+
+    `declared` are the columns that the user said are labels. `order_guessed` says that neither the
+    model nor the user gave the order of `columns`.
+
+    A spelling is the form in which a column is handed over, such as the text 007 or the number 7.
+    Where the files leave that open, it is found by trying the model on made-up rows.
+    """
     if model.is_expression:
-        expression = model.bind(columns, {})
-        assert isinstance(expression, Expression)
-        expression.check(frames)
-        ranked = [expression.columns[name] for name in ranked_against_text(expression.tree)]
-        refuse_alphabetical_order(sources, ranked)
-        return expression
-    if estimator.lost_missing_marker:
-        _warn_of_markers(model, settled, notes)
-    for name in model.among(columns, estimator.unlisted):
-        _check_codes(model, name, having[name], frames, notes)
-    extra = {}
-    if estimator.level_lists:
-        places = [slot.place for slot in estimator.slots]
-        distinct = {p: _distinct(settled[model.among(columns, [p])[0]]) for p in places}
-        extra["placed"] = place_lists(estimator.level_lists, estimator.slots, distinct)
+        return _bind_expression(model, columns, data)
 
-    def bound(chosen: Chosen, order: tuple[str | None, ...] = columns) -> Mechanism:
-        return model.bind(order, {name: form for name, form in chosen.items() if form}, **extra)
+    inputs = {name: InputColumn.of(name, data) for name in columns if name}
+    if model.estimator.lost_missing_marker:
+        for column in inputs.values():
+            warn_of_missing_marker(model.name, column, notes)
+    for name in model.columns_at(columns, model.estimator.categories_without_levels):
+        check_unlisted_categories(model.name, inputs[name], notes)
+    # LightGBM keeps the levels of its categorical inputs, but not which inputs those were.
+    if model.estimator.level_lists:
+        placed = _place_level_lists(model, columns, inputs)
+        model = replace(model, bind=partial(model.bind, placed=placed))
 
-    text = {*declared, *model.among(columns, estimator.text)}
-    # A library's model that takes numbers has no use for their spelling.
-    by_hand = model.output is None or estimator.runs_users_code
-    forms = {
-        name: restorers(name, settled[name], having[name], name in text, by_hand) for name in names
-    }
-    sample = _sample(settled)
-    chosen = choose_spellings(bound, forms, sample, notes)
-    if order_guessed and depends_on_order(lambda order: bound(chosen, order), sample):
-        notes.warn(
-            f"The model {model.name} reads its inputs by position, and gets them in the file's "
-            f"order: {listing(names, 12)}. Repeat --input in the order used for training."
-        )
-    mechanism = bound(chosen)
-    for name in names:
-        known = mechanism.levels.get(name)
-        # A model's own list of levels undoes the tidying, unless that makes two of them one.
-        unsure = known is None or len(set(map(label_of, known))) < len(known)
-        if is_labels(sample[name]) and unsure and lost_spelling(name, having[name]):
-            notes.warn(
-                f"Spaces around the labels in {name} are dropped before {model.name} sees them. "
-                "Check that it was not trained on them."
-            )
-        zones = {getattr(s.type_of(name), "tz", None) for s in having[name] if s.stores_type(name)}
-        if len(zones) > 1 and sample[name].dtype.kind == "M":
-            notes.warn(
-                f"The snapshots store {name} in different time zones, and {model.name} gets all "
-                "of its times in the first one's."
-            )
+    candidates = _candidate_spellings(model, columns, inputs, declared)
+    sample = pd.DataFrame({name: _sample_values(column) for name, column in inputs.items()})
+    spellings = choose_spellings(partial(_bind_as, model, columns), candidates, sample, notes)
+    if order_guessed:
+        _warn_if_order_matters(model, spellings, sample, notes)
+
+    mechanism = _bind_as(model, columns, spellings)
+    for column in inputs.values():
+        warn_of_lost_spaces(mechanism, column, notes)
+        warn_of_mixed_time_zones(model.name, column, notes)
     return mechanism
 
 
-def _warn_of_markers(
-    model: Loaded, settled: Mapping[str, Sequence[pd.Series]], notes: Notes
-) -> None:
-    """A column whose lowest value is such as -999 suggests that the model was told to skip it."""
-    for name, columns in settled.items():
-        lowest = [column.min() for column in columns if column.dtype.kind in "if"]
-        if markers := _USUAL_MARKERS.intersection(lowest):
-            notes.warn(
-                f"The model {model.name} takes {min(markers):g} in {name} as a number. If it was "
-                "trained with that as its missing= marker, which its file does not keep, leave "
-                "those cells blank or give the model as a pickle."
-            )
+def _bind_expression(model: LoadedModel, columns: ModelColumns, data: Partitions) -> Expression:
+    """Bind an `expr:` model, which takes the columns as they are, and check its types."""
+    expression = model.bind(columns, {})
+    assert isinstance(expression, Expression)
+    expression.check(data.frames)
+    ranked_columns = [expression.columns[name] for name in ranked_against_text(expression.tree)]
+    refuse_alphabetical_order(data.sources, ranked_columns)
+    return expression
 
 
-def _distinct(columns: Sequence[pd.Series]) -> pd.Series:
-    heads = (c.drop_duplicates() if is_labels(c) else c.head(100_000) for c in columns)
-    return pd.concat(heads).drop_duplicates().head(1000)
+def _bind_as(model: LoadedModel, columns: ModelColumns, spellings: Spellings) -> Mechanism:
+    """The mechanism that hands the model these columns, in this order and these spellings."""
+    originals = {name: restore for name, restore in spellings.items() if restore is not None}
+    return model.bind(columns, originals)
 
 
-def _sample(settled: Mapping[str, Sequence[pd.Series]]) -> pd.DataFrame:
-    """Made-up rows in which each column shows its distinct values."""
+def _place_level_lists(
+    model: LoadedModel, columns: ModelColumns, inputs: Mapping[str, InputColumn]
+) -> dict[int, Levels]:
+    """Work out which input each of the model's unnamed lists of levels belongs to.
 
-    def shown(columns: Sequence[pd.Series]) -> Any:
-        if is_labels(columns[0]):
-            values: Any = pd.Categorical(columns[0].cat.categories, dtype=columns[0].dtype)
+    Returns the lists by their inputs' positions. The candidates are the estimator's `slots`: the
+    inputs that held only whole numbers from 0 up in training, as the codes of levels do.
+    """
+    estimator = model.estimator
+    values_by_position = {}
+    for slot in estimator.slots:
+        (name,) = model.columns_at(columns, [slot.position])
+        values_by_position[slot.position] = _distinct_values(inputs[name])
+    return place_lists(estimator.level_lists, estimator.slots, values_by_position)
+
+
+def _distinct_values(column: InputColumn) -> pd.Series:
+    """The column's first distinct values, over all the snapshots."""
+    per_snapshot = []
+    for values in column.values:
+        if is_labels(values):  # labels are cheap to make distinct, so all rows are read
+            per_snapshot.append(values.drop_duplicates())
         else:
-            values = pd.unique(np.concatenate([column.to_numpy()[:2000] for column in columns]))
-        return values[np.arange(64) % len(values)]
+            per_snapshot.append(values.head(_ROWS_READ_FOR_PLACING))
+    distinct = pd.concat(per_snapshot).drop_duplicates()
+    return distinct.head(_MOST_VALUES_FOR_PLACING)
 
-    return pd.DataFrame({name: shown(columns) for name, columns in settled.items()})
+
+def _candidate_spellings(
+    model: LoadedModel,
+    columns: ModelColumns,
+    inputs: Mapping[str, InputColumn],
+    declared: Collection[str],
+) -> dict[str, list[Spelling]]:
+    """Per column, the forms in which the model may have been trained on it, likeliest first.
+
+    A CSV's 007 may have been text or the number 7. `declared` are the columns that the user said
+    are labels.
+    """
+    text_columns = {*declared, *model.columns_at(columns, model.estimator.text_inputs)}
+    # Only users' own code may take numbers for levels, and so care how a number is spelled.
+    # A model without an `output` is a plain function.
+    is_users_code = model.output is None or model.estimator.runs_users_code
+    candidates = {}
+    for name, column in inputs.items():
+        candidates[name] = restorers(
+            name,
+            column.values,
+            column.sources,
+            as_text=name in text_columns,
+            read_by_users_code=is_users_code,
+        )
+    return candidates
 
 
-def with_offsets(
-    model: Loaded, offsets: Offsets, bind: Callable[[Loaded], Mechanism], notes: Notes
+def _sample_values(column: InputColumn) -> pd.Categorical | np.ndarray:
+    """A made-up column of _SAMPLE_ROWS rows, which cycles through the distinct values."""
+    first = column.values[0]
+    distinct: pd.Categorical | np.ndarray
+    if is_labels(first):
+        distinct = pd.Categorical(first.cat.categories, dtype=first.dtype)
+    else:
+        first_rows = [values.to_numpy()[:_ROWS_READ_FOR_SAMPLE] for values in column.values]
+        distinct = pd.unique(np.concatenate(first_rows))
+    return distinct[np.arange(_SAMPLE_ROWS) % len(distinct)]
+
+
+def _warn_if_order_matters(
+    model: LoadedModel, spellings: Spellings, sample: pd.DataFrame, notes: Notes
+) -> None:
+    """Warn if the model reads by position, since the file's order may not be that of training."""
+    bind_in_order = partial(_bind_as, model, spellings=spellings)
+    if depends_on_order(bind_in_order, sample):
+        order = listing(sample.columns, _MOST_NAMES_SHOWN)
+        notes.warn(
+            f"The model {model.name} reads its inputs by position, and gets them in the file's "
+            f"order: {order}. Repeat --input in the order used for training."
+        )
+
+
+def bind_with_offsets(
+    model: LoadedModel,
+    offsets: Offsets,
+    bind_columns: Callable[[LoadedModel], Mechanism],
+    notes: Notes,
 ) -> Mechanism:
-    estimator, output = model.estimator, model.output
+    """Bind the model by `bind_columns`, with --offset and --exposure added to its margin."""
+    estimator = model.estimator
     if not offsets.columns:
-        if kind := estimator.fitted_with:
+        if estimator.fitted_with:
             notes.warn(
-                f"The model {model.name} was fitted with an {kind}, and its predictions are made "
-                f"without one. Name that column with --{kind}."
+                f"The model {model.name} was fitted with an {estimator.fitted_with}, and its "
+                "predictions are made without one. "
+                f"Name that column with --{estimator.fitted_with}."
             )
-        return bind(model)
-    if (
-        output is None
-        or output.link in (None, "softmax")
-        or not (output.margin or estimator.inverse)
-    ):
+        return bind_columns(model)
+
+    output = _output_that_takes_offsets(model, offsets)
+    # The offsets belong to the margin that was fitted, which in a binary model is that of its
+    # second class. To explain the first class, OffsetModel turns the result round afterwards.
+    explains_first_class = output.class_position == 0
+    margin_column = 1 if explains_first_class else output.class_position
+    margin_output = replace(output, margin=True, offset=True, class_position=margin_column)
+    margin_model = replace(model, bind=partial(Trained, model.name, estimator, margin_output))
+    return OffsetModel(
+        margin=bind_columns(margin_model),
+        offsets=offsets,
+        head=estimator.inverse_link if output.linked else None,
+        link=output.link or "",
+        opposite=explains_first_class,
+    )
+
+
+def _output_that_takes_offsets(model: LoadedModel, offsets: Offsets) -> Output:
+    """The model's output. It is an error if it has no margin to which these can be added."""
+    output = model.output
+    if output is None or not _has_single_margin(model, output):
         raise UnitdeltaError(
             f"The model {model.name} has no single margin to add an offset or exposure to.",
             "Drop that option, and give a function that applies the column itself.",
         )
-    if offsets.logged and output.link != "log":
+    if offsets.exposure and output.link != "log":
         raise UnitdeltaError(
             f"--exposure needs a log link, which the model {model.name} does not have.",
             "Use --offset.",
         )
-    opposite = output.column == 0
-    margin = replace(output, margin=True, offset=True, column=1 if opposite else output.column)
-    inner = bind(replace(model, bind=partial(Trained, model.name, estimator, margin)))
-    return Shifted(
-        inner, offsets, estimator.inverse if output.linked else None, output.link or "", opposite
-    )
+    return output
 
 
-def _check_codes(
-    model: Loaded,
-    name: str,
-    sources: Sequence[Source],
-    frames: Sequence[pd.DataFrame],
-    notes: Notes,
-) -> None:
-    """XGBoost before 3.1 knows a category only by its position among the training levels."""
-    fault = f"The model {model.name} was trained on {name} as a category, but kept no levels"
-    first, *others = (source.dtype_in_pandas(name) for source in sources)
-    if first is not None and all(
-        other is not None and first.categories.equals(other.categories) for other in others
-    ):
-        notes.warn(f"{fault}. Check that the DataFrames list them as training did.")
-        return
-    values = pd.concat([frame[name].drop_duplicates() for frame in frames if name in frame])
-    if values.dtype.kind not in "ifb" or values.min() != 0:
-        raise UnitdeltaError(
-            f"{fault}.",
-            "Retrain it with XGBoost 3.1 or later, or wrap it in a file.py:name that sets the "
-            "training categories.",
-        )
-    if values.max() >= values.nunique():
-        notes.warn(f"{fault}. Check that they were 0, 1, 2 and so on, without gaps.")
-
-
-def check_outputs(models: Sequence[Loaded], options: Options, notes: Notes) -> None:
-    outputs = [model.output for model in models if model.output]
-    labels = {label_of(np.asarray(o.label).item()).lower() for o in outputs if o.label is not None}
-    if len(labels - {"true", "1"}) + bool(labels & {"true", "1"}) > 1:
-        explained = dict.fromkeys(
-            f"class {label_of(model.output.label)} of {model.name}"
-            for model in models
-            if model.output and model.output.label is not None
-        )
-        notes.warn(
-            f"The models name their classes differently, so they may be compared on opposite "
-            f"classes: {listing(list(explained))}. The results use the first name for all. If "
-            "those are not the same outcome, give one model as file.py:name, a function that "
-            "returns the other class's probability: model.predict_proba(rows)[:, 0]."
-        )
-    if len({output.linked for output in outputs if output.link != "identity"}) > 1:
-        raise UnitdeltaError("Only one of the models gives a probability.", "Use --scale margin.")
-    if options.mechanism.scale == "margin":
-        if not outputs:
-            raise UnitdeltaError(
-                f"{models[0].name} has no margin that unitdelta knows.",
-                "Drop --scale margin. The function or expression can return the margin itself.",
-            )
-        if len({output.link for output in outputs}) > 1:
-            notes.warn("The models have different link functions, so their margins' scales differ.")
-        for model in models:
-            if model.output is None:
-                notes.warn(f"{model.name} has no link function, so it is taken to give a margin.")
-    if options.mechanism.target_class is not None and not outputs:
-        raise UnitdeltaError("A function or expression has no classes.", "Drop --target-class.")
+def _has_single_margin(model: LoadedModel, output: Output) -> bool:
+    """Whether the output is one margin, or follows from one by a known function."""
+    # Without a link there is no margin, and a softmax has one for each class.
+    if output.link in (None, "softmax"):
+        return False
+    return output.margin or model.estimator.inverse_link is not None

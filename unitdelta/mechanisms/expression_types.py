@@ -13,42 +13,69 @@ from unitdelta.mechanisms.levels import spelled_numbers, spells_whole_numbers
 
 _DURATION = r"(-?\d+ days?,? )?[-+]?\d+:\d\d(:\d\d(\.\d+)?)?|-?\d+ days?|P[\d.YMWDTHS]+"
 _DATES_ARE_DAYS = "A date counts as its days since 1970-01-01, so compare it with such a number."
+# As a count of days, a greater number would lie centuries ahead, so it is a date such as 20250115.
+_MOST_PLAUSIBLE_DAYS = 190_000
+_CONTENTS_BY_DTYPE_KIND = {"M": "dates", "b": "flags"}
 
 Columns = Mapping[str, pd.Series]  # by the names that the expression has for them
 
 
 def check_types(tree: ast.expr, columns: Columns, title: str) -> None:
-    """Text may only be compared with text, or be tested with isna. `title` starts the message."""
+    """Raise unless text is only compared with text, or tested with isna.
+
+    `title` is what the message calls the expression.
+    """
     check_comparisons(tree, columns, title, reads_digits=True)
+    # The whole expression has to give a number too.
     for operand in [tree, *_operands_of_arithmetic(tree)]:
         if _is_text(operand, columns):
             raise _needs_number(operand, columns, title)
 
 
-def check_comparisons(tree: ast.expr, columns: Columns, title: str, reads_digits: bool) -> None:
-    """Both sides of each comparison have to be able to hold the same value.
+def check_comparisons(tree: ast.expr, columns: Columns, title: str, *, reads_digits: bool) -> None:
+    """Raise unless both sides of each comparison can hold the same value.
 
     `reads_digits` says that the text '2' equals the number 2, as in `expr:` but not in a formula.
     """
     for left, operator, right in _comparisons(tree):
         by_digits = reads_digits and _is_equality(operator)
-        for one, other in ((left, right), (right, left)):
-            if _is_date(one, columns) and _is_date_in_digits(other):
-                cause = f"{title} compares {_described(one, columns)} with {ast.unparse(other)}."
-                raise UnitdeltaError(cause, _DATES_ARE_DAYS)
-            text_with_number = _is_text(one, columns) and not _may_be_text(other, columns)
-            if text_with_number and not (by_digits and _can_spell(one, other, columns)):
-                sides = f"{_described(one, columns)} with {_described(other, columns)}"
-                raise UnitdeltaError(f"{title} compares {sides}.", _fix(one, other, columns))
+        _check_side(left, right, columns, title, by_digits=by_digits)
+        _check_side(right, left, columns, title, by_digits=by_digits)
+
+
+def _check_side(
+    side: ast.expr, other: ast.expr, columns: Columns, title: str, *, by_digits: bool
+) -> None:
+    """Raise if `side` is a date or text that `other` cannot be compared with.
+
+    `by_digits` lets text equal a number that it spells, as '2' spells 2. `title` is what the
+    message calls the expression.
+    """
+    if _is_date(side, columns) and _is_date_in_digits(other):
+        cause = f"{title} compares {_described(side, columns)} with {ast.unparse(other)}."
+        raise UnitdeltaError(cause, _DATES_ARE_DAYS)
+    is_text_with_number = _is_text(side, columns) and not _may_be_text(other, columns)
+    if not is_text_with_number:
+        return
+    if by_digits and _can_spell(side, other, columns):
+        return
+    cause = f"{title} compares {_described(side, columns)} with {_described(other, columns)}."
+    raise UnitdeltaError(cause, _fix_for_comparison(side, other, columns))
 
 
 def compared_with_text(tree: ast.expr) -> set[str]:
-    """The names that the expression compares with quoted text, or with another column."""
+    """The names that the expression needs as labels, and not as the codes behind Stata's labels.
+
+    A name counts if it is compared with quoted text by any operator, as in region == 'north'. If it
+    is compared with another column, only == and != count. Two columns may give one label different
+    codes, so equality has to go by the labels. An ordering such as before < after has to go by the
+    codes, since labels would be ranked by the alphabet.
+    """
     names = set()
     for left, operator, right in _comparisons(tree):
         for one, other in ((left, right), (right, left)):
-            with_column = isinstance(other, ast.Name) and _is_equality(operator)
-            if isinstance(one, ast.Name) and (_is_quoted(other) or with_column):
+            is_equated_with_column = isinstance(other, ast.Name) and _is_equality(operator)
+            if isinstance(one, ast.Name) and (_is_quoted(other) or is_equated_with_column):
                 names.add(one.id)
     return names
 
@@ -76,6 +103,7 @@ def _comparisons(tree: ast.expr) -> Iterator[tuple[ast.expr, ast.cmpop, ast.expr
 
 
 def _operands_of_arithmetic(tree: ast.expr) -> Iterator[ast.expr]:
+    """Each node that has to be a number: an operand, a condition or a function's argument."""
     for node in ast.walk(tree):
         match node:
             case ast.BinOp(left, _, right):
@@ -85,7 +113,7 @@ def _operands_of_arithmetic(tree: ast.expr) -> Iterator[ast.expr]:
             case ast.BoolOp(_, operands):
                 yield from operands
             case ast.Call(ast.Name("where"), arguments):
-                yield from arguments[:1]
+                yield from arguments[:1]  # only the condition, since the two choices may be text
             case ast.Call(ast.Name(function), arguments) if function != "isna":
                 yield from arguments
 
@@ -104,16 +132,19 @@ def _is_date(node: ast.expr, columns: Columns) -> bool:
 
 
 def _is_date_in_digits(node: ast.expr) -> bool:
-    """Such as 20250115. As a count of days, that would lie centuries ahead."""
-    return isinstance(node, ast.Constant) and isinstance(node.value, int) and node.value > 190_000
+    """Whether the node is a number such as 20250115, which can only be meant as a date."""
+    if not isinstance(node, ast.Constant):
+        return False
+    return isinstance(node.value, int) and node.value > _MOST_PLAUSIBLE_DAYS
 
 
 def _column_of(node: ast.expr, columns: Columns) -> pd.Series | None:
+    """The column, if the node is nothing but a column's name."""
     return columns.get(node.id) if isinstance(node, ast.Name) else None
 
 
 def _is_text(node: ast.expr, columns: Columns) -> bool:
-    """Labels that all spell whole numbers count as those numbers."""
+    """Whether the node gives text. Labels that all spell whole numbers count as those numbers."""
     match node:
         case ast.IfExp(_, yes, no) | ast.Call(ast.Name("where"), [_, yes, no]):
             return _is_text(yes, columns) or _is_text(no, columns)
@@ -124,32 +155,47 @@ def _is_text(node: ast.expr, columns: Columns) -> bool:
 
 
 def _may_be_text(node: ast.expr, columns: Columns) -> bool:
+    """Whether the node gives text, or has a type that cannot be told."""
     column = _column_of(node, columns)
     is_blank = column is not None and column.isna().all()  # such a column has no type
-    return _is_text(node, columns) or is_blank or _is_unknown(node, columns)
+    return _is_text(node, columns) or is_blank or _has_unknown_type(node, columns)
 
 
 def _can_spell(text: ast.expr, number: ast.expr, columns: Columns) -> bool:
-    """Whether this text could equal that number by its digits. One of them must be a constant."""
+    """Whether `text` could equal `number` by spelling it, as '2' spells 2.
+
+    One of the two has to be a constant, since only then does an expression match text to numbers by
+    their digits.
+    """
     column = _column_of(number, columns)
     if _is_date(number, columns):
         return False
-    if column is not None and is_labels(column):  # all digits here, but 'x' could be among them
+    # Labels that all spell whole numbers count as numbers. Testing them for any quoted text is
+    # still fair, since the column could hold a label such as 'x' in other rows.
+    if column is not None and is_labels(column):
         return _is_quoted(text)
     has_constant = _is_quoted(text) or not _names_in(number)
-    return has_constant and bool(spelled_numbers(_spellings(text, columns)).notna().any())
+    if not has_constant:
+        return False
+    numbers = spelled_numbers(_spellings(text, columns))
+    return bool(numbers.notna().any())
 
 
-def _is_unknown(node: ast.expr, columns: Columns) -> bool:
-    """A formula may call a method, as in name.str.lower(), and that can give anything."""
-    calls = (part.func for part in ast.walk(node) if isinstance(part, ast.Call))
-    owners = [function.value for function in calls if isinstance(function, ast.Attribute)]
-    sliced = [part.value for part in ast.walk(node) if isinstance(part, ast.Subscript)]
-    return any(_names_in(owner) & columns.keys() for owner in owners + sliced)
+def _has_unknown_type(node: ast.expr, columns: Columns) -> bool:
+    """Whether the node slices a column or calls a method of one, either of which can give anything.
+
+    Only a formula may do so, as in name.str.lower().
+    """
+    for descendant in ast.walk(node):
+        match descendant:
+            case ast.Call(ast.Attribute(owner)) | ast.Subscript(owner):
+                if _names_in(owner) & columns.keys():
+                    return True
+    return False
 
 
 def _names_in(node: ast.expr) -> set[str]:
-    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+    return {descendant.id for descendant in ast.walk(node) if isinstance(descendant, ast.Name)}
 
 
 def _spellings(text: ast.expr, columns: Columns) -> list[str]:
@@ -161,17 +207,20 @@ def _spellings(text: ast.expr, columns: Columns) -> list[str]:
 
 
 def _described(node: ast.expr, columns: Columns) -> str:
+    """The node and its type in words, such as "the dates in joined"."""
     column = _column_of(node, columns)
     written = shorten(ast.unparse(node), 60)
     if column is None:
-        return f"the {'text' if _is_text(node, columns) else 'number'} {written}"
+        noun = "text" if _is_text(node, columns) else "number"
+        return f"the {noun} {written}"
     if _is_text(node, columns):
         return f"the text in {written} ({listing(column.cat.categories, 3)})"
-    contents = {"M": "dates", "b": "flags"}.get(column.dtype.kind, "numbers")
+    contents = _CONTENTS_BY_DTYPE_KIND.get(column.dtype.kind, "numbers")
     return f"the {contents} in {written}"
 
 
-def _fix(text: ast.expr, other: ast.expr, columns: Columns) -> str:
+def _fix_for_comparison(text: ast.expr, other: ast.expr, columns: Columns) -> str:
+    """What to write in place of a comparison of text with a number or a date."""
     if _is_date(other, columns):
         return _DATES_ARE_DAYS
     if _column_of(text, columns) is None:
@@ -180,12 +229,15 @@ def _fix(text: ast.expr, other: ast.expr, columns: Columns) -> str:
 
 
 def _example_test(text: ast.expr, columns: Columns) -> str:
-    return f"{ast.unparse(text)} == {_spellings(text, columns)[-1]!r}"
+    """A test of this text column for one of its own labels."""
+    label = _spellings(text, columns)[-1]
+    return f"{ast.unparse(text)} == {label!r}"
 
 
 def _needs_number(operand: ast.expr, columns: Columns, title: str) -> UnitdeltaError:
+    """The error for text that stands where arithmetic needs a number, in the expression `title`."""
     cause = f"{title} failed: it needs a number, and has {_described(operand, columns)}."
-    if _column_of(operand, columns) is None:
+    if _column_of(operand, columns) is None:  # most likely a column's name in the wrong quotes
         return UnitdeltaError(cause, "Put `back quotes`, not other ones, around a column's name.")
     if re.fullmatch(_DURATION, _spellings(operand, columns)[0]):
         fix = "Those are durations or times of day. Store them as numbers, such as of hours."

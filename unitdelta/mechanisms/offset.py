@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
-from unitdelta.mechanisms.base import Mechanism, Structure, Summand, is_labels
+from unitdelta.mechanisms.base import Levels, Mechanism, Structure, Summand, is_labels
 from unitdelta.snapshots.columns import as_numbers
 from unitdelta.solvers.additive import Sum
 from unitdelta.solvers.heads import OPPOSITE, Curve, Then
@@ -19,33 +18,40 @@ from unitdelta.solvers.heads import OPPOSITE, Curve, Then
 class Offsets:
     """The columns of --offset and --exposure."""
 
-    plain: str | None = None
-    logged: str | None = None
+    offset: str | None = None  # --offset, which is added as it is
+    exposure: str | None = None  # --exposure, whose logarithm is added
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self.plain, self.logged)))
+        return tuple(name for name in (self.offset, self.exposure) if name)
 
     def terms(self, frame: pd.DataFrame) -> Floats:
-        """(columns, rows). An exposure of 0 or less has no logarithm, and gives NaN."""
+        """What each column adds to the margin, with shape (columns, rows).
+
+        An exposure of 0 or less has no logarithm, and gives NaN.
+        """
         for name in self.columns:
             if is_labels(frame[name]):
                 raise UnitdeltaError(f"The offset or exposure {name} is not numeric.")
-        terms = [as_numbers(frame[name]) for name in self.columns]
-        if self.logged:
-            terms[-1] = np.log(np.where(terms[-1] > 0, terms[-1], np.nan))
+        terms = []
+        if self.offset:
+            terms.append(as_numbers(frame[self.offset]))
+        if self.exposure:
+            exposure = as_numbers(frame[self.exposure])
+            positive_exposure = np.where(exposure > 0, exposure, np.nan)
+            terms.append(np.log(positive_exposure))
         return np.reshape(terms, (len(terms), len(frame)))
 
 
 @dataclass(frozen=True)
-class Shifted:
-    """A model's margin plus the offsets, and then its link."""
+class OffsetModel:
+    """A mechanism that adds the offsets to a model's margin, and then undoes the model's link."""
 
-    margin: Mechanism
+    margin: Mechanism  # the model, set to give its margin
     offsets: Offsets
-    head: Curve | None  # None on the margin's scale
+    head: Curve | None  # the inverse of the link; None if the margin itself is explained
     link: str
-    opposite: bool = False  # a binary model's other class is explained
+    opposite: bool = False  # a binary model's first class is explained; the margin is the second's
 
     @property
     def name(self) -> str:
@@ -56,21 +62,27 @@ class Shifted:
         return tuple(dict.fromkeys(self.margin.inputs + self.offsets.columns))
 
     @property
-    def levels(self) -> Mapping[str, tuple[Any, ...]]:
+    def levels(self) -> Mapping[str, Levels]:
         return self.margin.levels
 
     def predict(self, frame: pd.DataFrame) -> Floats:
-        margin = np.ravel(self.margin.predict(frame)) + self.offsets.terms(frame).sum(axis=0)
+        """The output for each row, with its offsets."""
+        model_margin = np.ravel(self.margin.predict(frame))
+        total_offset = self.offsets.terms(frame).sum(axis=0)
+        margin = model_margin + total_offset
         if self.head is None:
             return -margin if self.opposite else margin
-        return 1 - self.head(margin[None]) if self.opposite else self.head(margin[None])
+        prediction = self.head(margin[np.newaxis])  # a head takes (margins, rows)
+        return 1 - prediction if self.opposite else prediction
 
     def structure(self) -> Structure:
-        inner = self.margin.structure()
+        """The model's summands, and one more that has a term for each offset."""
         sources = tuple(frozenset([name]) for name in self.offsets.columns)
-        summands = (*inner.summands, Summand(Sum(0.0), sources, self.offsets.terms, None))
+        # It needs no check against predict (precision=None), which adds these very terms.
+        offset_summand = Summand(Sum(0.0), sources, self.offsets.terms, precision=None)
+        summands = (*self.margin.structure().summands, offset_summand)
         if self.head is None:
-            return Structure(summands, Curve(np.positive, -1.0) if self.opposite else None)
-        return Structure(
-            summands, Then(self.head, OPPOSITE) if self.opposite else self.head, self.link
-        )
+            negation = Curve(np.positive, scale=-1.0)
+            return Structure(summands, negation if self.opposite else None)
+        head = Then(self.head, OPPOSITE) if self.opposite else self.head
+        return Structure(summands, head, self.link)

@@ -1,23 +1,27 @@
-"""Give each column its role, from the options, the headers and the models."""
+"""Give each column its role, from the options, the headers and the models.
 
-import re
+The columns that the user or a model names are settled first. The ids, the target and the inputs
+that nobody named are then chosen, in that order, from the columns that are still free.
+"""
+
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
 
-from unitdelta.errors import UnitdeltaError, counted, listing
+from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms.codes import inputs_as_numbers, is_numeric_target
-from unitdelta.mechanisms.expression import parse_definition
 from unitdelta.mechanisms.fitting.formula import Formula
-from unitdelta.mechanisms.loading import Loaded, Reads, load_models
+from unitdelta.mechanisms.loading import LoadedModel, Reads, load_models
+from unitdelta.mechanisms.model_columns import InputChoice, match_columns
 from unitdelta.mechanisms.offset import Offsets
 from unitdelta.notes import Notes
-from unitdelta.options import Options, flag
-from unitdelta.snapshots import roles
-from unitdelta.snapshots.ids import choose_ids, own_ids
-from unitdelta.snapshots.names import find, fold
+from unitdelta.options import ColumnOptions, ModelOptions, ScoreOptions
+from unitdelta.snapshots import column_choice
+from unitdelta.snapshots.ids import choose_ids, ids_of_single_file
+from unitdelta.snapshots.names import find
 from unitdelta.snapshots.snapshot import Request
 from unitdelta.snapshots.source import Source
+
+_USUAL_TARGET_NAMES = ("target", "y")
 
 
 @dataclass(frozen=True)
@@ -28,209 +32,321 @@ class Roles:
     declared: frozenset[str]  # the columns that the user said are labels
     target: str | None
     formula: Formula | None = None
-    spelling: Mapping[str, str] = field(
-        default_factory=dict
-    )  # from the formula's names to the snapshots'
-    loaded: Sequence[Loaded] = ()  # one per snapshot, or none
-    reads: Sequence[Reads] = ()  # None reads all the inputs
+    # From the formula's names to the snapshots'.
+    spelling: Mapping[str, str] = field(default_factory=dict)
+    # One per snapshot, or none if the mechanisms are to be fitted.
+    loaded: Sequence[LoadedModel] = ()
+    reads: Sequence[Reads] = ()  # the columns of each loaded model; None reads all the inputs
     offsets: Offsets = Offsets()
-    idle: frozenset[str] = frozenset()  # inputs that are read only as offsets
-    noise: Sequence[Loaded] = ()
+    only_offsets: frozenset[str] = frozenset()  # the request's inputs that no model itself reads
+    noise: Sequence[LoadedModel] = ()  # --noise-model
     noise_reads: Sequence[Reads] = ()
 
     @property
     def extras(self) -> frozenset[str]:
-        """Columns that are read, but not for any model."""
-        return frozenset(self.request.described) - set(self.request.inputs)
+        """The columns that are read, but not for any model."""
+        return frozenset(self.request.typed_by) - set(self.request.inputs)
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """Where the mechanisms come from: loaded models, a formula, or with neither a plain fit."""
+
+    loaded: Sequence[LoadedModel]
+    reads: Sequence[Reads]  # per loaded model
+    formula: Formula | None
+    spelling: Mapping[str, str]  # from the formula's names to the snapshots'
+
+    @property
+    def is_fitted(self) -> bool:
+        return not self.loaded
+
+    @property
+    def formula_targets(self) -> list[str]:
+        """The columns on the left of the formula."""
+        names = self.formula.target_names if self.formula else []
+        return [self.spelling[name] for name in names]
+
+
+@dataclass
+class _Claims:
+    """The columns that have a role so far."""
+
+    inputs: list[str]  # those that the user, the formula or a model names
+    target: str | None
+    offsets: Offsets
+    logged: str | None  # --logged
+    set_aside: Sequence[str]  # ignored, or reserved by the command
+    ids: tuple[str, ...] = ()
+    default_inputs: Sequence[str] = ()  # inputs only because they have no other role
+
+    @property
+    def taken(self) -> list[str]:
+        """The columns that are not free to get a role by default."""
+        columns = [*self.ids, *self.inputs, *self.set_aside, *self.offsets.columns]
+        columns += [name for name in (self.logged, self.target) if name]
+        return columns
+
+    @property
+    def only_offsets(self) -> frozenset[str]:
+        """The offset and exposure columns that are not also named as inputs."""
+        return frozenset(self.offsets.columns) - set(self.inputs)
 
 
 def assign_roles(
-    options: Options, sources: Sequence[Source], paired: bool, one_file: bool, notes: Notes
+    sources: Sequence[Source],
+    columns: ColumnOptions,
+    models: ModelOptions,
+    score: ScoreOptions,
+    reserved: Sequence[str],
+    notes: Notes,
+    *,
+    paired: bool,
+    one_file: bool,
 ) -> Roles:
-    data = options.data
-    given = [roles.require_any(name, sources, "--input") for name in data.input]
-    ignored = [roles.require_any(name, sources, "--ignore") for name in data.ignore]
-    if len(set(given)) < len(given):
-        raise UnitdeltaError("--input names a column twice.", "List each once.")
-    given = [name for name in given if name not in ignored]
-    loaded = load_models(_specs(options, len(sources)), options.mechanism, notes)
-    reads = [_columns_of(*entry, given, ignored) for entry in zip(loaded, sources, strict=False)]
+    """Load the user's models, and decide which columns are the ids, the inputs and the target.
 
-    formula = Formula.parse(options.mechanism.formula) if options.mechanism.formula else None
-    names = [*formula.target_names, *formula.inputs] if formula else []
-    spelling = {name: roles.require(name, sources, "--formula") for name in names}
-    target = roles.require(data.target, sources, "--target") if data.target else None
-    if formula and formula.target_names:
-        if target not in (None, *map(spelling.get, formula.target_names)):
-            raise UnitdeltaError("--target and --formula name different outputs.", "Drop --target.")
-        target = spelling[formula.target_names[0]]
+    `reserved` are columns with another role, such as the time, and so no inputs by default.
+    `paired` says that the snapshots hold the same units, and `one_file` that they are one file.
+    """
+    choice = InputChoice.of(columns, sources)
+    recipe = _recipe(sources, models, score, choice, notes)
+    claims = _named_columns(sources, columns, score, recipe, choice, reserved)
+    noise = load_models(models.noise_model, score, notes)
+    noise_reads = [match_columns(model, sources[0], choice) for model in noise]
 
-    named = [spelling[name] for name in formula.inputs] if formula else [] if loaded else given
-    named += [name for columns in reads for name in columns or () if name]
-    plain, logged = (
-        name and roles.require(name, sources, flag(option))
-        for option in ("offset", "exposure")
-        for name in [getattr(options.mechanism, option)]
-    )
-    offsets = Offsets(plain, logged)
-    stored = data.logged and roles.require_any(data.logged, sources, "--logged")
-    if stored in named:
-        raise UnitdeltaError(f"{stored} holds the logged scores, and so is no input.")
-    noise = load_models(options.mechanism.noise_model, options.mechanism, notes)
-    noise_reads = [_columns_of(model, sources[0], given, ignored) for model in noise]
-    weight = data.weight and roles.require(data.weight, sources, "--weight")
-    ignored += [*offsets.columns, *filter(None, [stored, weight])]
-    if not paired:
-        named = given + named
-    if not loaded:
-        named = [roles.require(name, sources, "the fit") for name in named]
-    taken = [*named, *ignored, *time_column(options, sources), *filter(None, [target])]
-    taken += filter(None, [find(name, sources[0].header) for name in ("target", "y") if not loaded])
-    if paired and one_file and not data.id:
-        ids = own_ids(sources[0], taken, notes)
-    else:
-        ids = choose_ids(data.id, sources[int(not paired) :], taken, notes)
+    if not paired:  # every --input is then read, even one that no model or formula names
+        claims.inputs = [*choice.given, *claims.inputs]
+    if recipe.is_fitted:  # a fit needs each of its inputs in every snapshot
+        claims.inputs = [column_choice.require(name, sources, "the fit") for name in claims.inputs]
+    claims.ids = _ids(sources, columns, recipe, claims, notes, paired=paired, one_file=one_file)
+    if recipe.is_fitted:
+        claims.target = _target_of_fit(sources, claims, notes)
+    claims.default_inputs = _default_inputs(sources, recipe, claims, notes)
 
-    if target is None and not loaded:
-        target = roles.default_target(
-            sources, [*ids, *named, *ignored, *time_column(options, sources)]
-        )
-        notes.assume(f"target: {target}", f"--target {target}")
-    if target in named and not loaded:
-        raise UnitdeltaError(f"{target} is both the target and an input.", "Choose with --target.")
-    open_ended = None in reads if loaded else not named and formula is None
-    others = [*ids, *named, *ignored, *time_column(options, sources), target or ""]
-    candidates = roles.candidate_inputs(sources, others, notes) if open_ended else []
-
-    declared = declared_labels(options, sources)
-    hinted = {
-        name
-        for model, columns in zip(loaded, reads, strict=True)
-        if columns
-        for name in model.among(columns, model.estimator.text)
-        if name
-    }
-    targets = [spelling[name] for name in formula.target_names] if formula else []
-    as_numbers = inputs_as_numbers(loaded, reads) | {*offsets.columns}
-    if stored:
-        as_numbers.add(stored)
-    if target and is_numeric_target(target, sources[0], loaded, options.mechanism):
-        as_numbers.add(target)
-    request = Request(
-        ids=ids,
-        inputs=tuple(dict.fromkeys([*named, *candidates, *offsets.columns])),
-        optional=frozenset(candidates),
-        targets=tuple(dict.fromkeys(filter(None, [target, *targets]))),
-        by=by_columns(options, sources),
-        as_text=declared | hinted,
-        paired=paired,
-        logged=stored,
-        verbatim=any(not model.is_expression for model in loaded),
-        as_numbers=as_numbers,
-    )
-    request = with_extras(request, options, sources)
-    idle = frozenset(offsets.columns) - set(named)
+    declared = declared_labels(columns.categorical, sources)
+    as_numbers = _read_as_numbers(sources[0], recipe, claims, models.fit, score.target_class)
+    request = _request(columns, recipe, claims, declared, as_numbers, paired=paired)
     return Roles(
-        request,
-        declared,
-        target,
-        formula,
-        spelling,
-        loaded,
-        reads,
-        offsets,
-        idle,
-        noise,
-        noise_reads,
+        request=request,
+        declared=declared,
+        target=claims.target,
+        formula=recipe.formula,
+        spelling=recipe.spelling,
+        loaded=recipe.loaded,
+        reads=recipe.reads,
+        offsets=claims.offsets,
+        only_offsets=claims.only_offsets,
+        noise=noise,
+        noise_reads=noise_reads,
     )
 
 
-def with_extras(request: Request, options: Options, sources: Sequence[Source]) -> Request:
-    """What --weight, --total, --bins and --hotspots need besides the inputs and the target."""
-    data, output = options.data, options.output
-    weight = data.weight and roles.require(data.weight, sources, "--weight")
-    numerators = [n for text in data.define for n in parse_definition(text).reads]
-    amounts = (find(name, sources[0].header) for name in (*data.sum, *numerators))
-    return replace(
-        request,
-        weight=weight,
-        as_numbers={*request.as_numbers, weight} if weight else request.as_numbers,
-        signed_weights=output.total and options.mechanism.loads,
-        amounts=tuple(dict.fromkeys(name for name in amounts if name and name != weight)),
-        described=request.by if output.bins or output.hotspots else (),
-        all_segments=output.total and request.paired,
-    )
+def declared_labels(categorical: Sequence[str], sources: Sequence[Source]) -> frozenset[str]:
+    """The columns that are labels by --categorical, or by their type in some source."""
+    labels = [column_choice.require_any(name, sources, "--categorical") for name in categorical]
+    for source in sources:
+        labels += [source.header[position] for position in source.declared_labels]
+    return frozenset(labels)
 
 
-def time_column(options: Options, sources: Sequence[Source]) -> list[str]:
-    return [roles.require(options.data.time, sources, "--time")] if options.data.time else []
+def _recipe(
+    sources: Sequence[Source],
+    models: ModelOptions,
+    score: ScoreOptions,
+    choice: InputChoice,
+    notes: Notes,
+) -> _Recipe:
+    """Load the models or parse the formula, and find the columns that they name."""
+    loaded = load_models(_model_specs(models, len(sources)), score, notes)
+    reads = [
+        match_columns(model, source, choice) for model, source in zip(loaded, sources, strict=False)
+    ]
+    if not models.formula:
+        return _Recipe(loaded, reads, formula=None, spelling={})
+    formula = Formula.parse(models.formula)
+    names = [*formula.target_names, *formula.inputs]
+    spelling = {name: column_choice.require(name, sources, "--formula") for name in names}
+    return _Recipe(loaded, reads, formula, spelling)
 
 
-def declared_labels(options: Options, sources: Sequence[Source]) -> frozenset[str]:
-    named = [roles.require_any(name, sources, "--categorical") for name in options.data.categorical]
-    typed = [source.header[position] for source in sources for position in source.declared]
-    return frozenset(named + typed)
-
-
-def by_columns(options: Options, sources: Sequence[Source]) -> tuple[str, ...]:
-    """Segments go by the foreground's value, so the first snapshot need not have them."""
-    foregrounds = sources[1:] or sources
-    return tuple(
-        dict.fromkeys(roles.require(name, foregrounds, "--by") for name in options.output.by)
-    )
-
-
-def _specs(options: Options, snapshots: int) -> list[Any]:
-    mechanism = options.mechanism
-    if mechanism.bg_model is not None:
-        return [mechanism.bg_model, mechanism.fg_model]
-    if len(mechanism.model) > 1 and len(mechanism.model) != snapshots:
+def _model_specs(models: ModelOptions, snapshots: int) -> list[object]:
+    """The spec of each snapshot's model, or none if the user gave no models."""
+    if models.bg_model is not None:
+        return [models.bg_model, models.fg_model]
+    specs = list(models.model)
+    if len(specs) == 1:
+        return specs * snapshots
+    if specs and len(specs) != snapshots:
         raise UnitdeltaError(
-            f"There are {snapshots} snapshots but {len(mechanism.model)} models.",
+            f"There are {snapshots} snapshots but {len(specs)} models.",
             "Give --model once for all snapshots, or once for each, in order.",
         )
-    return list(mechanism.model) * (snapshots if len(mechanism.model) == 1 else 1)
+    return specs
 
 
-def _columns_of(
-    model: Loaded, source: Source, given: Sequence[str], ignored: Sequence[str]
-) -> Reads:
-    width = model.estimator.width
-    if model.names is None:
-        own = tuple(name for name in given if name in source.positions)
-        if width is not None and width != len(own):
-            raise UnitdeltaError(
-                f"The model {model.name} was fitted on an array of "
-                f"{counted(width, 'column')} "
-                f"without names, and --input names {len(own)} in {source.name}.",
-                "Repeat --input for each of its columns, in the order used for training.",
-            )
-        return own or None
-    optional = model.among(model.names, model.estimator.defaults)
-    columns = tuple(
-        find(name, source.header)
-        or _renamed_to(name, source)
-        or (None if name in optional else roles.require(name, [source], f"the model {model.name}"))
-        for name in model.names
+def _named_columns(
+    sources: Sequence[Source],
+    columns: ColumnOptions,
+    score: ScoreOptions,
+    recipe: _Recipe,
+    choice: InputChoice,
+    reserved: Sequence[str],
+) -> _Claims:
+    """The roles that the options, the formula and the models give by name."""
+    target = _named_target(columns.target, sources, recipe)
+    inputs = _named_inputs(recipe, choice)
+    offsets = Offsets(
+        offset=_column_if_named(score.offset, sources, "--offset"),
+        exposure=_column_if_named(score.exposure, sources, "--exposure"),
     )
-    if left_out := [n for n in columns if n and (n in ignored or (given and n not in given))]:
-        raise UnitdeltaError(
-            f"The model {model.name} reads {listing(left_out)}, "
-            "which --input or --ignore leaves out.",
-            "Drop those options: this model names its own inputs.",
-        )
-    return columns
+    logged = None
+    if score.logged:
+        logged = column_choice.require_any(score.logged, sources, "--logged")
+        if logged in inputs:
+            raise UnitdeltaError(f"{logged} holds the logged scores, and so is no input.")
+    return _Claims(inputs, target, offsets, logged, set_aside=[*choice.ignored, *reserved])
 
 
-def _renamed_to(name: str, source: Source) -> str | None:
-    """The one column that a library would have given this name.
+def _column_if_named(name: str | None, sources: Sequence[Source], flag: str) -> str | None:
+    """The column that an option names, which every snapshot must have. None if it names none."""
+    return column_choice.require(name, sources, flag) if name else None
 
-    LightGBM puts an underscore for each space. ONNX exporters do so for any punctuation, and
-    before a leading digit.
+
+def _named_target(given: str | None, sources: Sequence[Source], recipe: _Recipe) -> str | None:
+    """The target that --target or the formula names. They have to agree."""
+    target = _column_if_named(given, sources, "--target")
+    formula_targets = recipe.formula_targets
+    if not formula_targets:
+        return target
+    if target is not None and target not in formula_targets:
+        raise UnitdeltaError("--target and --formula name different outputs.", "Drop --target.")
+    return formula_targets[0]
+
+
+def _named_inputs(recipe: _Recipe, choice: InputChoice) -> list[str]:
+    """The inputs of the formula or the models, or for a plain fit those of --input."""
+    inputs: list[str] = []
+    if recipe.formula:
+        inputs += [recipe.spelling[name] for name in recipe.formula.inputs]
+    elif recipe.is_fitted:
+        inputs += choice.given
+    for model_columns in recipe.reads:
+        if model_columns is not None:
+            inputs += [name for name in model_columns if name]
+    return inputs
+
+
+def _ids(
+    sources: Sequence[Source],
+    columns: ColumnOptions,
+    recipe: _Recipe,
+    claims: _Claims,
+    notes: Notes,
+    *,
+    paired: bool,
+    one_file: bool,
+) -> tuple[str, ...]:
+    """The columns that identify a unit: those of --id, or a guess among the free ones.
+
+    `paired` says that the snapshots hold the same units, and `one_file` that they are one file.
     """
+    taken = claims.taken
+    if recipe.is_fitted:  # a column that the fit would take as its target by default is no id
+        usual_targets = [find(name, sources[0].header) for name in _USUAL_TARGET_NAMES]
+        taken += [name for name in usual_targets if name]
+    if not paired:  # the background's rows need no ids
+        return choose_ids(columns.id, sources[1:], taken, notes)
+    if one_file and not columns.id:
+        return ids_of_single_file(sources[0], taken, notes)
+    return choose_ids(columns.id, sources, taken, notes)
 
-    def renamings(column: str) -> tuple[str, str]:
-        return fold(column).replace(" ", "_"), re.sub(r"[^\w+]|^(?=\d)", "_", fold(column))
 
-    matches = [column for column in source.header if fold(name) in renamings(column)]
-    return matches[0] if len(matches) == 1 else None
+def _target_of_fit(sources: Sequence[Source], claims: _Claims, notes: Notes) -> str:
+    """The target that was named, or else the default one. A fit cannot do without."""
+    target = claims.target
+    if target is None:
+        target = column_choice.default_target(sources, claims.taken)
+        notes.assume(f"target: {target}", f"--target {target}")
+    if target in claims.inputs:
+        raise UnitdeltaError(f"{target} is both the target and an input.", "Choose with --target.")
+    return target
+
+
+def _default_inputs(
+    sources: Sequence[Source], recipe: _Recipe, claims: _Claims, notes: Notes
+) -> list[str]:
+    """All the free columns, if the fit or some model has not been told what to read."""
+    if recipe.is_fitted:
+        inputs_are_named = bool(claims.inputs) or recipe.formula is not None
+    else:
+        inputs_are_named = None not in recipe.reads
+    if inputs_are_named:
+        return []
+    return column_choice.candidate_inputs(sources, claims.taken, notes)
+
+
+def _read_as_numbers(
+    background: Source, recipe: _Recipe, claims: _Claims, fit: str | None, target_class: str | None
+) -> set[str]:
+    """The columns that the run computes with.
+
+    Where Stata gives such a column value labels, it is read by the numeric codes behind them. `fit`
+    and `target_class` are the options of those names.
+    """
+    numbers = inputs_as_numbers(recipe.loaded, recipe.reads)
+    numbers.update(claims.offsets.columns)
+    if claims.logged:
+        numbers.add(claims.logged)
+    target = claims.target
+    if target and is_numeric_target(target, background, recipe.loaded, fit, target_class):
+        numbers.add(target)
+    return numbers
+
+
+def _trained_as_text(recipe: _Recipe) -> set[str]:
+    """The columns that some model was given as text in training."""
+    text_columns = set()
+    for model, model_columns in zip(recipe.loaded, recipe.reads, strict=True):
+        if model_columns:
+            text_columns.update(model.columns_at(model_columns, model.estimator.text_inputs))
+    return text_columns
+
+
+def _request(
+    columns: ColumnOptions,
+    recipe: _Recipe,
+    claims: _Claims,
+    declared: frozenset[str],
+    as_numbers: set[str],
+    *,
+    paired: bool,
+) -> Request:
+    """What to read from the snapshots, and with which types.
+
+    `declared` are the columns that the user said are labels, and `as_numbers` those that are read
+    by their codes if they have value labels. `paired` says that the snapshots hold the same units.
+    """
+    inputs = _distinct([*claims.inputs, *claims.default_inputs, *claims.offsets.columns])
+    targets = _distinct([claims.target, *recipe.formula_targets])
+    as_text = declared | _trained_as_text(recipe)
+    # A model or function expects text as it was stored. An expression was trained on nothing.
+    verbatim = any(not model.is_expression for model in recipe.loaded)
+    return Request(
+        ids=claims.ids,
+        inputs=inputs,
+        optional=frozenset(claims.default_inputs),
+        targets=targets,
+        by=(),
+        categorical=columns.categorical,
+        as_text=as_text,
+        paired=paired,
+        logged=claims.logged,
+        verbatim=verbatim,
+        as_numbers=as_numbers,
+    )
+
+
+def _distinct(names: Sequence[str | None]) -> tuple[str, ...]:
+    """Each name once, in order, and without None."""
+    return tuple(dict.fromkeys(name for name in names if name))

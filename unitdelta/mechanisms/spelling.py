@@ -1,6 +1,12 @@
-"""Ask a model which spelling of a column it knows, where a file leaves that open."""
+"""Ask a model which spelling of a column it knows, where a file leaves that open.
 
-from collections.abc import Callable, Sequence
+A CSV does not say whether 007 was trained on as text or as the number 7. A model tells a column's
+values apart in the spelling that it knows, and lumps them together or fails in the others.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,115 +19,161 @@ from unitdelta.notes import Notes
 from unitdelta.snapshots.originals import FEW_VALUES, Restorer, as_objects
 from unitdelta.snapshots.pairing import take
 
-Chosen = dict[str, Restorer | None]
+Spelling: TypeAlias = Restorer | None  # how a column is handed to a model; None leaves it as it is
+Spellings: TypeAlias = dict[str, Spelling]  # by column
 
-_ROWS = 12  # in which a column's values are tried; its effect may be nil in some
+_TRIAL_ROWS = 12  # in which a column's values are tried; its effect may be nil in some
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """A model's outputs when a column's values are handed to it in one form, such as 7 or '007'.
+
+    Each of the column's values was put into each of a few trial rows.
+    """
+
+    spelling: Spelling
+    outputs: Floats  # (values, rows), with NaN for a value that the model refuses
+
+    @property
+    def values_told_apart(self) -> int:
+        """How many distinct sets of outputs the values have, among those that were scored."""
+        is_scored = np.isfinite(self.outputs).any(axis=1)
+        rounded = np.nan_to_num(self.outputs[is_scored]).astype(np.float32)
+        return len(np.unique(rounded, axis=0))
+
+    def rivals(self, other: "_Trial") -> bool:
+        """Whether this spelling does as well as the other, and yet gives other outputs."""
+        if self.values_told_apart != other.values_told_apart:
+            return False
+        return not np.allclose(self.outputs, other.outputs, equal_nan=True)
 
 
 def choose_spellings(
-    bind: Callable[[Chosen], Mechanism],
-    forms: dict[str, list[Restorer | None]],
+    bind: Callable[[Spellings], Mechanism],
+    candidates: Mapping[str, Sequence[Spelling]],
     sample: pd.DataFrame,
     notes: Notes,
-) -> Chosen:
-    """A model tells the values apart in the spelling that it knows, and lumps them in others."""
-    chosen = {name: own[0] for name, own in forms.items()}
-    complete = sample.dropna() if len(sample.dropna()) else sample
-    rows = take(complete, np.unique(np.linspace(0, len(complete) - 1, _ROWS).astype(int)))
-    known = bind(chosen).levels
+) -> Spellings:
+    """Choose for each column the spelling in which the model tells the most values apart.
+
+    A spelling is the form in which a column is handed over, such as the text 007 or the number 7.
+    In one that it does not know, a model fails or scores all values alike.
+
+    `bind` gives the model under a choice of spellings. `candidates` has each column's possible
+    spellings, of which the first is the likeliest and wins a tie.
+    """
+    chosen = {name: spellings[0] for name, spellings in candidates.items()}
+    rows = _trial_rows(sample)
+    model = bind(chosen)
+    trained_levels = model.levels
     # Dates go first, since in the wrong form they make every call fail.
-    for name in sorted(forms, key=lambda name: sample[name].dtype.kind != "M"):
-        values = sample[name].dropna().drop_duplicates().head(FEW_VALUES).reset_index(drop=True)
-        texts = [tuple(map(repr, _as_given(form, values))) for form in forms[name]]
-        options = [form for n, form in enumerate(forms[name]) if texts[n] not in texts[:n]]
-        if name in known or len(options) < 2:
+    dates_first = sorted(candidates, key=lambda name: sample[name].dtype.kind != "M")
+    for name in dates_first:
+        values = _first_distinct_values(sample[name])
+        spellings = _distinct_spellings(candidates[name], values)
+        # A model that lists its levels gets those very levels, so it needs no trial.
+        if name in trained_levels or len(spellings) < 2:
             continue
-        outputs = [_outputs(bind(chosen | {name: options[0]}), rows, values)]
-        if not is_labels(values) and _told_apart(outputs[0]) == len(values):
-            continue
-        outputs += [_outputs(bind(chosen | {name: form}), rows, values) for form in options[1:]]
-        counts = list(map(_told_apart, outputs))
-        best = int(np.argmax(counts))
-        chosen[name], model = options[best], bind(chosen).name
-        given = _as_given(options[best], values)
-        rivals = [
-            n
-            for n, count in enumerate(counts)
-            if count == counts[best] and not np.allclose(outputs[n], outputs[best], equal_nan=True)
-        ]
-        if rivals and is_labels(values):
-            mine, other = _first_difference(given, _as_given(options[rivals[0]], values))
-            notes.warn(
-                f"The spelling of {name} that {model} was trained on cannot be known: it gets "
-                f"{mine}, and would score {other} differently. Parquet keeps the spelling."
-            )
-        elif best and values.dtype.kind != "M":
-            mine, other = _first_difference(given, _as_given(options[0], values))
-            notes.assume(f"{model} gets {name} spelled as it knows it, {mine} and not {other}")
+        trials = []
+        for spelling in spellings:
+            respelled = bind(chosen | {name: spelling})
+            trials.append(_Trial(spelling, _outputs_by_value(respelled, rows, values)))
+            if _settles_the_choice(trials[0], values):
+                break
+        best = max(trials, key=lambda trial: trial.values_told_apart)
+        chosen[name] = best.spelling
+        _report_choice(model.name, values, best, trials, notes)
     return chosen
 
 
-def _as_given(form: Restorer | None, values: pd.Series) -> list[object]:
-    return (form(values) if form else as_objects(values) if is_labels(values) else values).tolist()
+def _trial_rows(sample: pd.DataFrame) -> pd.DataFrame:
+    """A few rows from all over the sample: complete ones, if it has any."""
+    usable = sample.dropna()
+    if len(usable) == 0:
+        usable = sample
+    evenly_spaced = np.linspace(0, len(usable) - 1, _TRIAL_ROWS).astype(int)
+    return take(usable, np.unique(evenly_spaced))
 
 
-def _first_difference(mine: Sequence[object], other: Sequence[object]) -> tuple[str, str]:
-    pairs = zip(map(repr, mine), map(repr, other), strict=True)
-    return next(pair for pair in pairs if pair[0] != pair[1])
+def _first_distinct_values(column: pd.Series) -> pd.Series:
+    distinct = column.dropna().drop_duplicates()
+    return distinct.head(FEW_VALUES).reset_index(drop=True)
 
 
-def _outputs(mechanism: Mechanism, rows: pd.DataFrame, values: pd.Series) -> Floats:
-    """(values, rows), with NaN for a value that the model refuses."""
-    probe = take(rows, np.tile(np.arange(len(rows)), len(values)))
+def _distinct_spellings(spellings: Sequence[Spelling], values: pd.Series) -> list[Spelling]:
+    """The forms in which a column can be handed over, less those that repeat an earlier one.
+
+    Two are the same if they turn `values` into the same Python objects.
+    """
+    first_by_reprs: dict[tuple[str, ...], Spelling] = {}
+    for spelling in spellings:
+        first_by_reprs.setdefault(_reprs(spelling, values), spelling)
+    return list(first_by_reprs.values())
+
+
+def _reprs(spelling: Spelling, values: pd.Series) -> tuple[str, ...]:
+    """The values as the model gets them in this spelling, written so that 7 and '7' differ."""
+    if spelling is not None:
+        values = spelling(values)
+    elif is_labels(values):
+        values = as_objects(values)
+    return tuple(repr(value) for value in values.tolist())
+
+
+def _outputs_by_value(mechanism: Mechanism, rows: pd.DataFrame, values: pd.Series) -> Floats:
+    """Score each row with each of the values in the column that `values` is named for.
+
+    The shape is (values, rows), with NaN for a value that the model refuses.
+    """
+    rows_for_each_value = np.tile(np.arange(len(rows)), len(values))
+    probe = take(rows, rows_for_each_value)
     probe[values.name] = values.array.repeat(len(rows))
     try:
         return GuardedModel(mechanism).predict(probe).reshape(len(values), -1)
     except UnitdeltaError:
         if len(values) == 1 or not is_labels(values):
             return np.full((len(values), len(rows)), np.nan)
-        halves = values[: len(values) // 2], values[len(values) // 2 :]
-        return np.vstack([_outputs(mechanism, rows, half) for half in halves])
+        # One unknown label fails the whole call, so halve the labels until it stands alone.
+        middle = len(values) // 2
+        halves = [values.iloc[:middle], values.iloc[middle:]]
+        return np.vstack([_outputs_by_value(mechanism, rows, half) for half in halves])
 
 
-def _told_apart(outputs: Floats) -> int:
-    scored = outputs[np.isfinite(outputs).any(axis=1)]
-    return len(np.unique(np.nan_to_num(scored).astype(np.float32), axis=0))
+def _settles_the_choice(likeliest: _Trial, values: pd.Series) -> bool:
+    """Whether the trial of the likeliest spelling makes it needless to try the others.
 
-
-def depends_on_order(bind: Callable[[tuple[str, ...]], Mechanism], sample: pd.DataFrame) -> bool:
-    """Whether a model that does not name its inputs reads them by position.
-
-    True unless a trial shows otherwise, since a trial that fails proves nothing.
+    It does if the model told all the values apart. For labels it never does, since another spelling
+    may do as well and give other scores, which calls for a warning.
     """
-    names = tuple(sample.columns)
-    swapped: dict[str, str] = {}
-    for labels in (False, True):  # a label in a number's place would only fail
-        alike = [name for name in names if is_labels(sample[name]) == labels]
-        swapped |= dict(zip(alike, alike[1:] + alike[:1], strict=True))
-    other_order = tuple(swapped[name] for name in names)
-    if other_order == names:
-        return False
-    usual = _row_by_row(bind(names), sample)
-    if not np.isfinite(usual).any():
-        return True
-    reordered = _row_by_row(bind(other_order), sample)
-    if np.isfinite(reordered).any():
-        return not _alike(usual, reordered)
-    # It checks the names, or it met values that it cannot take. Only names change in this trial.
-    renamed = _row_by_row(bind(other_order), sample.rename(columns=swapped))
-    return _alike(usual, renamed)
+    return not is_labels(values) and likeliest.values_told_apart == len(values)
 
 
-def _alike(outputs: Floats, others: Floats) -> bool:
-    return np.allclose(outputs, others, rtol=1e-5, atol=1e-9, equal_nan=True)
+def _report_choice(
+    model_name: str, values: pd.Series, best: _Trial, trials: Sequence[_Trial], notes: Notes
+) -> None:
+    """Warn if the trials leave the spelling open, or note it if the likeliest one lost.
+
+    `trials` has one for each form in which the column's `values` were tried, the likeliest first.
+    `best` is the one that was chosen.
+    """
+    likeliest = trials[0]
+    rivals = [trial for trial in trials if trial.rivals(best)]
+    are_dates = values.dtype.kind == "M"
+    if rivals and is_labels(values):
+        given, other = _first_difference(values, best.spelling, rivals[0].spelling)
+        notes.warn(
+            f"The spelling of {values.name} that {model_name} was trained on cannot be known: it "
+            f"gets {given}, and would score {other} differently. Parquet keeps the spelling."
+        )
+    elif best is not likeliest and not are_dates:
+        given, other = _first_difference(values, best.spelling, likeliest.spelling)
+        notes.assume(
+            f"{model_name} gets {values.name} spelled as it knows it, {given} and not {other}"
+        )
 
 
-def _row_by_row(mechanism: Mechanism, rows: pd.DataFrame) -> Floats:
-    """Each row's output, with NaN for a row that the model refuses."""
-    try:
-        return GuardedModel(mechanism).predict(rows)
-    except UnitdeltaError:
-        if len(rows) == 1:
-            return np.array([np.nan])
-        singles = (take(rows, np.array([row])) for row in range(len(rows)))
-        return np.concatenate([_row_by_row(mechanism, single) for single in singles])
+def _first_difference(values: pd.Series, one: Spelling, other: Spelling) -> tuple[str, str]:
+    """The first of the values that two spellings hand over differently, such as 7 and '007'."""
+    pairs = zip(_reprs(one, values), _reprs(other, values), strict=True)
+    return next((left, right) for left, right in pairs if left != right)

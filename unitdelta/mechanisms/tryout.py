@@ -8,51 +8,57 @@ import pandas as pd
 
 from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms.binding import bind, columns_read
-from unitdelta.mechanisms.loading import Loaded, Reads, from_estimator
+from unitdelta.mechanisms.loading import LoadedModel, ModelColumns, Reads, from_estimator
 from unitdelta.mechanisms.trained import Trained
 from unitdelta.notes import Notes
-from unitdelta.options import MechanismOptions
+from unitdelta.options import ScoreOptions
 from unitdelta.snapshots.partitions import Partitions
-from unitdelta.snapshots.survey import check_rows
+from unitdelta.snapshots.survey import rows_to_check
 
-_ROWS = 250  # from each snapshot
+_ROWS_PER_SNAPSHOT = 250
 
 
 def tried_out(
-    models: Sequence[Loaded],
+    models: Sequence[LoadedModel],
     reads: Sequence[Reads],
     inputs: Sequence[str],
     data: Partitions,
     declared: Collection[str],
-    options: MechanismOptions,
+    options: ScoreOptions,
     notes: Notes,
-) -> list[Loaded]:
-    """The same models, each with its output chosen. A model given twice is tried only once."""
-    ready: dict[int, Loaded] = {}
-    for model, named in zip(models, reads, strict=True):
+) -> list[LoadedModel]:
+    """The same models, each with its output chosen. A model given twice is tried only once.
+
+    `reads` has each model's columns, and one that names none is tried on `inputs`. `declared` are
+    the columns that the user said are labels.
+    """
+    ready: dict[int, LoadedModel] = {}  # by the id of the model as it was given
+    for model, named_columns in zip(models, reads, strict=True):
         if model.estimator.needs_rows and id(model) not in ready:
-            _show_rows(model, columns_read(named, inputs, data.frames[-1]), data, declared)
+            columns = columns_read(named_columns, inputs, data.frames[-1])
+            _show_rows(model, columns, data, declared)
             chosen = from_estimator(model.name, model.estimator, options, notes)
             ready[id(model)] = replace(chosen, sha256=model.sha256, code=model.code)
     return [ready.get(id(model), model) for model in models]
 
 
 def _show_rows(
-    model: Loaded, columns: tuple[str | None, ...], data: Partitions, declared: Collection[str]
+    model: LoadedModel, columns: ModelColumns, data: Partitions, declared: Collection[str]
 ) -> None:
+    """Let the model's estimator learn what its outputs are, from rows of every snapshot."""
     # Its warnings are dropped here, since the binding that the run uses gives them again.
-    mechanism = bind(model, columns, data.sources, data.frames, declared, Notes())
+    mechanism = bind(model, columns, data, declared, Notes())
     assert isinstance(mechanism, Trained)
     names = list(mechanism.inputs)
-    having = [frame[names] for frame in data.frames if set(names) <= set(frame)]
-    rows = pd.concat(map(_some_rows, having), ignore_index=True)
+    frames = [frame[names] for frame in data.frames if set(names) <= set(frame)]
+    rows = pd.concat(map(_trial_rows, frames), ignore_index=True)
     try:
         model.estimator.learn_from(mechanism.feed(rows))
     except UnitdeltaError as error:
         raise UnitdeltaError(f"The model {model.name} cannot be used. {error}") from error
 
 
-def _some_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    """Rows from all over the snapshot, and each column's first gap however many columns it has."""
+def _trial_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows from all over the snapshot, and for each column the first row in which it is missing."""
     first_gaps = [column.isna().argmax() for _, column in frame.items()]
-    return frame.iloc[np.union1d(check_rows(frame, _ROWS), first_gaps)]
+    return frame.iloc[np.union1d(rows_to_check(frame, _ROWS_PER_SNAPSHOT), first_gaps)]

@@ -1,128 +1,204 @@
 """Cut a column into a few ranges of about equal size, with edges that a person would choose."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Ints
+from unitdelta.arrays import Floats, Ints
 from unitdelta.snapshots.columns import as_numbers
 from unitdelta.snapshots.ids import chances
 from unitdelta.snapshots.labels import label_of
 from unitdelta.snapshots.pairing import take
-from unitdelta.snapshots.partitions import Part, Partitions
+from unitdelta.snapshots.partitions import Loader, Partition, Partitions, loader_of
+from unitdelta.snapshots.snapshot import Snapshot
 
-_SAMPLE = 100_000
+_SAMPLE_ROWS = 100_000  # from which the edges of --bins are chosen
 _MOST_LEVELS = 30
+_FLOAT_DIGITS = 17  # the significant digits that tell any two floats apart
+_SECONDS_PER_DAY = 86_400
+_SLACK_DIVISOR = 25  # to be rounder, an edge may move past a 25th of a range's rows
+_FEW_EDGES = 16  # below this, comparing with each edge is several times faster than a search
 
 
-def roundest(low: float, high: float, whole: bool = False) -> float:
-    """The number with the fewest digits that is above `low` and at most `high`."""
+def roundest(low: float, high: float, *, whole: bool = False) -> float:
+    """Find the number with the fewest digits that is above `low` and at most `high`.
+
+    With `whole`, it is rounded no further than to a whole number. That suits a count of days,
+    where a multiple of 100 is no rounder a date than any other.
+    """
     if low < 0 <= high:
         return 0.0
-    middle, top = (low + high) / 2, int(np.log10(max(abs(low), abs(high), 1e-300))) + 1
-    for digits in range(0 if whole else -top, 17 - top):
-        for value in (round(middle, digits), round(high, digits)):
-            if low < value <= high:
-                return float(value)
+    middle = (low + high) / 2
+    # The tiny floor keeps the logarithm finite when both ends are 0.
+    magnitude = max(abs(low), abs(high), 1e-300)
+    digits_before_point = int(np.log10(magnitude)) + 1
+    # Negative decimals round to tens, hundreds and so on. The coarsest rounding is tried first.
+    fewest_decimals = 0 if whole else -digits_before_point
+    for decimals in range(fewest_decimals, _FLOAT_DIGITS - digits_before_point):
+        for candidate in (round(middle, decimals), round(high, decimals)):
+            if low < candidate <= high:
+                return float(candidate)
     return float(high)
 
 
-def spelled(value: float, dates: bool) -> str:
-    if dates:
-        return (
-            str(np.datetime64(round(value * 86_400), "s"))
-            .removesuffix("T00:00:00")
-            .replace("T", " ")
-        )
-    return label_of(float(value))
+def edge_text(value: float, *, dates: bool) -> str:
+    """Write an edge as a number or, with `dates`, as the date that many days after 1970 began."""
+    if not dates:
+        return label_of(float(value))
+    moment = np.datetime64(round(value * _SECONDS_PER_DAY), "s")
+    return str(moment).removesuffix("T00:00:00").replace("T", " ")
 
 
 @dataclass(frozen=True)
 class Bins:
-    """Ranges that each hold their lower edge, or single levels. Missing values come last."""
+    """A division of a column's values, either into ranges or into single levels.
 
-    labels: tuple[str, ...]
-    edges: tuple[float, ...] = ()
-    levels: tuple[Any, ...] = ()
-    dates: bool = False
+    A range holds its lower edge. Levels are followed by a bin for all other values. Either way,
+    the last bin holds the missing values.
+    """
+
+    labels: tuple[str, ...]  # one per bin
+    edges: tuple[float, ...] = ()  # between the ranges, rising; empty for levels
+    levels: tuple[object, ...] = ()  # empty for ranges
+    dates: bool = False  # whether the edges are days since 1970
 
     @classmethod
     def of(cls, sample: pd.Series, most: int) -> "Bins":
-        sample, dates = sample.dropna(), sample.dtype.kind == "M"
+        """Choose at most `most` ranges, or levels if the sample has labels or only a few values."""
+        dates = sample.dtype.kind == "M"
+        sample = sample.dropna()
         if sample.dtype == "category" or sample.nunique() <= most:
-            counts = sample.value_counts().sort_index()
-            levels = counts[counts > 0].nlargest(max(most, _MOST_LEVELS)).sort_index().index
-            named = (label_of(level).removesuffix(" 00:00:00") for level in levels)
-            return cls((*named, "(other)", "(missing)"), levels=tuple(levels))
-        values = np.sort(as_numbers(sample))
-        places, slack = np.arange(1, most) * len(values) // most, len(values) // (25 * most)
-        cuts = set()
-        for place in places.tolist():
-            low, high = (
-                values[max(0, place - 1 - slack)],
-                values[min(len(values) - 1, place + slack)],
-            )
-            if low == high:  # inside a run of equal values, which stays whole
-                after = np.searchsorted(values, high, "right")
-                high = values[after] if after < len(values) else high
-                low = low if after < len(values) else values[np.searchsorted(values, high) - 1]
-            cuts.add(roundest(low, high, dates))
-        edges = [edge for edge in sorted(cuts) if edge > values[0]]
-        texts = [spelled(edge, dates) for edge in edges]
-        words = ("before", "or later") if dates else ("under", "or more")
-        inner = (
-            f"{low} to {'before' if dates else 'under'} {high}" for low, high in pairwise(texts)
-        )
-        labels = (f"{words[0]} {texts[0]}", *inner, f"{texts[-1]} {words[1]}", "(missing)")
-        return cls(tuple(labels), tuple(edges), (), dates)
+            return cls._of_commonest_levels(sample, max(most, _MOST_LEVELS))
+        edges = _round_edges(np.sort(as_numbers(sample)), most, dates=dates)
+        labels = _range_labels(edges, dates=dates)
+        return cls((*labels, "(missing)"), edges=tuple(edges), dates=dates)
+
+    @classmethod
+    def _of_commonest_levels(cls, sample: pd.Series, most: int) -> "Bins":
+        """Give each of the `most` commonest values a bin, and add "(other)" and "(missing)"."""
+        counts = sample.value_counts().sort_index()
+        commonest = counts[counts > 0].nlargest(most)
+        levels = commonest.sort_index().index
+        labels = [label_of(level).removesuffix(" 00:00:00") for level in levels]
+        return cls((*labels, "(other)", "(missing)"), levels=tuple(levels))
 
     def codes(self, column: pd.Series) -> Ints:
-        if not self.edges:
-            codes = pd.Index(self.levels).get_indexer(column) % (len(self.levels) + 1)
-        elif len(self.edges) < 16:  # several times faster than a search
-            values, codes = as_numbers(column), np.zeros(len(column), np.int8)
-            for edge in self.edges:
-                codes += values >= edge
-        else:
-            codes = np.searchsorted(self.edges, as_numbers(column), "right")
-        return np.where(column.isna(), len(self.labels) - 1, codes) if column.hasnans else codes
+        """Give each row's bin, as a position in `labels`."""
+        codes = self._range_codes(column) if self.edges else self._level_codes(column)
+        if column.hasnans:
+            return np.where(column.isna(), len(self.labels) - 1, codes)
+        return codes
+
+    def _level_codes(self, column: pd.Series) -> Ints:
+        """Give each row's position in `levels`, or that of "(other)" if it is not among them."""
+        positions = pd.Index(self.levels).get_indexer(column)
+        # Any other value has the position -1, which wraps round to the bin after the levels.
+        return positions % (len(self.levels) + 1)
+
+    def _range_codes(self, column: pd.Series) -> Ints:
+        """Give each row's range, as the number of edges that are at or below its value."""
+        values = as_numbers(column)
+        if len(self.edges) >= _FEW_EDGES:
+            return np.searchsorted(self.edges, values, "right")
+        # With few edges, comparing with each is several times faster than that search.
+        edges_passed = np.zeros(len(column), np.int8)
+        for edge in self.edges:
+            edges_passed += values >= edge
+        return edges_passed
 
     def merge(self, _same: "Bins") -> "Bins":
+        """Keep these bins when two chunks' measures are merged, since both have the same."""
         return self
 
 
+def _round_edges(ordered: Floats, ranges: int, *, dates: bool) -> list[float]:
+    """Choose round edges that cut sorted values into at most this many ranges of similar size."""
+    even_cuts = np.arange(1, ranges) * len(ordered) // ranges
+    # To be rounder, an edge may move this many rows from its even cut: a small share of a range.
+    slack = len(ordered) // (_SLACK_DIVISOR * ranges)
+    edges = set()
+    for position in even_cuts.tolist():
+        low, high = _room_for_edge(ordered, position, slack)
+        edges.add(roundest(low, high, whole=dates))
+    # An edge at or below the smallest value would leave the first range empty.
+    return [edge for edge in sorted(edges) if edge > ordered[0]]
+
+
+def _room_for_edge(ordered: Floats, position: int, slack: int) -> tuple[float, float]:
+    """Give the two values between which an edge falls within `slack` rows of `position`."""
+    low = ordered[max(0, position - 1 - slack)]
+    high = ordered[min(len(ordered) - 1, position + slack)]
+    if low != high:
+        return low, high
+    # A run of equal values stays whole. The edge goes after it or, if nothing follows, before it.
+    after_run = np.searchsorted(ordered, high, "right")
+    if after_run < len(ordered):
+        return low, ordered[after_run]
+    before_run = np.searchsorted(ordered, high) - 1
+    return ordered[before_run], high
+
+
+def _range_labels(edges: Sequence[float], *, dates: bool) -> list[str]:
+    """Name the ranges around the edges, as in "under 5", "5 to under 10" and "10 or more"."""
+    texts = [edge_text(edge, dates=dates) for edge in edges]
+    below = "before" if dates else "under"
+    and_above = "or later" if dates else "or more"
+    inner = [f"{low} to {below} {high}" for low, high in pairwise(texts)]
+    return [f"{below} {texts[0]}", *inner, f"{texts[-1]} {and_above}"]
+
+
 def binned(data: Partitions, by: tuple[str, ...], most: int | None) -> Partitions:
-    """With each numeric --by column that has more than `most` values cut into ranges."""
-    numeric = [name for name in by if most and data.frames[-1][name].dtype.kind in "ifM"]
-    if not most or not numeric:
+    """Cut each numeric --by column that has more than `most` values into ranges."""
+    if not most:
         return data
-    share = _SAMPLE / sum(data.rows[1:])
+    # The dtype kinds i, f and M are integers, floats and dates.
+    numeric = [name for name in by if data.frames[-1][name].dtype.kind in "ifM"]
+    if not numeric:
+        return data
 
-    def sample(part: Part) -> pd.DataFrame:
-        return pd.concat(
-            take(s.frame[numeric], chances(s.keys, 0) < share) for s in part.snapshots[1:]
-        )
+    # The edges are chosen from a sample of about _SAMPLE_ROWS rows, in all snapshots but the first.
+    share = _SAMPLE_ROWS / sum(data.rows[1:])
+    sample = data.gather(partial(_foreground_sample, numeric, share))
+    all_bins = {name: Bins.of(sample[name], most) for name in numeric}
+    # A column with few values gets no edges, and keeps those values as its segments.
+    ranged = {name: bins for name, bins in all_bins.items() if bins.edges}
 
-    rows = data.gather(sample)
-    bins = {name: own for name in numeric if (own := Bins.of(rows[name], most)).edges}
-    parts: list[Any] = [partial(_with_ranges, bins, load) for load in data.parts]
-    if data.scratch is None:
-        parts = [partial(lambda part: part, load()) for load in parts]
-    return replace(data, parts=parts, ranges={name: own.labels for name, own in bins.items()})
+    loaders: list[Loader] = [partial(_load_with_ranges, ranged, load) for load in data.loaders]
+    if data.scratch is None:  # on one machine, the rows are labelled once and then kept
+        loaders = [loader_of(load()) for load in loaders]
+    labels = {name: bins.labels for name, bins in ranged.items()}
+    return replace(data, loaders=loaders, ranges=labels)
 
 
-def _with_ranges(bins: dict[str, Bins], load: Any) -> Part:
-    snapshots = []
-    for snapshot in load().snapshots:
-        segments = snapshot.segments.copy(deep=False)
-        for name in bins.keys() & set(segments):
-            labels = pd.array([*bins[name].labels[:-1], None], pd.StringDtype("pyarrow"))
-            known = name in snapshot.frame
-            codes = bins[name].codes(snapshot.frame[name]) if known else np.full(len(segments), -1)
-            segments[name] = labels[codes]
-        snapshots.append(replace(snapshot, segments=segments))
-    return Part(snapshots)
+def _foreground_sample(names: list[str], share: float, partition: Partition) -> pd.DataFrame:
+    """Draw a share of the rows of every snapshot but the first."""
+    samples = []
+    for snapshot in partition.snapshots[1:]:
+        is_drawn = chances(snapshot.keys, 0) < share
+        samples.append(take(snapshot.frame[names], is_drawn))
+    return pd.concat(samples)
+
+
+def _load_with_ranges(ranged: dict[str, Bins], load: Loader) -> Partition:
+    """Load a partition, with ranges as the segments of the columns in `ranged`."""
+    return Partition([_with_ranges(ranged, snapshot) for snapshot in load().snapshots])
+
+
+def _with_ranges(ranged: dict[str, Bins], snapshot: Snapshot) -> Snapshot:
+    """Replace the values of these segment columns with the labels of their ranges."""
+    segments = snapshot.segments.copy(deep=False)
+    for name in ranged.keys() & set(segments):
+        bins = ranged[name]
+        # The last bin holds the missing values, whose segment is blank.
+        labels = pd.array([*bins.labels[:-1], None], pd.StringDtype("pyarrow"))
+        if name in snapshot.frame:
+            codes = bins.codes(snapshot.frame[name])
+        else:
+            # This snapshot lacks the column, so every row takes the last label, the blank.
+            codes = np.full(len(segments), -1)
+        segments[name] = labels[codes]
+    return replace(snapshot, segments=segments)

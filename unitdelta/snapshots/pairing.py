@@ -1,24 +1,68 @@
 """Match the rows of two snapshots by id."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Bools, Ints
 from unitdelta.merging import merged
-from unitdelta.snapshots.ids import hash_ids
-from unitdelta.snapshots.snapshot import Snapshot
+from unitdelta.snapshots.ids import hash_ids, joint_codes
+from unitdelta.snapshots.snapshot import ColumnValues, Snapshot
 
-_FRAMES = ("ids", "bg", "fg", "segments")
 _FEW_ROWS = 4096  # past this, NumPy takes rows faster than pandas, in spite of a step per column
+_NO_ROW = -1
+_ONE_THREAD_HASHES = threading.Lock()  # or else each would compute a whole snapshot's keys
 
 
 class DuplicateIds(Exception):
-    """Counted and worded by the survey, once it has seen every part."""
+    """An id appears twice in a snapshot.
+
+    It has no message: the survey counts the duplicates once it has seen every partition.
+    """
+
+
+@dataclass(frozen=True)
+class _KnownKeys:
+    """The keys of some rows that have no ids: pseudo-random numbers, made from their values."""
+
+    keys: Ints
+
+    def take(self, rows: Ints | Bools) -> "_KnownKeys":
+        return _KnownKeys(self.keys[rows])
+
+
+@dataclass(frozen=True)
+class _DeferredKeys:
+    """The keys of some rows that have no ids, computed only once they are asked for.
+
+    A key is a pseudo-random number per row. Without ids, it takes a pass over the values of the
+    whole snapshot, which then keeps the result.
+    """
+
+    snapshot: Snapshot
+    rows: Ints  # their positions in it
+
+    @classmethod
+    def if_anonymous(cls, snapshot: Snapshot, rows: Ints) -> "_DeferredKeys | None":
+        """Defer the keys of these rows, or give None if the snapshot's ids can supply them."""
+        return cls(snapshot, rows) if snapshot.anonymous else None
+
+    @property
+    def keys(self) -> Ints:
+        # Without the lock, every thread that asks at once would make that pass for itself.
+        with _ONE_THREAD_HASHES:
+            return self.snapshot.keys[self.rows]
+
+    def take(self, rows: Ints | Bools) -> "_DeferredKeys":
+        return _DeferredKeys(self.snapshot, self.rows[rows])
+
+    def __reduce__(self) -> tuple[type[_KnownKeys], tuple[Ints]]:
+        """Send another process only the keys, and not the whole snapshot."""
+        return _KnownKeys, (self.keys,)
 
 
 @dataclass(frozen=True)
@@ -29,20 +73,47 @@ class Pair:
     bg: pd.DataFrame  # without columns when the units have no past
     fg: pd.DataFrame
     segments: pd.DataFrame
-    apart: int | None = None
+    # None if an id means the same unit in every snapshot, or else the position of their own one.
+    id_space: int | None = None
+    anonymous_keys: _KnownKeys | _DeferredKeys | None = None  # None where the ids give the keys
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @cached_property
     def keys(self) -> Ints:
-        return hash_ids(self.ids, self.apart)
+        """A stable pseudo-random number per unit."""
+        if self.anonymous_keys is not None:
+            return self.anonymous_keys.keys
+        return hash_ids(self.ids, self.id_space)
 
     def merge(self, other: "Pair") -> "Pair":
-        return replace(self, **{n: merged(getattr(self, n), getattr(other, n)) for n in _FRAMES})
+        """Put the other pair's units after these."""
+        anonymous_keys = None
+        if self.anonymous_keys is not None:
+            anonymous_keys = _KnownKeys(np.concatenate([self.keys, other.keys]))
+        return replace(
+            self,
+            ids=merged(self.ids, other.ids),
+            bg=merged(self.bg, other.bg),
+            fg=merged(self.fg, other.fg),
+            segments=merged(self.segments, other.segments),
+            anonymous_keys=anonymous_keys,
+        )
 
     def take(self, rows: Ints | Bools) -> "Pair":
-        return replace(self, **{name: take(getattr(self, name), rows) for name in _FRAMES})
+        """Select some of the units, by position or by a mask."""
+        anonymous_keys = None
+        if self.anonymous_keys is not None:
+            anonymous_keys = self.anonymous_keys.take(rows)
+        return replace(
+            self,
+            ids=take(self.ids, rows),
+            bg=take(self.bg, rows),
+            fg=take(self.fg, rows),
+            segments=take(self.segments, rows),
+            anonymous_keys=anonymous_keys,
+        )
 
 
 @dataclass(frozen=True)
@@ -51,89 +122,119 @@ class Pairing:
 
     bg: Snapshot
     fg: Snapshot
-    bg_rows: Ints | None  # None when the units have no past
-    fg_rows: Ints
-    left: Ints
-    entered: Ints
+    bg_rows: Ints | None  # each paired unit's background row; None when the units have no past
+    fg_rows: Ints  # each paired unit's foreground row
+    left: Ints  # the background rows that have no partner
+    entered: Ints  # the foreground rows that have no partner
 
     def __len__(self) -> int:
         return len(self.fg_rows)
 
     def pair(self, units: slice | Ints) -> Pair:
-        rows = self.fg_rows[units]
+        """Gather both rows of some paired units, which are given by position in `fg_rows`."""
+        fg_rows = self.fg_rows[units]
         if self.bg_rows is None:
-            bg = pd.DataFrame(index=pd.RangeIndex(len(rows)))
+            bg = pd.DataFrame(index=pd.RangeIndex(len(fg_rows)))
         else:
             bg = take(self.bg.frame, self.bg_rows[units])
-        ids, fg, segments = (take(f, rows) for f in (self.fg.ids, self.fg.frame, self.fg.segments))
-        return Pair(ids, bg, fg, segments, self.fg.apart)
+        return Pair(
+            ids=take(self.fg.ids, fg_rows),
+            bg=bg,
+            fg=take(self.fg.frame, fg_rows),
+            segments=take(self.fg.segments, fg_rows),
+            id_space=self.fg.id_space,
+            anonymous_keys=_DeferredKeys.if_anonymous(self.fg, fg_rows),
+        )
 
-    def alone(self, side: int, rows: Ints) -> Pair:
-        """Rows of one snapshot, with no columns for the other."""
-        snapshot = (self.bg, self.fg)[side]
-        ids, own = take(snapshot.ids, rows), take(snapshot.frame, rows)
-        frames = (ids[[]], own) if side else (own, ids[[]])
-        return Pair(ids, *frames, take(snapshot.segments, rows), snapshot.apart)
+    def one_side(self, side: int, rows: Ints) -> Pair:
+        """Gather rows of one snapshot, with no columns for the other.
+
+        `side` is 0 for the background and 1 for the foreground.
+        """
+        is_background = side == 0
+        snapshot = self.bg if is_background else self.fg
+        ids = take(snapshot.ids, rows)
+        frame = take(snapshot.frame, rows)
+        no_columns = ids[[]]
+        return Pair(
+            ids=ids,
+            bg=frame if is_background else no_columns,
+            fg=no_columns if is_background else frame,
+            segments=take(snapshot.segments, rows),
+            id_space=snapshot.id_space,
+            anonymous_keys=_DeferredKeys.if_anonymous(snapshot, rows),
+        )
 
 
-def column_values(column: pd.Series) -> Any:
-    """A NumPy array where the column is one, and otherwise its extension array."""
+def column_values(column: pd.Series) -> ColumnValues:
+    """Give a column's NumPy array where it is one, and otherwise its extension array."""
     return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
 def take(frame: pd.DataFrame, rows: Ints | Bools) -> pd.DataFrame:
-    """Rows by position, renumbered from 0."""
+    """Select rows by position or by a mask, and number them from 0."""
     positions = np.flatnonzero(rows) if rows.dtype == bool else rows
-    if len(positions) > 1 and (np.diff(positions) == 1).all():
+    are_consecutive = len(positions) > 1 and (np.diff(positions) == 1).all()
+    if are_consecutive:  # a slice is far cheaper than gathering the rows one by one
         return frame.iloc[positions[0] : positions[-1] + 1].reset_index(drop=True)
+    index = pd.RangeIndex(len(positions))
     if len(positions) < _FEW_ROWS:
-        return frame.take(positions).set_axis(pd.RangeIndex(len(positions)))
+        return frame.take(positions).set_axis(index)
+    # For many rows, taking from each column's array is faster than pandas' own `take`.
     columns = {name: column_values(column).take(positions) for name, column in frame.items()}
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(positions)), copy=False)
-
-
-def unit_numbers(snapshots: Sequence[Snapshot]) -> list[Ints]:
-    """A small number for each distinct id. Refuses duplicates."""
-    numbers = None
-    for name in snapshots[0].ids.columns:
-        codes = _codes(pd.concat([snapshot.ids[name] for snapshot in snapshots], ignore_index=True))
-        numbers = (
-            codes
-            if numbers is None
-            else pd.factorize(numbers * (codes.max(initial=0) + 1) + codes)[0]
-        )
-    assert numbers is not None
-    split = np.split(numbers, np.cumsum([len(snapshot.ids) for snapshot in snapshots[:-1]]))
-    if any(len(own) and np.bincount(own).max() > 1 for own in split):
-        raise DuplicateIds
-    return split
-
-
-def _codes(ids: pd.Series) -> Ints:
-    """Whole numbers that lie close together need no hash table."""
-    if ids.dtype == np.int64 and len(ids) and int(ids.max()) - int(ids.min()) < 2 * len(ids):
-        return ids.to_numpy() - ids.min()
-    return pd.factorize(ids)[0]
+    return pd.DataFrame(columns, index=index, copy=False)
 
 
 def pair_up(bg: Snapshot, fg: Snapshot) -> Pairing:
-    bg_units, fg_units = unit_numbers([bg, fg])
-    fg_row = np.full(max(bg_units.max(initial=0), fg_units.max(initial=0)) + 1, -1)
-    fg_row[fg_units] = np.arange(len(fg_units))
-    partner = fg_row[bg_units]
-    stayed = np.flatnonzero(partner >= 0)
-    entered = np.ones(len(fg_units), dtype=bool)
-    entered[partner[stayed]] = False
-    return Pairing(
-        bg, fg, stayed, partner[stayed], np.flatnonzero(partner < 0), np.flatnonzero(entered)
-    )
+    """Match two snapshots' rows by id, in the background's order. Raises DuplicateIds."""
+    bg_units, fg_units = _unit_numbers([bg, fg])
+    unit_count = max(bg_units.max(initial=0), fg_units.max(initial=0)) + 1
+    fg_row_of_unit = np.full(unit_count, _NO_ROW)
+    fg_row_of_unit[fg_units] = np.arange(len(fg_units))
+
+    partner_of_bg_row = fg_row_of_unit[bg_units]
+    bg_rows = np.flatnonzero(partner_of_bg_row != _NO_ROW)
+    fg_rows = partner_of_bg_row[bg_rows]
+    left = np.flatnonzero(partner_of_bg_row == _NO_ROW)
+    has_entered = np.ones(len(fg_units), dtype=bool)
+    has_entered[fg_rows] = False
+    return Pairing(bg, fg, bg_rows, fg_rows, left, entered=np.flatnonzero(has_entered))
 
 
 def without_past(bg: Snapshot, fg: Snapshot) -> Pairing:
-    unit_numbers([fg])
-    nobody = np.empty(0, dtype=np.int64)
-    return Pairing(bg, fg, None, np.arange(len(fg.ids)), nobody, nobody)
+    """Take every foreground row as a unit that has no background row. Raises DuplicateIds."""
+    _unit_numbers([fg])  # only to refuse duplicates
+    every_row = np.arange(len(fg.ids))
+    no_rows = np.empty(0, dtype=np.int64)
+    return Pairing(bg, fg, bg_rows=None, fg_rows=every_row, left=no_rows, entered=no_rows)
+
+
+def _unit_numbers(snapshots: Sequence[Snapshot]) -> list[Ints]:
+    """Give each snapshot's rows a small number per distinct id. Raises DuplicateIds."""
+    first_name, *other_names = snapshots[0].ids.columns
+    numbers = _stacked_codes(snapshots, first_name)
+    for name in other_names:
+        numbers = joint_codes(numbers, _stacked_codes(snapshots, name))
+    boundaries = np.cumsum([len(snapshot.ids) for snapshot in snapshots[:-1]])
+    by_snapshot = np.split(numbers, boundaries)
+    for units in by_snapshot:
+        if len(units) and np.bincount(units).max() > 1:
+            raise DuplicateIds
+    return by_snapshot
+
+
+def _stacked_codes(snapshots: Sequence[Snapshot], name: str) -> Ints:
+    """Give each value of an id column a small code, for the snapshots' rows end to end."""
+    ids = pd.concat([snapshot.ids[name] for snapshot in snapshots], ignore_index=True)
+    if ids.dtype == np.int64 and len(ids):
+        smallest = ids.min()
+        span = int(ids.max()) - int(smallest)
+        if span < 2 * len(ids):  # whole numbers that lie close together need no hash table
+            return ids.to_numpy() - smallest
+    codes, _ = pd.factorize(ids)
+    return codes
 
 
 def id_text(ids: pd.DataFrame) -> list[str]:
+    """Write each unit's id for a message, with slashes between its columns."""
     return [" / ".join(map(str, row)) for row in ids.itertuples(index=False)]

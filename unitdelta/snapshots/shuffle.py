@@ -1,277 +1,157 @@
-"""Cut the snapshots into parts by id, for a cluster's workers.
+"""Cut the snapshots into partitions by id, for a cluster's workers.
 
-Where the workers read the files, types are settled on witnesses: the few values that stand for a
-column. Those are its extremes, whether it has gaps, and its distinct values if they are few.
+A unit's partition follows from a hash of its id, so its rows in all snapshots end up together.
+Anonymous rows go by a hash of their values.
 """
 
-import uuid
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import accumulate
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from unitdelta.arrays import Ints
-from unitdelta.errors import UnitdeltaError
 from unitdelta.execution.cluster import Cluster
 from unitdelta.notes import Notes
-from unitdelta.snapshots.columns import convert, parse
-from unitdelta.snapshots.ids import ROW, clock_of, hash_ids, id_values, parse_id
+from unitdelta.snapshots.id_parsing import clock_of, parse_id
 from unitdelta.snapshots.labels import is_text
-from unitdelta.snapshots.pairing import column_values, take
-from unitdelta.snapshots.partitions import Part, Partitions
-from unitdelta.snapshots.segments import segment_column, segment_type, segment_values
-from unitdelta.snapshots.snapshot import Request, Snapshot, settle_frames
+from unitdelta.snapshots.pairing import take
+from unitdelta.snapshots.partition_files import KEY, PartitionFiles, loaders_from, packed
+from unitdelta.snapshots.partitions import Partitions
+from unitdelta.snapshots.pieces import IdType, Piece, PieceReader, pieces_of, text_meanings
+from unitdelta.snapshots.segment_columns import segment_column, segment_type
+from unitdelta.snapshots.snapshot import Request
 from unitdelta.snapshots.source import Source
-from unitdelta.snapshots.weights import present_rows, require_rows
-from unitdelta.storage import make_folder, move
+from unitdelta.snapshots.stand_ins import refuse_many_labels, stand_in_for
+from unitdelta.snapshots.typed_frames import settle_frames
 
-_MOST_LABELS = 20_000  # in a witness; a column with more counts as free text
-_FEW = 64
-_PART_CELLS = 2**22  # of one snapshot: 32 MB
-_FEWEST_PARTS = 4
-
-Witnesses = dict[str, pa.ChunkedArray]
+_PARTITION_CELLS = 2**23  # over all snapshots: 32 MB for each of two
+_FEWEST_PARTITIONS = 4
 
 
-@dataclass(frozen=True)
-class Packing:
-    """How one snapshot's typed columns are stored in parts, and come back as a Snapshot."""
-
-    name: str
-    dtypes: Sequence[Mapping[str, Any]]  # of the ids, the frame and the segments
-    apart: int | None
-    folder: Path
-
-    def pack(self, *frames: Mapping[str, Any]) -> pd.DataFrame:
-        """With a first column to shuffle by."""
-        columns = {
-            f"{kind} {name}": pd.Categorical(values).codes if values.dtype == "category" else values
-            for kind, frame in enumerate(frames)
-            for name, values in frame.items()
-        }
-        return pd.DataFrame({"key": hash_ids(pd.DataFrame(frames[0])), **columns}, copy=False)
-
-    def save(self, rows: pd.DataFrame, partition_info: Mapping[str, Any]) -> pd.Series:
-        """The file appears by rename, so that a second attempt replaces the first one's."""
-        table = pa.Table.from_pandas(rows.drop(columns="key"), preserve_index=False)
-        draft = self.folder / uuid.uuid4().hex
-        with draft.open("wb") as file:
-            pq.write_table(table, file, compression="none", use_dictionary=False)
-        move(draft, self.folder / f"{partition_info['number']}.parquet")
-        return pd.Series([len(rows)])
-
-    def load(self, part: int) -> Snapshot:
-        with (self.folder / f"{part}.parquet").open("rb") as stream, pq.ParquetFile(stream) as file:
-
-            def column(name: str, dtype: Any) -> Any:
-                values = file.read([name], use_threads=False)[0]
-                if isinstance(dtype, pd.CategoricalDtype):
-                    return pd.Categorical.from_codes(values.to_numpy(), dtype=dtype)
-                return (
-                    values.to_numpy()
-                    if isinstance(dtype, np.dtype)
-                    else dtype.__from_arrow__(values)
-                )
-
-            rows = pd.RangeIndex(file.metadata.num_rows)
-            ids, frame, segments = (
-                pd.DataFrame(
-                    {n: column(f"{kind} {n}", t) for n, t in own.items()}, rows, copy=False
-                )
-                for kind, own in enumerate(self.dtypes)
-            )
-        return Snapshot(self.name, ids, frame, segments, self.apart)
+def deal_out(cluster: Cluster, data: Partitions, scratch: Path) -> Partitions:
+    """Cut snapshots that had to be read on this machine into files that the workers can load."""
+    count = _partition_count(data.rows, data.frames)
+    (load_everything,) = data.loaders
+    folders = []
+    for position, snapshot in enumerate(load_everything().snapshots):
+        files = PartitionFiles.create(snapshot, scratch / str(position))
+        rows = packed(snapshot)
+        partition_of_row = rows[KEY].to_numpy() % count
+        for number in range(count):
+            files.save(take(rows, partition_of_row == number), {"number": number})
+        folders.append(files)
+    return replace(data, loaders=loaders_from(folders, count), run=cluster.map, scratch=scratch)
 
 
-def dealt(cluster: Cluster, data: Partitions, scratch: Path) -> Partitions:
-    """For snapshots that had to be read on this machine."""
-    count, packings = _part_count(data.rows, data.frames), []
-    for place, snapshot in enumerate(data.parts[0]().snapshots):
-        frames = snapshot.ids, snapshot.frame, snapshot.segments
-        packing = _packing(snapshot.name, frames, snapshot.apart, scratch / str(place))
-        rows = packing.pack(*frames)
-        for part in range(count):
-            packing.save(take(rows, rows["key"].to_numpy() % count == part), {"number": part})
-        packings.append(packing)
-    return replace(data, parts=_loaders(packings, count), run=cluster.map, scratch=scratch)
-
-
-def shuffled(
+def read_on_workers(
     cluster: Cluster, request: Request, sources: Sequence[Source], scratch: Path, notes: Notes
 ) -> Partitions:
-    first = int(not request.paired)
-    clocks = {name: clock_of(name, sources[first:]) for name in request.ids}
-    looked = [
-        _stand_in(cluster, source, request, clocks if place >= first else {})
-        for place, source in enumerate(sources)
-    ]
-    stand_ins, rows = [source for source, _ in looked], [count for _, count in looked]
+    """Have the workers read the sources in pieces, and shuffle the rows into partitions.
+
+    They read twice. The first pass gives a stand-in for each source: a small sample of its values,
+    on which the columns' types are settled here. The second reads the rows in those types.
+    """
+    clocks = {name: clock_of(name, sources[request.first_with_ids :]) for name in request.ids}
+    stand_ins = []
+    rows = []
+    for position, source in enumerate(sources):
+        has_ids = position >= request.first_with_ids
+        stand_in = stand_in_for(source, request, clocks if has_ids else {}, cluster)
+        stand_ins.append(stand_in.source)
+        rows.append(stand_in.real_rows)
     frames = settle_frames(request, stand_ins, notes)
-    _refuse_many_labels(stand_ins, frames)
-    ids = {
-        name: (clock, any(is_text(parse_id(name, source, clock)) for source in stand_ins[first:]))
-        for name, clock in clocks.items()
-    }
-    segmented = stand_ins[int(not request.all_segments) :]
-    by = {
-        n: segment_type(n, [segment_column(n, s) for s in segmented], segmented) for n in request.by
-    }
-    count, packings = _part_count(rows, frames), []
+    refuse_many_labels(stand_ins, frames)
+    readers = _piece_readers(request, stand_ins, frames, clocks)
+
     notes.progress("Joining", 0, 0)
-    for place, source in enumerate(sources):
-        own = (
-            ids if place >= first else {},
-            dict(frames[place].dtypes),
-            _meanings(stand_ins[place], frames[place]),
-            by if place or request.all_segments else {},
-        )
-        read, pieces = partial(_typed, request, *own), source.split()
-        outline = read((stand_ins[place], 0))
-        apart = None if request.paired else place
-        packing = _packing(source.name, outline, apart, scratch / str(place))
-        starts = accumulate((piece.rows for piece in pieces), initial=0)
-        cluster.regroup(
-            partial(_packed, packing, read),
-            list(zip(pieces, starts, strict=False)),
-            packing.pack(*outline)[:0],
-            count,
-            packing.save,
-        )
-        packings.append(packing)
-    names, parts = [source.name for source in sources], _loaders(packings, count)
-    return Partitions(names, rows, stand_ins, frames, parts, cluster.map, scratch, whole=False)
-
-
-def _part_count(rows: Sequence[int], frames: Sequence[pd.DataFrame]) -> int:
-    cells = sum(count * (frame.shape[1] + 1) for count, frame in zip(rows, frames, strict=True))
-    return max(_FEWEST_PARTS, -(-cells // (2 * _PART_CELLS)))
-
-
-def _packing(name: str, frames: Sequence[pd.DataFrame], apart: int | None, folder: Path) -> Packing:
-    make_folder(folder)
-    return Packing(name, [dict(frame.dtypes) for frame in frames], apart, folder)
-
-
-def _loaders(packings: Sequence[Packing], count: int) -> list[Any]:
-    return [partial(_load, packings, part) for part in range(count)]
-
-
-def _load(packings: Sequence[Packing], part: int) -> Part:
-    return Part([packing.load(part) for packing in packings])
-
-
-def _packed(packing: Packing, read: Any, piece: tuple[Source, int]) -> pd.DataFrame:
-    return packing.pack(*read(piece))
-
-
-def _meanings(stand_in: Source, settled: pd.DataFrame) -> dict[str, tuple[pa.Array, Any]]:
-    """Text cells with their numbers or dates. One piece alone may not tell what 2.300 means."""
-    found = {}
-    for name, values in settled.items():
-        if is_text(stand_in.column(name)) and values.dtype != "category":
-            cells = stand_in.column(name).cast(pa.string()).combine_chunks()
-            known = pc.unique(cells)
-            found[name] = known, column_values(values).take(pc.index_in(known, cells).to_numpy())
-    return found
-
-
-def _typed(
-    request: Request,
-    ids: Mapping[str, tuple[Any, bool]],
-    dtypes: Mapping[str, Any],
-    meanings: Mapping[str, tuple[pa.Array, Any]],
-    by: Mapping[str, pa.DataType],
-    piece: tuple[Source, int],
-) -> list[pd.DataFrame]:
-    """A piece's ids, frame and segments. It comes with the number of rows before it."""
-    source, before = piece
-    source, present = _present(request, source)
-    own: dict[str, Any] = {} if ids else {ROW: before + 1 + present}
-    for name, (clock, as_text) in ids.items():
-        column = parse_id(name, source, clock)
-        if is_text(column) and not as_text:
-            raise UnitdeltaError(
-                f"{source.name}, column {name} mixes whole and fractional ids.",
-                "Store them as text.",
-            )
-        own[name] = id_values(column, as_text)
-    values = {}
-    for name, dtype in dtypes.items():
-        cells = source.column(name)
-        if name in meanings:
-            known, meant = meanings[name]
-            values[name] = meant.take(pc.index_in(cells.cast(pa.string()), known).to_numpy())
-        else:
-            parsed = parse(name, cells, source, dtype == "category")
-            values[name] = convert(name, parsed, source, dtype)
-    segments = {
-        name: segment_values(segment_column(name, source), kind) for name, kind in by.items()
-    }
-    return [
-        pd.DataFrame(c, pd.RangeIndex(source.rows), copy=False) for c in (own, values, segments)
-    ]
-
-
-def _present(request: Request, source: Source, before: int = 0) -> tuple[Source, Ints]:
-    present = present_rows(request, source, before)
-    return (
-        (source, np.arange(source.rows)) if present is None else (source.selected(present), present)
+    count = _partition_count(rows, frames)
+    folders = []
+    for position, source in enumerate(sources):
+        reader = readers[position]
+        example = reader.read(Piece(stand_ins[position]))
+        files = PartitionFiles.create(example, scratch / str(position))
+        # Dask needs an empty frame that shows the columns and their types.
+        no_rows = packed(example)[:0]
+        read_packed = partial(_read_packed, reader)
+        cluster.regroup(read_packed, pieces_of(source), no_rows, count, files.save)
+        folders.append(files)
+    return Partitions(
+        names=[source.name for source in sources],
+        rows=rows,
+        sources=stand_ins,
+        frames=frames,
+        loaders=loaders_from(folders, count),
+        run=cluster.map,
+        scratch=scratch,
+        has_all_rows=False,
     )
 
 
-def _stand_in(
-    cluster: Cluster, source: Source, request: Request, clocks: dict[str, Any]
-) -> tuple[Source, int]:
-    """A small source whose columns settle to the same dtypes, and the number of rows present."""
-    labels = {*request.as_text, *set(request.by) - set(request.described)}
-    wanted = dict.fromkeys([*request.values, *request.by, *clocks])
-    names, pieces = [name for name in wanted if name in source.positions], source.split()
+def _piece_readers(
+    request: Request,
+    stand_ins: Sequence[Source],
+    frames: Sequence[pd.DataFrame],
+    clocks: Mapping[str, pa.DataType | None],
+) -> list[PieceReader]:
+    """Make for each snapshot the reader with which workers read its pieces.
 
-    def look(piece: tuple[Source, int]) -> tuple[Witnesses, int]:
-        own, present = _present(request, *piece)
-        for name, clock in clocks.items():  # here, an error is not yet wrapped in a failed shuffle
-            parse_id(name, own, clock)
-        return {n: _witness(own.column(n), n in labels) for n in names if len(present)}, len(
-            present
+    `stand_ins` are small samples of the sources, and `frames` their values in the settled types.
+    `clocks` has each id column's name, with its timestamp type if it holds dates or times.
+    """
+    id_types = _id_types(clocks, stand_ins[request.first_with_ids :])
+    segment_types = _segment_types(request.by, stand_ins[request.first_with_segments :])
+    readers = []
+    for position, frame in enumerate(frames):
+        has_ids = position >= request.first_with_ids
+        has_segments = position >= request.first_with_segments
+        reader = PieceReader(
+            request=request,
+            id_types=id_types if has_ids else {},
+            dtypes=dict(frame.dtypes),
+            meanings=text_meanings(stand_ins[position], frame),
+            segment_types=segment_types if has_segments else {},
+            id_space=request.id_space(position),
+            anonymous=request.is_anonymous(position),
         )
-
-    found: Witnesses = {}
-    count, starts = 0, accumulate((piece.rows for piece in pieces), initial=0)
-    for more, present in cluster.map(look, list(zip(pieces, starts, strict=False))):
-        for name, column in more.items():
-            both = pa.chunked_array(found.get(name, column).chunks + column.chunks)
-            found[name] = _witness(both, name in labels)
-        count += present
-    require_rows([source.name], [count])
-    rows = np.arange(max(*map(len, found.values()), min(count, 2 * _MOST_LABELS - 3)))
-    columns = {source.positions[n]: values.take(rows % len(values)) for n, values in found.items()}
-    return replace(source, read=columns.__getitem__, rows=len(rows)), count
+        readers.append(reader)
+    return readers
 
 
-def _witness(column: pa.ChunkedArray, labels: bool) -> pa.ChunkedArray:
-    kind = column.type
-    if labels or not (pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
-        return pa.chunked_array([pc.unique(column)[:_MOST_LABELS]])
-    few = pc.unique(column[: 4 * _FEW])
-    few = few if len(few) >= _FEW else pc.unique(column)
-    ends = pc.min_max(column.cast(pa.int64()) if pa.types.is_duration(kind) else column)
-    gaps = pa.nulls(int(pc.any(pc.is_null(column, nan_is_null=True)).as_py() or 0), kind)
-    return pa.chunked_array([few[:_FEW], pa.array([ends["min"], ends["max"]]).cast(kind), gaps])
+def _id_types(
+    clocks: Mapping[str, pa.DataType | None], stand_ins: Sequence[Source]
+) -> dict[str, IdType]:
+    """Settle each id column's type. It is text everywhere if it is text in any snapshot.
+
+    `clocks` has each id column's name, with its timestamp type if it holds dates or times.
+    `stand_ins` are small samples of the snapshots.
+    """
+    id_types = {}
+    for name, clock in clocks.items():
+        as_text = any(is_text(parse_id(name, source, clock)) for source in stand_ins)
+        id_types[name] = IdType(clock, as_text=as_text)
+    return id_types
 
 
-def _refuse_many_labels(stand_ins: Sequence[Source], frames: Sequence[pd.DataFrame]) -> None:
-    for source, frame in zip(stand_ins, frames, strict=True):
-        for name in frame:
-            if len(source.column(name).unique()) >= _MOST_LABELS:
-                raise UnitdeltaError(
-                    f"Column {name} has {_MOST_LABELS:,} labels or more, too many for --cluster.",
-                    "Store numbers as numbers, or merge the rare labels.",
-                )
+def _segment_types(names: Sequence[str], stand_ins: Sequence[Source]) -> dict[str, pa.DataType]:
+    """Choose each --by column's type, from small samples of the snapshots."""
+    segment_types = {}
+    for name in names:
+        columns = [segment_column(name, source) for source in stand_ins]
+        segment_types[name] = segment_type(name, columns, stand_ins)
+    return segment_types
+
+
+def _read_packed(reader: PieceReader, piece: Piece) -> pd.DataFrame:
+    return packed(reader.read(piece))
+
+
+def _partition_count(rows: Sequence[int], frames: Sequence[pd.DataFrame]) -> int:
+    """Choose how many partitions to make, from each snapshot's number of rows and its columns."""
+    cells = 0
+    for row_count, frame in zip(rows, frames, strict=True):
+        columns_with_id = frame.shape[1] + 1
+        cells += row_count * columns_with_id
+    return max(_FEWEST_PARTITIONS, math.ceil(cells / _PARTITION_CELLS))

@@ -7,6 +7,7 @@ XZ = "compressed with xz"
 ZIP = "a zip archive or an Office document"
 TAR = "a tar archive"
 
+# Patterns for the first bytes of a file. The first that matches counts.
 _SIGNATURES = {
     rb"PAR1": "a Parquet file",
     rb"\x89HDF": "an HDF5 file, as Keras writes",
@@ -39,5 +40,8 @@ _SIGNATURES = {
 
 
 def what_it_is(start: bytes) -> str | None:
-    """From the first kilobyte."""
-    return next((name for magic, name in _SIGNATURES.items() if re.match(magic, start, re.S)), None)
+    """Describe a file from its first kilobyte, as in "a PDF document". Give None if unknown."""
+    for signature, description in _SIGNATURES.items():
+        if re.match(signature, start, re.DOTALL):
+            return description
+    return None

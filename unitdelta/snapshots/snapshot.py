@@ -1,130 +1,93 @@
-"""A typed snapshot, and how its columns are read."""
+"""A snapshot with typed columns, and the request that says which columns it is to have."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from unitdelta.arrays import Ints
-from unitdelta.execution.local import on_threads
-from unitdelta.notes import Notes
-from unitdelta.snapshots import roles
-from unitdelta.snapshots.cells import bad_cell, with_unit
-from unitdelta.snapshots.columns import how_read, settle
 from unitdelta.snapshots.ids import hash_ids
-from unitdelta.snapshots.labels import is_text
-from unitdelta.snapshots.source import Source
+from unitdelta.snapshots.value_keys import keys_from_values
+
+ColumnValues: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
+ColumnDtype: TypeAlias = np.dtype | pd.api.extensions.ExtensionDtype
+# Something that adds up over units: a single column, or several that are multiplied together.
+Amount: TypeAlias = tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Some or all of one snapshot's rows, with settled types."""
+    """Some or all of one snapshot's rows, with settled types. Its three frames run in step."""
 
     name: str
     ids: pd.DataFrame
     frame: pd.DataFrame  # the inputs and the target
     segments: pd.DataFrame  # the --by columns, as labels
-    apart: int | None = None  # its place, if its rows are other units than any other snapshot's
+    # None where an id means the same unit in every snapshot. Otherwise this is the snapshot's
+    # position in the run, which keeps its units apart from any other snapshot's.
+    id_space: int | None = None
+    anonymous: bool = False  # whether its ids are only row numbers, which pair with nothing
 
     @cached_property
     def keys(self) -> Ints:
-        """A stable pseudo-random number per unit."""
-        return hash_ids(self.ids, self.apart)
+        """A stable pseudo-random number per unit, from its id or else from its values."""
+        if self.anonymous:
+            assert self.id_space is not None  # rows that are paired have ids that mean something
+            return keys_from_values(self.frame, self.segments, self.id_space)
+        return hash_ids(self.ids, self.id_space)
 
 
 @dataclass(frozen=True)
 class Request:
-    """What to read."""
+    """The columns that a run reads from the sources, by role, and how to read them."""
 
-    ids: tuple[str, ...]
+    ids: tuple[str, ...]  # empty to pair the rows by position
     inputs: tuple[str, ...]
     optional: frozenset[str]  # inputs by default only, to be left out if constant or free text
     targets: tuple[str, ...]
     by: tuple[str, ...]
-    as_text: Collection[str]
+    as_text: Collection[str]  # columns that are labels, even if they look like numbers
     paired: bool = True  # if not, the background needs no ids, and its rows are numbered
-    logged: str | None = None
+    logged: str | None = None  # the column of --logged scores
     weight: str | None = None
-    signed_weights: bool = False
-    amounts: tuple[str, ...] = ()  # columns whose sum is lost with a row of weight 0
-    described: tuple[str, ...] = ()  # --by columns whose typed values are needed too
+    signed_weights: bool = False  # whether a weight may be negative
+    derived_from: tuple[str, ...] = ()  # the columns that --sum and --define read
+    amounts: tuple[Amount, ...] = ()  # what is lost with a row of weight 0
+    typed_by: tuple[str, ...] = ()  # --by columns whose typed values are needed too
     all_segments: bool = False  # the first snapshot's --by columns are needed too
     verbatim: bool = False  # what is stored as text stays text, as the user's model knows it
-    as_numbers: Collection[str] = ()  # columns that are read by their codes, if they have labels
+    bins: int | None = None  # how many ranges each numeric --by column is cut into
+    categorical: tuple[str, ...] = ()  # --categorical, as it was typed
+    as_numbers: Collection[str] = ()  # columns read by their Stata codes, and not by their labels
 
     @property
     def values(self) -> list[str]:
-        return list(
-            dict.fromkeys(
-                filter(
-                    None, [*self.inputs, *self.targets, self.logged, self.weight, *self.described]
-                )
-            )
-        )
+        """The columns that go into a snapshot's frame, each once."""
+        names = [*self.inputs, *self.targets, self.logged, self.weight, *self.typed_by]
+        return list(dict.fromkeys(name for name in names if name))
 
+    @property
+    def first_with_ids(self) -> int:
+        """The position of the first snapshot whose id columns are read."""
+        return 0 if self.paired else 1
 
-def settle_frames(request: Request, sources: Sequence[Source], notes: Notes) -> list[pd.DataFrame]:
-    """Column by column, so that no snapshot is ever held twice."""
-    sources = [source.reading(request.values) for source in sources]
-    coded: dict[str, str] = {}
-    read_as: dict[str, tuple[str, str] | None] = {}
+    @property
+    def first_with_segments(self) -> int:
+        """The position of the first snapshot whose --by columns are read."""
+        return 0 if self.all_segments else 1
 
-    def settled(name: str) -> dict[int, Any] | str:
-        having = {n: source for n, source in enumerate(sources) if name in source.positions}
-        columns = [source.column(name) for source in having.values()]
-        optional = name in request.optional
-        # With a single row in each, every column is constant and none is the less an input.
-        if optional and sources[0].rows > 1 and all(map(roles.is_constant, columns)):
-            return "constant within each snapshot"
-        stored_text = all(
-            is_text(c) and s.stores_type(name)
-            for c, s in zip(columns, having.values(), strict=True)
-        )
-        as_text = name in request.as_text or (
-            request.verbatim and stored_text and name in request.inputs
-        )
-        arrays = settle(name, columns, list(having.values()), as_text)
-        read_as[name] = how_read(name, columns, list(having.values()), arrays[0])
-        if optional and name not in request.as_text and _is_free_text(arrays[0], sources[0].rows):
-            if example := with_unit(arrays[0].categories.tolist()):
-                fix = f"Remove the unit, or use --ignore '{name}'."
-                raise bad_cell(sources[0], name, example, "is a number with a unit", fix)
-            return "free text"
-        if optional and is_text(columns[0]) and not isinstance(arrays[0], pd.Categorical):
-            head = columns[0][:1000]
-            if len(padded := head.filter(pc.match_substring_regex(head, r"^0\d+$"))):
-                coded[name] = padded[0].as_py()
-        return dict(zip(having, arrays, strict=True))
+    def id_space(self, position: int) -> int | None:
+        """Give the number that keeps the ids of the snapshot at this position apart from others'.
 
-    frames: list[dict[str, Any]] = [{} for _ in sources]
-    columns = on_threads(settled, request.values)
-    pins = {choice[1] for choice in read_as.values() if choice} - {
-        ""
-    }  # one flag serves all columns
-    for name, arrays in zip(request.values, columns, strict=True):
-        if isinstance(arrays, str):
-            roles.leave_out(name, arrays, notes)
-        else:
-            for number, array in arrays.items():
-                frames[number][name] = array
-        if choice := read_as.get(name):
-            notes.assume(choice[0], choice[1] if len(pins) == 1 else "")
-        for source in sources:
-            if caution := source.cautions.get(source.positions.get(name, -1)):
-                notes.warn(f"{source.name}, column {name} {caution}.")
-        if name in coded:
-            notes.warn(
-                f"Column {name} is read as numbers, though {coded[name]} looks like a code. "
-                f"For labels, use --categorical '{name}'."
-            )
-    return [pd.DataFrame(frame, copy=False) for frame in frames]
+        It is None if the snapshots are paired, where the same id means the same unit in all of
+        them.
+        """
+        return None if self.paired else position
 
-
-def _is_free_text(values: Any, rows: int) -> bool:
-    return isinstance(values, pd.Categorical) and roles.is_free_text(
-        len(np.unique(values.codes)), rows
-    )
+    def is_anonymous(self, position: int) -> bool:
+        """Whether the rows of the snapshot at this position are only numbered, and not paired."""
+        has_ids = bool(self.ids) and position >= self.first_with_ids
+        return not self.paired and not has_ids

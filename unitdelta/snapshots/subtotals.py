@@ -17,14 +17,14 @@ import pyarrow.compute as pc
 from unitdelta.arrays import Bools, Floats
 from unitdelta.errors import UnitdeltaError, listing, shorten
 from unitdelta.notes import Notes
-from unitdelta.snapshots.cells import TOTAL_LABEL, bad_cell
 from unitdelta.snapshots.columns import numbers_in
 from unitdelta.snapshots.labels import is_text
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.pivot_groups import subtotal_rows
 from unitdelta.snapshots.source import Source
 from unitdelta.snapshots.subtotal_evidence import Evidence, evidence_of_means, evidence_of_sums
-from unitdelta.snapshots.totals import MOST_ROWS
+from unitdelta.snapshots.text_cells import TOTAL_LABEL, bad_cell
+from unitdelta.snapshots.total_rows import MOST_ROWS
 
 _AVERAGE_LABEL = r"(?i)\S\s+(average|mean|avg|mittelwert|moyenne)$"  # as in North Average
 _FIRST_ROWS = 20_000  # subtotals recur, so a long file shows them in its first rows
@@ -34,18 +34,20 @@ _ADVICE = "If those are subtotals, remove them: they count other rows twice."
 
 
 def check_subtotals(
-    source: Source, read: Collection[str], trusted: Collection[str], notes: Notes
+    source: Source, used: Collection[str], trusted: Collection[str], notes: Notes
 ) -> None:
-    """Refuses a snapshot that has subtotal rows, or warns if it only seems to.
+    """Refuse a snapshot that has subtotal rows, or warn if it only seems to.
 
-    `read` are the columns whose values the run uses, and `trusted` the user's --categorical.
+    `used` are the columns whose values the run uses, and `trusted` the user's --categorical.
     """
-    source = source.lines or source
+    # Under --sum, look at the rows as they were before they were added up.
+    source = source.before_sum or source
+    # So large a file is no report, and reading its unused columns would cost time.
     if source.format == "parquet" and (source.size or 0) > _LARGEST_PARQUET:
         return
     source = _rows_to_check(source)
     # Most files have no suspect, so their numbers are parsed only when one turns up.
-    numbers = cache(lambda: _numbers(source, read))
+    numbers = cache(lambda: _numbers(source, used))
     warnings = [
         _check_column(source, name, labels, numbers)
         for name, labels in _text_columns(source)
@@ -60,11 +62,16 @@ def check_subtotals(
 def _check_column(
     source: Source, name: str, labels: pa.ChunkedArray, numbers: Callable[[], dict[str, Floats]]
 ) -> str | None:
-    """Raises if these labels certainly mark subtotals, and gives a warning if they may."""
+    """Raise if these labels certainly mark subtotals, and word a warning if they may.
+
+    `numbers` gives the numeric columns that can bear the labels out.
+    """
 
     def evidence(suspects: Bools, weigh: Callable[[Floats, Bools], Evidence]) -> Evidence:
-        columns = numbers().values() if suspects.any() else ()
-        return max((weigh(values, suspects) for values in columns), default=Evidence.NONE)
+        if not suspects.any():
+            return Evidence.NONE
+        strengths = [weigh(values, suspects) for values in numbers().values()]
+        return max(strengths, default=Evidence.NONE)
 
     for pattern, weigh in ((TOTAL_LABEL, evidence_of_sums), (_AVERAGE_LABEL, evidence_of_means)):
         suspects = _matching(labels, pattern)
@@ -84,21 +91,34 @@ def _check_column(
 
 
 def _pivot_warning(source: Source, numbers: Callable[[], dict[str, Floats]]) -> str | None:
-    """A pivot table heads each group with its name alone, so only the numbers can tell."""
+    """Word a warning if a column of numbers is laid out like a pivot table's.
+
+    Such a table heads each group with its name alone, so only the numbers can tell.
+    """
+    # A pivot table is short, and comes as a CSV or a workbook, which both have this format.
     if source.format != "csv" or source.rows > _LONGEST_PIVOT:
         return None
     for name, values in numbers().items():
-        if rows := subtotal_rows(values):
-            places = listing((row + 1 for row in rows), 4)
-            return f"In {source.name}, the {name} of data rows {places} sums the rows beside each."
+        rows = subtotal_rows(values)
+        if rows:
+            listed = listing((row + 1 for row in rows), 4)
+            return f"In {source.name}, the {name} of data rows {listed} sums the rows beside each."
     return None
 
 
 def _rows_to_check(source: Source) -> Source:
-    """The first rows, unless the subtotals could all stand at the end of a report."""
+    """Cut a long source to its first rows, in which subtotals usually show, since they recur.
+
+    If no label there looks like a total, they may all stand at the end. The source is then kept
+    whole, unless it is too long to be a report.
+    """
     if source.rows <= _FIRST_ROWS:
         return source
-    first = replace(source, rows=_FIRST_ROWS, read=lambda place: source.read(place)[:_FIRST_ROWS])
+
+    def read_first_rows(position: int) -> pa.ChunkedArray:
+        return source.read(position)[:_FIRST_ROWS]
+
+    first = replace(source, rows=_FIRST_ROWS, read=read_first_rows)
     has_suspects = any(_matching(labels, TOTAL_LABEL).any() for _, labels in _text_columns(first))
     return first if has_suspects or source.rows > MOST_ROWS else source
 
@@ -108,7 +128,7 @@ def _matching(labels: pa.ChunkedArray, pattern: str) -> Bools:
 
 
 def _text_columns(source: Source) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    """Each column that has words, read by the run or not: a subtotal's label may stand in any."""
+    """Yield each column that has words, used or not: a subtotal's label may stand in any."""
     for name in source.positions:
         if source.type_of(name) not in (pa.string(), pa.large_string()):
             continue
@@ -119,12 +139,14 @@ def _text_columns(source: Source) -> Iterator[tuple[str, pa.ChunkedArray]]:
 
 def _has_letters(text: pa.Array) -> bool:
     """Whether any byte could be a letter. This rules out a CSV's numbers faster than a search."""
-    characters = np.frombuffer(text.buffers()[2] or b"", np.uint8)
+    _validity, _offsets, text_bytes = text.buffers()
+    characters = np.frombuffer(text_bytes or b"", np.uint8)
+    # Digits, signs, points and commas all come before A, and every byte beyond ASCII after it.
     return characters.max(initial=0) >= ord("A")
 
 
 def _numbers(source: Source, names: Collection[str]) -> dict[str, Floats]:
-    """Those of the columns that can be read as numbers, with 0 for a gap."""
+    """Read those of the named columns that hold numbers, with 0 for a gap."""
     columns = {}
     present = [name for name in dict.fromkeys(names) if name in source.positions]
     for name in present:

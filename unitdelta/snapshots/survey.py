@@ -1,10 +1,11 @@
-"""The first pass over the parts: do the ids pair, and which rows shall models be checked on?"""
+"""The first pass over the partitions: check that the ids pair, and pick rows to try models on."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,137 +13,238 @@ import pandas as pd
 from unitdelta.arrays import Ints
 from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.notes import Notes
-from unitdelta.snapshots import totals
-from unitdelta.snapshots.pairing import DuplicateIds, Pair, id_text, take
-from unitdelta.snapshots.partitions import Part, Partitions, Step
-from unitdelta.snapshots.segments import count_switched
+from unitdelta.snapshots.pairing import DuplicateIds, Pair, Pairing, id_text, take
+from unitdelta.snapshots.partitions import Partition, Partitions, Step
+from unitdelta.snapshots.segment_columns import count_switched
+from unitdelta.snapshots.snapshot import Snapshot
+from unitdelta.snapshots.total_rows import MOST_ROWS, TotalClues, warn_of_totals
 
 _CHECK_ROWS = 1000  # from each snapshot
-_STRAYS = 100_000  # ids without a partner that are searched for near misses
-
-
-class Meeting(NamedTuple):
-    """How the two snapshots of a step pair."""
-
-    units: int
-    left: pd.DataFrame
-    entered: pd.DataFrame
-
-
-class _Seen(NamedTuple):
-    """Per snapshot, but for the steps' meetings."""
-
-    repeated: list[tuple[int, pd.DataFrame]] | None = None
-    meetings: list[Meeting] | None = None
-    samples: list[pd.DataFrame] | None = None
-    extremes: list[Any] | None = None
-    switched: int = 0  # units that changed segment, over all steps
+_MOST_LEVELS_CHECKED = 50  # of each column
+_MOST_GAPS_CHECKED = 10  # of each column
+_MOST_UNPAIRED = 100_000  # ids without a partner that are searched for near misses
+_EXAMPLES = 7  # one more than a message lists, so that it can show that there are more
+_WHOLE_NUMBER = r"\d[\d,]*|\d(\.\d+)?[eE]\+\d\d"
 
 
 class Survey(NamedTuple):
-    """The steps that have units, with their number, and rows of each snapshot."""
+    """What the rest of a run needs from the first pass."""
 
-    units: dict[Step, int]
-    samples: list[pd.DataFrame]
+    units: dict[Step, int]  # the number of paired units, for each step that has any
+    samples: list[pd.DataFrame]  # rows of each snapshot, on which models are checked
 
     def sample(self, step: Step) -> Pair:
-        """Its two sides need not be the same units."""
-        frames = self.samples[step.bg], self.samples[step.fg]
-        rows = np.arange(max(map(len, frames)))
-        bg, fg = (take(frame, rows % len(frame)) for frame in frames)
-        return Pair(bg[[]], bg, fg, bg[[]])
+        """Set the samples of a step's snapshots side by side, repeating the shorter one.
+
+        The two sides need not be the same units.
+        """
+        bg_sample = self.samples[step.bg]
+        fg_sample = self.samples[step.fg]
+        rows = np.arange(max(len(bg_sample), len(fg_sample)))
+        bg = take(bg_sample, rows % len(bg_sample))
+        fg = take(fg_sample, rows % len(fg_sample))
+        return Pair(ids=bg[[]], bg=bg, fg=fg, segments=bg[[]])
+
+
+# The next three are NamedTuples, which `merged` joins over the partitions field by field.
+
+
+class _IdOverlap(NamedTuple):
+    """How many ids the two snapshots of a step share, and some of those that only one has."""
+
+    paired_units: int
+    left_ids: pd.DataFrame
+    entered_ids: pd.DataFrame
+
+    @classmethod
+    def of(cls, pairing: Pairing, most_unpaired: int) -> "_IdOverlap":
+        """Count a pairing's units, and keep up to `most_unpaired` unpaired ids of each side."""
+        left_ids = take(pairing.bg.ids, pairing.left[:most_unpaired])
+        entered_ids = take(pairing.fg.ids, pairing.entered[:most_unpaired])
+        return cls(len(pairing), left_ids, entered_ids)
+
+
+class _Duplicates(NamedTuple):
+    """The ids that appear more than once in a snapshot."""
+
+    id_count: int
+    examples: pd.DataFrame
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "_Duplicates":
+        repeated = snapshot.ids[snapshot.ids.duplicated()].drop_duplicates()
+        return cls(len(repeated), repeated[:_EXAMPLES])
+
+
+class _Observations(NamedTuple):
+    """What the pass saw. A partition that has duplicate ids reports nothing but those."""
+
+    duplicates: list[_Duplicates] | None = None  # per snapshot
+    overlaps: list[_IdOverlap] | None = None  # per step
+    samples: list[pd.DataFrame] | None = None  # per snapshot
+    total_clues: list[TotalClues] | None = None  # per snapshot, if none is too long for a report
+    switched_units: int = 0  # that changed segment, over all steps
 
 
 def survey(data: Partitions, steps: Sequence[Step], notes: Notes) -> Survey:
-    small = max(data.rows) <= totals.MOST_ROWS
-    columns = [set(source.positions) for source in data.sources]
-    seen = data.gather(partial(_look, steps, len(data.parts), small, columns))
-    for name, (count, examples) in zip(data.names, seen.repeated or (), strict=False):
-        if count:
-            raise UnitdeltaError(
-                f"{counted(count, 'id')} {'appears' if count == 1 else 'appear'} more than once in "
-                f"{name} (column {listing(examples.columns)}): {listing(id_text(examples[:7]))}.",
-                "If the rows are transactions, add them up with --sum COL. If a unit needs several "
-                "columns to identify it, repeat --id; if the file holds several periods, use "
-                "--time. Otherwise remove the duplicates.",
-            )
-    units: dict[Step, int] = {}
-    for step, meeting in zip(steps, seen.meetings or (), strict=True):
-        names = data.names[step.bg], data.names[step.fg]
-        hint = _near_miss(meeting, *names) if step.written else None
-        if step.written and not meeting.units:
-            raise UnitdeltaError(
-                f"{names[0]} and {names[1]} have no ids in common. {hint or ''}".strip(),
-                "Check --id. To compare different units with each other, use `unitdelta explain`.",
-            )
-        if hint:
-            notes.warn(hint)
-        units |= {step: meeting.units} if meeting.units else {}
-    if seen.switched:
-        remedy = " To keep the subtotals, add the --by columns to --id, beside the present id."
-        when = ", over all steps" if len(steps) > 1 else ""
-        notes.warn(
-            f"{counted(seen.switched, 'unit')} changed segment{when}. A unit counts in its "
-            "foreground segment at both ends, so a segment's starting total differs from the "
-            f"background's own subtotal.{'' if data.ranges else remedy}"
+    """Pair the rows for every step, and refuse or warn of whatever is wrong with the ids."""
+    observe = partial(
+        _observe,
+        steps=steps,
+        headers=[set(source.positions) for source in data.sources],
+        partition_count=len(data.loaders),
+        look_for_totals=max(data.rows) <= MOST_ROWS,
+    )
+    observed = data.gather(observe)
+    if observed.duplicates:
+        _refuse_duplicates(data.names, observed.duplicates)
+
+    units = {}
+    for step, overlap in zip(steps, observed.overlaps or (), strict=True):
+        if step.is_reported:
+            _check_overlap(overlap, data.names[step.bg], data.names[step.fg], notes)
+        if overlap.paired_units:
+            units[step] = overlap.paired_units
+    if observed.switched_units:
+        warning = _switch_warning(
+            observed.switched_units, is_series=len(steps) > 1, has_ranges=bool(data.ranges)
         )
-    totals.warn_of_totals(seen.extremes or (), notes)
-    return Survey(units, seen.samples or [])
+        notes.warn(warning)
+    warn_of_totals(observed.total_clues or (), notes)
+    return Survey(units, observed.samples or [])
 
 
-def _look(
-    steps: Sequence[Step], parts: int, small: bool, columns: Sequence[set[str]], part: Part
-) -> _Seen:
+def _observe(
+    partition: Partition,
+    *,
+    steps: Sequence[Step],
+    headers: Sequence[Collection[str]],
+    partition_count: int,
+    look_for_totals: bool,
+) -> _Observations:
+    """Pair the rows of one partition for every step, and collect what is needed to check them.
+
+    It supplies its share, one in `partition_count`, of the sample rows and of the ids without a
+    partner. `headers` has each snapshot's column names.
+    """
+    snapshots = partition.snapshots
     try:
-        pairings = [part.pairing(step) for step in steps]
+        pairings = [partition.pairing(step) for step in steps]
     except DuplicateIds:
-        repeated = (s.ids[s.ids.duplicated()].drop_duplicates() for s in part.snapshots)
-        return _Seen([(len(ids), ids[:7]) for ids in repeated])
-    most = _STRAYS // parts
-    by = part.snapshots[0].segments.columns  # the first snapshot has them only under --total
-    return _Seen(
-        None,
-        [
-            Meeting(len(p), take(p.bg.ids, p.left[:most]), take(p.fg.ids, p.entered[:most]))
-            for p in pairings
-        ],
-        [take(s.frame, check_rows(s.frame, -(-_CHECK_ROWS // parts))) for s in part.snapshots],
-        [totals.Extremes.of(s.ids, s.frame) for s in part.snapshots] if small else None,
-        sum(
-            count_switched(pairing, [name for name in by if name in columns[step.bg]])
-            for step, pairing in zip(steps, pairings, strict=True)
-            if step.written
-        ),
+        return _Observations(duplicates=[_Duplicates.of(snapshot) for snapshot in snapshots])
+
+    most_unpaired = _MOST_UNPAIRED // partition_count
+    overlaps = [_IdOverlap.of(pairing, most_unpaired) for pairing in pairings]
+    sample_size = math.ceil(_CHECK_ROWS / partition_count)
+    frames = [snapshot.frame for snapshot in snapshots]
+    samples = [take(frame, rows_to_check(frame, sample_size)) for frame in frames]
+    total_clues = None
+    if look_for_totals:
+        total_clues = [TotalClues.of(snapshot.ids, snapshot.frame) for snapshot in snapshots]
+    return _Observations(
+        overlaps=overlaps,
+        samples=samples,
+        total_clues=total_clues,
+        switched_units=_switched_units(partition, steps, headers),
     )
 
 
-def check_rows(frame: pd.DataFrame, most: int) -> Ints:
-    """Evenly spaced rows, and the first with each gap and each level."""
+def _switched_units(
+    partition: Partition, steps: Sequence[Step], headers: Sequence[Collection[str]]
+) -> int:
+    """Count the units that changed segment, over all steps. `headers` has one per snapshot."""
+    by = partition.snapshots[0].segments.columns  # the first snapshot has them only under --total
+    count = 0
+    for step in steps:
+        if step.is_reported:
+            # A column that the background lacks is blank there, which is no change of segment.
+            in_background = [name for name in by if name in headers[step.bg]]
+            count += count_switched(partition.pairing(step), in_background)
+    return count
+
+
+def rows_to_check(frame: pd.DataFrame, most: int) -> Ints:
+    """Pick the positions of at most `most` rows on which to try a model.
+
+    Up to half are those likeliest to trip it: the first row with each label, and each column's
+    first rows with a missing value. The rest are evenly spaced.
+    """
     if len(frame) <= most:
         return np.arange(len(frame))
-    special = [np.empty(0, dtype=np.int64)]
+    telling = [np.empty(0, dtype=np.int64)]
     for _, column in frame.items():
         if column.dtype == "category":
-            special.append(column.cat.codes.drop_duplicates().index.to_numpy()[:50])
+            first_of_each_level = column.cat.codes.drop_duplicates().index.to_numpy()
+            telling.append(first_of_each_level[:_MOST_LEVELS_CHECKED])
         if column.hasnans:
-            special.append(np.flatnonzero(column.isna())[:10])
-    rows = np.concatenate(special)[: most // 2]
-    return np.union1d(rows, np.linspace(0, len(frame) - 1, most - len(rows)).astype(int))
+            gaps = np.flatnonzero(column.isna())
+            telling.append(gaps[:_MOST_GAPS_CHECKED])
+    telling_rows = np.concatenate(telling)[: most // 2]
+    spaced_rows = np.linspace(0, len(frame) - 1, most - len(telling_rows)).astype(int)
+    return np.union1d(telling_rows, spaced_rows)
 
 
-def _near_miss(meeting: Meeting, bg: str, fg: str) -> str | None:
-    """A warning if units that left and entered look like the same units, spelled differently."""
-    if all(dtype.kind == "i" for dtype in meeting.left.dtypes):
+def _refuse_duplicates(names: Sequence[str], duplicates: Sequence[_Duplicates]) -> None:
+    """Raise for the first of the named snapshots in which an id appears more than once."""
+    for name, (id_count, examples) in zip(names, duplicates, strict=True):
+        if not id_count:
+            continue
+        appear = "appears" if id_count == 1 else "appear"
+        ids = listing(id_text(examples[:_EXAMPLES]))
+        raise UnitdeltaError(
+            f"{counted(id_count, 'id')} {appear} more than once in "
+            f"{name} (column {listing(examples.columns)}): {ids}.",
+            "If the rows are transactions, add them up with --sum COL. If a unit needs several "
+            "columns to identify it, repeat --id; if the file holds several periods, use "
+            "--time. Otherwise remove the duplicates.",
+        )
+
+
+def _check_overlap(overlap: _IdOverlap, bg_name: str, fg_name: str, notes: Notes) -> None:
+    """Raise if two snapshots have no ids in common, and warn of ids that nearly match."""
+    near_miss = _near_miss(overlap, bg_name, fg_name)
+    if not overlap.paired_units:
+        raise UnitdeltaError(
+            f"{bg_name} and {fg_name} have no ids in common. {near_miss or ''}".strip(),
+            "Check --id. To compare different units with each other, use `unitdelta explain`.",
+        )
+    if near_miss:
+        notes.warn(near_miss)
+
+
+def _near_miss(overlap: _IdOverlap, bg_name: str, fg_name: str) -> str | None:
+    """Word a warning if units that left and entered look like the same, spelled differently."""
+    # An integer has only one spelling.
+    if all(dtype.kind == "i" for dtype in overlap.left_ids.dtypes):
         return None
-    left, entered = ({_loosely(text): text for text in id_text(ids)} for ids in meeting[1:])
-    alike = min(((left[key], entered[key]) for key in left if key in entered), default=None)
-    return alike and (
-        f"Ids such as {alike[0]} in {bg} and {alike[1]} in {fg} "
+    left = {_loose_form(text): text for text in id_text(overlap.left_ids)}
+    entered = {_loose_form(text): text for text in id_text(overlap.entered_ids)}
+    lookalikes = [(left[form], entered[form]) for form in left if form in entered]
+    if not lookalikes:
+        return None
+    bg_id, fg_id = min(lookalikes)
+    return (
+        f"Ids such as {bg_id} in {bg_name} and {fg_id} in {fg_name} "
         "differ only in case or in how a number is written, and count as different units."
     )
 
 
-def _loosely(text: str) -> Any:
-    """The same for 0100000, 100,000 and R's 1e+05."""
-    number = re.fullmatch(r"\d[\d,]*|\d(\.\d+)?[eE]\+\d\d", text)
-    return Decimal(text.replace(",", "")) if number else text.casefold().lstrip("0")
+def _loose_form(text: str) -> Decimal | str:
+    """Reduce an id to a form that ignores case, and is one for 0100000, 100,000 and R's 1e+05."""
+    if re.fullmatch(_WHOLE_NUMBER, text):
+        return Decimal(text.replace(",", ""))
+    return text.casefold().lstrip("0")
+
+
+def _switch_warning(units: int, *, is_series: bool, has_ranges: bool) -> str:
+    """Word the warning that units changed segment."""
+    when = ", over all steps" if is_series else ""
+    warning = (
+        f"{counted(units, 'unit')} changed segment{when}. A unit counts in its "
+        "foreground segment at both ends, so a segment's starting total differs from the "
+        "background's own subtotal."
+    )
+    # The advice does not suit --bins, where a segment is a range and not a column's value.
+    if not has_ranges:
+        warning += " To keep the subtotals, add the --by columns to --id, beside the present id."
+    return warning

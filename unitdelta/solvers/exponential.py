@@ -1,45 +1,77 @@
 """exp and the sigmoid in a form that the compiler vectorises, good to the last digit or two."""
 
 from math import factorial
-from typing import Any
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
 from unitdelta.arrays import Floats
-from unitdelta.solvers.compiling import compiled
+from unitdelta.solvers.compiling import Codegen, compiled
 
-_EVEN, _ODD = (tuple(1 / factorial(power) for power in range(top, -1, -2)) for top in (12, 11))
+# The coefficients of exp's Taylor series, the highest power first.
+_EVEN_TERMS = tuple(1 / factorial(power) for power in (12, 10, 8, 6, 4, 2, 0))
+_ODD_TERMS = tuple(1 / factorial(power) for power in (11, 9, 7, 5, 3, 1))
+
+_LOG2_E = 1.4426950408889634
+# ln 2 as a sum of two numbers, so that a whole multiple of the first is exact.
+_LN2_HIGH = 6.93147180369123816490e-01
+_LN2_LOW = 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits
-_LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
-_LIMIT = 708.0
+_LIMIT = 708.0  # up to here, either way, the result is a normal float64
 
-
-@intrinsic
-def _power_of_two(context: Any, rounded: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        word = context.get_value_type(types.int64)
-        exponent = builder.add(builder.bitcast(arguments[0], word), word(1023))
-        return builder.bitcast(builder.shl(exponent, word(52)), arguments[0].type)
-
-    return types.float64(types.float64), generate
+_EXPONENT_BIAS = 1023  # of a float64
+_MANTISSA_BITS = 52
 
 
 @compiled
 def exponentials(values: Floats, sigmoid: bool) -> Floats:
-    out, sign = np.empty(len(values)), -1.0 if sigmoid else 1.0
-    for place in range(len(values)):
-        x = sign * values[place]
-        huge = x > _LIMIT
-        x = _LIMIT if huge else -_LIMIT if x < -_LIMIT else x
-        rounded = x * 1.4426950408889634 + _ROUNDER
-        whole = rounded - _ROUNDER
-        rest = x - whole * _LN2_HIGH - whole * _LN2_LOW
-        square, even, odd = rest * rest, _EVEN[0], 0.0  # two short chains overlap in the processor
-        for term in range(len(_ODD)):
-            even, odd = even * square + _EVEN[term + 1], odd * square + _ODD[term]
-        series = even + odd * rest
-        power = np.inf if huge else series * _power_of_two(rounded)
-        out[place] = 1 / (1 + power) if sigmoid else power
-    return out
+    """exp(x) for each x of a flat array, or with `sigmoid` 1 / (1 + exp(−x)).
+
+    x is split into n ln 2 + r, with n whole and r small. Then exp(x) = 2^n · exp(r), and a short
+    series gives exp(r).
+    """
+    results = np.empty(len(values))
+    sign = -1.0 if sigmoid else 1.0
+    for index in range(len(values)):
+        x = sign * values[index]
+        overflows = x > _LIMIT
+        if overflows:
+            x = _LIMIT
+        elif x < -_LIMIT:
+            x = -_LIMIT
+        # _ROUNDER is so large that the sum has no bits for a fraction. So adding it rounds x / ln 2
+        # to the whole number n, and leaves n in the low bits of the float.
+        n_in_low_bits = x * _LOG2_E + _ROUNDER
+        n = n_in_low_bits - _ROUNDER
+        # ln 2 is taken away in two pieces, so that the first product is exact.
+        r = x - n * _LN2_HIGH - n * _LN2_LOW
+
+        # Horner's rule on the even and the odd powers: two short chains overlap in the processor.
+        r_squared = r * r
+        even = _EVEN_TERMS[0]
+        odd = 0.0
+        for term in range(len(_ODD_TERMS)):
+            even = even * r_squared + _EVEN_TERMS[term + 1]
+            odd = odd * r_squared + _ODD_TERMS[term]
+        exp_r = even + odd * r
+
+        exp_x = np.inf if overflows else exp_r * _power_of_two(n_in_low_bits)
+        results[index] = 1 / (1 + exp_x) if sigmoid else exp_x
+    return results
+
+
+@intrinsic
+def _power_of_two(typing_context: Codegen, float_type: Codegen) -> Codegen:
+    """`_power_of_two(n + _ROUNDER)`, in a kernel, is 2^n: n moves into the exponent's bits."""
+
+    def generate(context: Codegen, builder: Codegen, _: Codegen, arguments: Codegen) -> Codegen:
+        (number,) = arguments
+        int64 = context.get_value_type(types.int64)
+        bits = builder.bitcast(number, int64)
+        exponent = builder.add(bits, int64(_EXPONENT_BIAS))
+        power_bits = builder.shl(exponent, int64(_MANTISSA_BITS))
+        return builder.bitcast(power_bits, number.type)
+
+    signature = types.float64(types.float64)
+    return signature, generate

@@ -1,6 +1,8 @@
 """What solvers take and return.
 
-Arrays put players (or features) first and units last.
+A game has players, each of which is either at background or at foreground. A coalition is the set
+of players at foreground, and its value is the output in that state. Many units play at once, so
+arrays put players (or features) first and units last.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +14,6 @@ import numpy as np
 from unitdelta.arrays import Bools, Floats, Ints
 
 MECHANISM = 0  # its place among the players, in the games that have one
-SPARE = -1  # holds a place in a design that a unit has no player for
 
 
 class BlackBox(Protocol):
@@ -36,93 +37,44 @@ class BlackBox(Protocol):
 
 @dataclass(frozen=True)
 class Stage:
-    """A game within a game: `switched` players start at foreground, and only `free` ones move."""
+    """A game within a game, in which only some players move.
 
-    switched: Bools
-    free: Bools
+    A player that is neither switched nor free stays at background.
+    """
+
+    switched: Bools  # (players,): at foreground from the start
+    free: Bools  # (players,): these move, and share the change
 
 
 @dataclass(frozen=True)
 class Solution:
-    """Some units' Shapley values."""
+    """Some units' Shapley values, and the two values whose difference they add up to."""
 
     contributions: Floats  # (players, units)
-    start: Floats  # the value before any free player moves
-    end: Floats  # the value after all of them have
-    errors: Floats | None = None  # standard errors, if any unit was sampled
-    sampled: int = 0
+    start: Floats  # (units,): the value before any free player moves
+    end: Floats  # (units,): the value after all of them have
+    errors: Floats | None = None  # (players, units): standard errors, if any unit was sampled
+    sampled_units: int = 0  # how many were
 
     @classmethod
     def joined(cls, blocks: Sequence["Solution"]) -> "Solution":
+        """One solution for the units of all the blocks, in their order."""
         if len(blocks) == 1:
             return blocks[0]
-        fields = zip(*((own.contributions, own.start, own.end) for own in blocks), strict=True)
-        contributions, start, end = map(np.hstack, fields)
-        sampled = sum(own.sampled for own in blocks)
-        errors = [
-            0 * abs(own.contributions) if own.errors is None else own.errors for own in blocks
-        ]
-        return cls(contributions, start, end, np.hstack(errors) if sampled else None, sampled)
+        contributions = np.hstack([block.contributions for block in blocks])
+        start = np.hstack([block.start for block in blocks])
+        end = np.hstack([block.end for block in blocks])
+        sampled_units = sum(block.sampled_units for block in blocks)
+        if not sampled_units:
+            return cls(contributions, start, end)
+        errors = np.hstack([block._errors_or_zeros() for block in blocks])
+        return cls(contributions, start, end, errors, sampled_units)
+
+    def _errors_or_zeros(self) -> Floats:
+        """(players, units): the standard errors, which are 0 for an exact solution."""
+        if self.errors is not None:
+            return self.errors
+        return 0 * abs(self.contributions)  # NaN where the contribution is not finite
 
 
 StageSolver = Callable[[Stage], Solution]
-
-_CELLS_PER_CALL = 2**21
-
-
-def rows_per_call(game: BlackBox) -> int:
-    """How many coalitions to value at once: enough to amortise a call, few enough to stay small."""
-    return max(1, min(2**16, _CELLS_PER_CALL // len(game.active)) // game.cost)
-
-
-@dataclass(frozen=True)
-class UnitBatch:
-    """Units that share one design."""
-
-    game: BlackBox
-    switched: Bools
-    units: Ints
-    moved: Ints  # (size, units): which player holds each place in the design
-
-    def values(self, design: Bools) -> Floats:
-        """(units, coalitions): the values of the columns of `design` (size, coalitions)."""
-        step = rows_per_call(self.game)
-        values = np.empty((len(self.units), design.shape[1]))
-        for first in range(0, design.shape[1], step):
-            block = design[:, first : first + step]
-            width = block.shape[1]
-            coalitions = np.empty((len(self.switched) + 1, len(self.units), width), dtype=bool)
-            coalitions[:SPARE] = self.switched[:, None, None]
-            coalitions[self.moved, np.arange(len(self.units))] = block[:, None, :]
-            flat = coalitions[:SPARE].reshape(len(self.switched), -1)
-            worth = self.game.value(self.units.repeat(width), flat)
-            values[:, first : first + width] = worth.reshape(-1, width)
-        return values
-
-
-@dataclass(frozen=True)
-class Shares:
-    """A batch's solution, by place in its design."""
-
-    moved: Ints
-    contributions: Floats
-    start: Floats
-    end: Floats
-    errors: Floats | None = None
-
-
-def error_scales(rough: Solution, fine: Solution, has_mechanism: bool) -> tuple[float, float]:
-    """What makes 95% intervals of `rough` cover `fine`: for the first player, and for the others.
-
-    The mechanism's errors have a scale of their own, since they do not shrink with the inputs'.
-    """
-    assert rough.errors is not None
-    # Errors at rounding level, as on an additive game, say nothing about the scale.
-    telling = rough.errors > 1e-9 * abs(rough.contributions).sum(axis=0)
-    ratios = np.where(telling, abs(rough.contributions - fine.contributions) / rough.errors, np.nan)
-    groups = (ratios[:1], ratios[1:]) if has_mechanism else (ratios, ratios)
-    first, others = (
-        float(np.quantile(known, 0.95, method="weibull")) / 1.96 if known.size else 1.0
-        for known in (own[np.isfinite(own)] for own in groups)
-    )
-    return first, others

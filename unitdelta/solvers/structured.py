@@ -1,124 +1,202 @@
 """Solve games whose models are known inside: sums of terms, forests, or one of each.
 
-Shapley values are linear in the game. So the game splits into one part per model, which is
-that model's output while the mechanism is on its side and 0 otherwise, and each part takes
-its own exact route.
+Shapley values are linear in the game. So the game splits into one game per summand of each model,
+which is worth that summand's output while the mechanism is on its model's side and 0 otherwise.
+Each of those is solved exactly by its own `Divider`, and the solutions are added up.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from unitdelta.arrays import Bools, Floats, Ints
 from unitdelta.solvers.game import MECHANISM, Solution, Stage
+from unitdelta.solvers.polynomials import Terms
 
 # Owners of the features that belong to no player, because only one snapshot has them.
-HELD_AT_BG, HELD_AT_FG = -1, -2
+HELD_AT_BG = -1
+HELD_AT_FG = -2
+
+# A model's side. It is also the sign with which the mechanism's switch counts the model's output.
+BG_MODEL = -1
+FG_MODEL = 1
+ONLY_MODEL = 0  # the mechanism does not move
+
 _CELLS_PER_BLOCK = 2**19
 
 
 class Divider(Protocol):
-    """A model as plain arrays, whose features are each owned by one player."""
+    """A summand of a model as plain arrays, with an exact rule for dividing its change."""
 
     @property
-    def owners(self) -> Ints: ...
+    def owners(self) -> Ints:
+        """(features,): the player that owns each feature, or HELD_AT_BG or HELD_AT_FG."""
+
+    @property
+    def node_count(self) -> int:
+        """Its number of tree nodes."""
 
     def divide(self, start: Floats, end: Floats, side: int, players: int) -> Solution:
         """Shapley values of moving the features from `start` to `end`, both (features, units).
 
-        `side` is −1 for the background model, +1 for the foreground model, and 0 when the
-        mechanism does not move. The solution's start and end are this model's outputs.
+        `side` is BG_MODEL, FG_MODEL or ONLY_MODEL. The solution's start and end are this
+        summand's outputs, whatever its side.
+        """
+
+    def expand(self, start: Floats, end: Floats, constant: Floats, linear: Floats) -> Terms | None:
+        """Write each unit's output as a polynomial in which players are at `end`, not `start`.
+
+        Adds to `constant` (units,) and `linear` (units, players), and returns any other terms.
         """
 
     @property
-    def size(self) -> int:
-        """Its number of tree nodes."""
-
-    def expand(self, start: Floats, end: Floats, constant: Floats, linear: Floats) -> Any:
-        """Add each unit's polynomial to `constant` and `linear`, and return its other terms."""
-
-    @property
-    def summarises(self) -> bool:
-        """Whether the next two methods apply."""
+    def can_summarise(self) -> bool:
+        """Whether it can compare units with a whole population, by the next two methods."""
 
     def summarise(self, features: Floats, weights: Floats) -> Floats:
-        """All that it needs to know of a population. The summaries of parts add up."""
+        """All that it needs to know of a population (features, rows), as a flat array.
 
-    def against(self, summary: Floats, features: Floats, side: int, stage: Stage) -> Solution:
-        """As `divide`, from a population whose weights sum to 1."""
+        The summaries of a population's partitions add up to that of the whole.
+        """
+
+    def divide_from_population(
+        self, summary: Floats, features: Floats, side: int, stage: Stage
+    ) -> Solution:
+        """As `divide`, to `features` from a summarised population whose weights sum to 1."""
 
 
 @dataclass(frozen=True)
 class Addend:
-    """One summand of a model, with some units' features."""
+    """One summand of a model, with some units' features.
+
+    The background takes one of three forms:
+
+    - each unit's own row: `bg` is (features, units);
+    - reference rows that every unit meets: `bg` is (features, references), with `weights`;
+    - a whole population: `bg` is the divider's flat summary of it.
+    """
 
     divider: Divider
-    side: int
+    side: int  # BG_MODEL, FG_MODEL or ONLY_MODEL
     margin: int  # which of its model's margins it adds to
-    bg: Floats  # (features, units); (features, references) with `weights`; or a 1-D summary
+    bg: Floats
     fg: Floats  # (features, units)
-    weights: Floats | None = None  # every unit meets every reference row, with this weight
+    weights: Floats | None = None  # (references,)
+
+    def of_units(self, units: slice) -> "Addend":
+        """The same for some of the units, each with a background row of its own."""
+        return replace(self, bg=self.bg[:, units], fg=self.fg[:, units])
+
+    def paired_with_references(self, units: slice) -> "Addend":
+        """An addend whose units are pairs: each of these units with each reference row in turn."""
+        fg = self.fg[:, units]
+        unit_count = fg.shape[1]
+        reference_count = self.bg.shape[1]
+        paired_bg = np.tile(self.bg, unit_count)
+        paired_fg = fg.repeat(reference_count, axis=1)
+        return replace(self, bg=paired_bg, fg=paired_fg, weights=None)
 
 
-def solve_parts(parts: Sequence[Addend], stage: Stage) -> Solution:
-    if not stage.free[MECHANISM]:
-        side = 1 if stage.switched[MECHANISM] else -1
-        parts = [replace(part, side=0) for part in parts if part.side != -side]
-    contributions: Any = None
-    start: Any = 0.0
-    end: Any = 0.0
-    for part in parts:
-        own = _solve_part(part, stage)
-        contributions = (
-            own.contributions
-            if contributions is None
-            else np.add(contributions, own.contributions, out=contributions)
-        )
-        start, end = start + own.start * (part.side <= 0), end + own.end * (part.side >= 0)
-    return Solution(contributions, start, end)
+def solve_addends(addends: Sequence[Addend], stage: Stage) -> Solution:
+    """Solve the game of each addend, and add up the solutions."""
+    if not stage.free[MECHANISM]:  # then the same model counts from start to end
+        addends = of_model_in_force(addends, stage)
+    contributions: Floats | None = None
+    start: Floats | float = 0.0
+    end: Floats | float = 0.0
+    for addend in addends:
+        solution = _solve_addend(addend, stage)
+        if contributions is None:
+            contributions = solution.contributions
+        else:
+            contributions += solution.contributions
+        # If the mechanism moves, the game starts on the old model and ends on the new one.
+        counts_at_start = addend.side != FG_MODEL
+        counts_at_end = addend.side != BG_MODEL
+        start = start + solution.start * counts_at_start
+        end = end + solution.end * counts_at_end
+    assert contributions is not None
+    return Solution(contributions, np.asarray(start), np.asarray(end))
+
+
+def of_model_in_force(addends: Sequence[Addend], stage: Stage) -> list[Addend]:
+    """The addends of the one model that counts in a stage whose mechanism does not move."""
+    idle_side = BG_MODEL if stage.switched[MECHANISM] else FG_MODEL
+    return [replace(addend, side=ONLY_MODEL) for addend in addends if addend.side != idle_side]
 
 
 def ends_of(divider: Divider, bg: Floats, fg: Floats, stage: Stage) -> tuple[Floats, Floats]:
-    """The features before the stage's free players move, and after."""
-    # The two extra entries are what HELD_AT_FG and HELD_AT_BG index.
-    starts_fg = np.append(stage.switched, [True, False])[divider.owners]
-    ends_fg = np.append(stage.switched | stage.free, [True, False])[divider.owners]
-    return _mix(starts_fg, bg, fg), _mix(ends_fg, bg, fg)
+    """The features before the stage's free players move, and after. All are (features, units)."""
+    start = _features_at(stage.switched, divider.owners, bg, fg)
+    end = _features_at(stage.switched | stage.free, divider.owners, bg, fg)
+    return start, end
 
 
-def _solve_part(part: Addend, stage: Stage) -> Solution:
-    def divide(bg: Floats, fg: Floats) -> Solution:
-        return part.divider.divide(
-            *ends_of(part.divider, bg, fg, stage), part.side, len(stage.free)
-        )
+def mean_over_references(pairs: Solution, weights: Floats) -> Solution:
+    """Turn a solution for pairs of a unit and a reference row into each unit's weighted mean.
 
-    if part.bg.ndim == 1:
-        return part.divider.against(part.bg, part.fg, part.side, stage)
-    if part.weights is None:
-        return divide(part.bg, part.fg)
-    references, blocks = len(part.weights), []
-    step = max(1, _CELLS_PER_BLOCK // (references * max(len(part.fg), len(stage.free))))
-    for first in range(0, part.fg.shape[1], step):
-        fg = part.fg[:, first : first + step]
-        pairs = divide(np.tile(part.bg, fg.shape[1]), fg.repeat(references, axis=1))
-        blocks.append(over_references(pairs, part.weights))
+    The pairs go unit after unit, as `Addend.paired_with_references` orders them. `weights` is
+    (references,).
+    """
+    contributions = _sum_per_unit(pairs.contributions, weights)
+    start = _sum_per_unit(pairs.start, weights)
+    end = _sum_per_unit(pairs.end, weights)
+    if pairs.errors is None:
+        return Solution(contributions, start, end)
+    errors = np.sqrt(_sum_per_unit(pairs.errors**2, weights**2))
+    sampled = int(errors.any(axis=0).sum())
+    return Solution(contributions, start, end, errors, sampled)
+
+
+def _solve_addend(addend: Addend, stage: Stage) -> Solution:
+    """Solve one addend's game, in the way that suits the form of its background."""
+    is_summary = addend.bg.ndim == 1
+    if is_summary:
+        return addend.divider.divide_from_population(addend.bg, addend.fg, addend.side, stage)
+    if addend.weights is not None:
+        return _solve_against_references(addend, addend.weights, stage)
+    return _solve_pairs(addend, stage)
+
+
+def _solve_pairs(addend: Addend, stage: Stage) -> Solution:
+    """Solve an addend in which each unit has a background row of its own."""
+    start, end = ends_of(addend.divider, addend.bg, addend.fg, stage)
+    return addend.divider.divide(start, end, addend.side, len(stage.free))
+
+
+def _solve_against_references(addend: Addend, weights: Floats, stage: Stage) -> Solution:
+    """Pair each unit with every reference row, a block of units at a time, and take the means."""
+    features, units = addend.fg.shape
+    cells_per_unit = len(weights) * max(features, len(stage.free))
+    step = max(1, _CELLS_PER_BLOCK // cells_per_unit)
+    blocks = []
+    for first in range(0, units, step):
+        units_in_block = slice(first, first + step)
+        pairs = _solve_pairs(addend.paired_with_references(units_in_block), stage)
+        blocks.append(mean_over_references(pairs, weights))
     return Solution.joined(blocks)
 
 
-def over_references(pairs: Solution, weights: Floats) -> Solution:
-    """Each unit's mean over its pairs, which come one after another."""
-
-    def mean(values: Floats, weights: Floats = weights) -> Floats:
-        return values.reshape(*values.shape[:-1], -1, len(weights)) @ weights
-
-    errors = None if pairs.errors is None else np.sqrt(mean(pairs.errors**2, weights**2))
-    sampled = 0 if errors is None else int(errors.any(axis=0).sum())
-    return Solution(mean(pairs.contributions), mean(pairs.start), mean(pairs.end), errors, sampled)
+def _sum_per_unit(values: Floats, weights: Floats) -> Floats:
+    """Turn (..., units × references) into (..., units), by a weighted sum over the references."""
+    by_unit = values.reshape(*values.shape[:-1], -1, len(weights))
+    return by_unit @ weights
 
 
-def _mix(at_fg: Bools, bg: Floats, fg: Floats) -> Floats:
-    if at_fg.all() or not at_fg.any():
-        return fg if at_fg.any() else bg
-    return np.where(at_fg[:, None], fg, bg)
+def _features_at(coalition: Bools, owners: Ints, bg: Floats, fg: Floats) -> Floats:
+    """(features, units): each feature from `fg` if its owner is in the coalition, else from `bg`.
+
+    `coalition` is (players,), and `owners` (features,) has each feature's player. Nothing is copied
+    if all the features come from one side.
+    """
+    # A feature without a player has the owner HELD_AT_FG (−2) or HELD_AT_BG (−1). As indices, those
+    # reach the two extra entries.
+    owner_is_at_fg = np.append(coalition, [True, False])
+    is_at_fg = owner_is_at_fg[owners]
+    if not is_at_fg.any():
+        return bg
+    if is_at_fg.all():
+        return fg
+    return np.where(is_at_fg[:, None], fg, bg)

@@ -1,71 +1,90 @@
 """report --format md: short enough for a pull-request comment or a CI job's summary."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator
 
-from unitdelta.results.folder import REPORT_MARK
-from unitdelta.results.run import Record, Run
-from unitdelta.views import review, story, tables, totals
-from unitdelta.views.facts import facts, gate_line, origins
-from unitdelta.views.text import clipped
+from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.runfolder.folder import REPORT_MARK
+from unitdelta.sections.blocks import Fact, Section
+from unitdelta.sections.document import Document
+from unitdelta.sections.room import PAGE
+from unitdelta.sections.table import Table
+from unitdelta.sections.text import clipped
+from unitdelta.views.outline import outline
 
-_MOST, _LONGEST, _CHARACTERS = 10, 600, 60_000  # GitHub cuts a comment at 65,536 characters
+_MOST_CHARACTERS = 60_000  # GitHub cuts a comment at 65,536
+_LONGEST_TEXT = 600
+_MOST_GATES = 20
+_MOST_WARNINGS = 10
+_MOST_ORIGINS = 16
+
+# An underscore inside a word is no emphasis, and so needs no escape.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_])")
+# The start of a mention, an issue number, an emoji or a link.
+_LIVE_TEXT = re.compile(r"[@#:](?=[\w/])|www(?=\.)")
+_WORD_JOINER = "&#8288;"
 
 
-def render(run: Run) -> bytes:
+def render(run: FinishedRun) -> bytes:
+    """The report, less any paragraph that would make it too long for a comment."""
     text = f"<!-- {REPORT_MARK} -->"
-    for block in _blocks(run.record):
-        if block and len(text) + len(block) < _CHARACTERS:
-            text += f"\n\n{block}"
-    return (text + "\n").encode()
+    for paragraph in _paragraphs(outline(run, PAGE)):
+        if paragraph and len(text) + len(paragraph) < _MOST_CHARACTERS:
+            text += f"\n\n{paragraph}"
+    return f"{text}\n".encode()
 
 
-def _text(value: object) -> str:
-    """No markup, and no mention, issue number, emoji or link either: a word joiner breaks those."""
-    escaped = re.sub(
-        r"[\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", clipped(value, _LONGEST)
-    )
-    return re.sub(r"[@#:](?=[\w/])|www(?=\.)", r"\g<0>&#8288;", escaped)
+def _paragraphs(document: Document) -> Iterator[str]:
+    """The page from top to bottom. Some of the paragraphs are empty."""
+    yield _title(document)
+    yield f"**{_text(document.lead.sentence)}**"
 
+    failed_first = sorted(document.gates, key=lambda gate: not gate.failed)[:_MOST_GATES]
+    checks = [Fact("Failed" if gate.failed else "Passed", gate.text) for gate in failed_first]
+    checks += [Fact("Warning", warning) for warning in document.warnings[:_MOST_WARNINGS]]
+    yield _facts(checks)
 
-def _table(table: tables.Table | None) -> Iterator[str]:
-    if table:
-        rule = [":--" if place in table.labels else "--:" for place in range(len(table.header))]
-        header, *rows = (list(map(_text, row)) for row in (table.header, *table.dotted()))
-        yield "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-        yield from map(_text, table.notes)
-
-
-def _list(entries: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"- **{_text(topic)}:** {_text(text)}" for topic, text in entries)
-
-
-def _blocks(record: Record) -> Iterator[str]:
-    """Some are empty."""
-    fall, title = totals.lead(record), f"### unitdelta {record['command']}"
-    gates = sorted(record["gates"], key=lambda gate: not gate["failed"])
-    if failed := sum(gate["failed"] for gate in gates):
-        yield f"{title}: {failed} of {len(gates)} gates failed"
-    else:
-        yield f"{title}: all gates passed" if gates else title
-    yield f"**{_text(fall.sentence)}**"
-    checks = [
-        ("Failed" if own["failed"] else "Passed", gate_line(own)) for own in gates[: 2 * _MOST]
-    ]
-    yield _list(checks + [("Warning", warning) for warning in record["warnings"][:_MOST]])
-    if story.leads_with_bridge(record) or "steps" in record:
-        yield from _table(tables.waterfall(record, fall, _MOST))
-    else:
-        yield from _table(tables.causes(record, _MOST))
-    if responses := review.responses(record):
-        yield review.responses_title(record)
-        yield "\n".join(f"- {_text(line)}" for line in responses)
-    yield _text(review.noise(record) or "")
-    yield from _table(tables.crossings(record))
-    yield from _table(tables.segments(record, _MOST))
-    for title, rules in review.hotspots(record):
-        yield f"**{_text(title)}**"
-        yield _list(rules[:_MOST])
-    made = _list([*facts(record), *islice(origins(record), 1 + _MOST)])
+    for section in document.sections:
+        yield from _section(section)
+    made = _facts([*document.facts, *document.origins[:_MOST_ORIGINS]])
     yield f"<details><summary>How this run was made</summary>\n\n{made}\n\n</details>"
+
+
+def _title(document: Document) -> str:
+    """The heading, which says at once whether any gate failed."""
+    title = f"### unitdelta {document.command}"
+    if document.failed_gates:
+        return f"{title}: {len(document.failed_gates)} of {len(document.gates)} gates failed"
+    if document.gates:
+        return f"{title}: all gates passed"
+    return title
+
+
+def _section(section: Section) -> Iterator[str]:
+    """A section's paragraphs, without its charts. Some of them are empty."""
+    if section.heading:
+        yield f"**{_text(section.heading)}**"
+    yield _text(section.text)
+    yield "\n".join(f"- {_text(bullet)}" for bullet in section.bullets)
+    if section.table:
+        yield _table(section.table)
+    yield from map(_text, section.all_notes)
+
+
+def _table(table: Table) -> str:
+    """A table in GitHub's Markdown."""
+    header = [_text(title) for title in table.header]
+    alignment = [":--" if column.is_text else "--:" for column in table.columns]
+    # Markdown would swallow an indent of spaces.
+    rows = [[_text(cell) for cell in row.indented("· ")] for row in table.rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, alignment, *rows))
+
+
+def _facts(facts: Iterable[Fact]) -> str:
+    return "\n".join(f"- **{_text(fact.label)}:** {_text(fact.text)}" for fact in facts)
+
+
+def _text(text: str) -> str:
+    """Text that stays text: its markup is escaped, and a word joiner breaks whatever would link."""
+    escaped = _MARKUP.sub(r"\\\g<0>", clipped(text, _LONGEST_TEXT))
+    return _LIVE_TEXT.sub(rf"\g<0>{_WORD_JOINER}", escaped)

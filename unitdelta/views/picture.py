@@ -1,17 +1,22 @@
-"""report --format png: the lead waterfall, for a slide."""
+"""report --format png: the leading chart with its headline, for a slide."""
 
 import io
-import warnings
 
-from unitdelta.results.folder import REPORT_MARK
-from unitdelta.results.run import Run
-from unitdelta.views import plots, totals
+from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.runfolder.folder import REPORT_MARK
+from unitdelta.sections.room import PAGE
+from unitdelta.views import plots
+from unitdelta.views.outline import outline
+
+_WIDTH = 8.0  # inches
+_LONGEST_LABEL = 40
 
 
-def render(run: Run) -> bytes:
-    fall, image = totals.lead(run.record), io.BytesIO()
-    figure = plots.captioned(plots.waterfall(fall, letters=40), fall.sentence, 8.0)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+def render(run: FinishedRun) -> bytes:
+    """The picture, marked as ours in its metadata so that a later run may replace it."""
+    lead = outline(run, PAGE).lead
+    figure = plots.captioned(plots.draw(lead.chart, _LONGEST_LABEL), lead.sentence, _WIDTH)
+    image = io.BytesIO()
+    with plots.ignoring_missing_letters():
         figure.savefig(image, format="png", dpi=200, metadata={"Software": REPORT_MARK})
     return image.getvalue()

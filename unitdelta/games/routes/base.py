@@ -1,8 +1,9 @@
 """A route is a solver's way into a run: when it applies, what it costs, and how it is called."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
+from unitdelta.arrays import Floats
 from unitdelta.games.base import Game, Models
 from unitdelta.options import MethodOptions
 from unitdelta.snapshots.pairing import Pair, Pairing
@@ -12,9 +13,12 @@ from unitdelta.solvers.ordered import solve_in_order
 if TYPE_CHECKING:
     from unitdelta.games.routes.trial import Trial
 
-# The evaluations that a row of `explain` may take, and the reference rows that trees get.
-REFERENCE_EVALUATIONS, TREE_REFERENCES = 2**17, 512
-_TREE_WALKS, _NODES_PER_WALK = 2**23, 128  # in a chunk; and what costs as much as one small tree
+EVALUATIONS_PER_EXPLAINED_ROW = 2**17  # what a row of `explain` may take, over all reference rows
+TREE_REFERENCES = 512  # the reference rows that trees get
+
+# A walk is the work of taking one unit through one small tree.
+_NODES_PER_WALK = 128
+_WALKS_PER_CHUNK = 2**23
 
 
 class Problem(NamedTuple):
@@ -23,14 +27,17 @@ class Problem(NamedTuple):
     options: MethodOptions
     why: str  # the models' shape, or what keeps them from being read
     models: Models | None = None  # if their structures were read
-    linear_graph: bool = False
+    linear_graph: bool = False  # whether it is a causal game that is a sum over paths
 
 
 @dataclass(frozen=True)
 class Route:
-    """A solver, with the names and the reason that run.json gives for it."""
+    """A solver, with the names and the reason that run.json gives for it.
 
-    method: str
+    A subclass needs `offer` and `stage_solver`. The other methods have defaults.
+    """
+
+    method: str  # coarse, linear or fine
     solver: str  # additive, tree or exact; the record says sampled if any unit was
     why: str
 
@@ -38,9 +45,15 @@ class Route:
 
     @classmethod
     def offer(cls, problem: Problem) -> Self | None:
+        """This route, set up for the problem, or None if it does not apply."""
         raise NotImplementedError
 
-    def stage_solver(self, game: Any, pair: Pair) -> StageSolver:
+    def stage_solver(self, game: Game, pair: Pair) -> StageSolver:
+        """The function that solves any one stage of these units' game.
+
+        Without --order there is a single stage. With it, each listed player switches in a stage of
+        its own, and the others share the last one.
+        """
         raise NotImplementedError
 
     @property
@@ -49,23 +62,34 @@ class Route:
         return False
 
     def calibrated(self, trial: "Trial") -> Self:
-        """Before the run, a route may try itself on some units, or refuse them."""
+        """The route to run with. It may first try itself on some units, or refuse them."""
         return self
 
-    def effort(self, game: Game, pairing: Pairing, replicates: int) -> Any:
-        """The share of a chunk that a unit takes, as one number or one per unit."""
+    def effort(self, game: Game, pairing: Pairing, replicates: int) -> float | Floats:
+        """The share of a chunk that a unit takes, as one number or one per unit.
+
+        A chunk is the batch of units that is solved at once, so 0.01 allows 100 units in one.
+        `replicates` is the number of bootstrap replicates. The default of 0 sets no limit.
+        """
         return 0.0
 
-    def references(self, models: Models, inputs: int) -> float:
+    def affordable_references(self, models: Models, input_count: int) -> float:
         """How many background rows `explain` can afford."""
         return TREE_REFERENCES
 
     def solve(self, game: Game, pair: Pair) -> Solution:
-        return solve_in_order(self.stage_solver(game, pair), len(game.players), game.players.order)
+        """These units' contributions, with the players of --order switched first."""
+        solve_stage = self.stage_solver(game, pair)
+        return solve_in_order(solve_stage, len(game.players), game.players.order)
 
 
-def walking(game: Game, overhead: int = 0) -> float:
-    """A unit's effort in walking all the trees, and the worth of `overhead` more."""
+def walking_effort(game: Game, extra_walks: int = 0) -> float:
+    """The share of a chunk that a unit takes to walk all the trees, and `extra_walks` more.
+
+    A walk is the work of taking one unit through one small tree. A chunk, the batch of units that
+    is solved at once, has room for a fixed number of walks.
+    """
     assert game.models is not None
-    nodes = sum(own.divider.size for own in game.models.summands)
-    return (nodes / _NODES_PER_WALK + overhead) * game.cost / _TREE_WALKS
+    nodes = sum(summand.divider.node_count for summand in game.models.summands)
+    walks = nodes / _NODES_PER_WALK + extra_walks
+    return walks * game.cost / _WALKS_PER_CHUNK

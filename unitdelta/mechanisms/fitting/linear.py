@@ -1,15 +1,13 @@
-"""--fit ols and --fit logit."""
+"""--fit ols and --fit logit: the fitter, and the mechanism that it gives."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import Floats
-from unitdelta.errors import UnitdeltaError
 from unitdelta.execution.local import on_threads
 from unitdelta.mechanisms.base import Structure, Summand
 from unitdelta.mechanisms.fitting.base import (
@@ -19,23 +17,27 @@ from unitdelta.mechanisms.fitting.base import (
     check_size,
     no_usable_rows,
 )
-from unitdelta.mechanisms.fitting.design import Design, Evaluated
-from unitdelta.mechanisms.fitting.diagnosis import Estimate, diagnose
+from unitdelta.mechanisms.fitting.design import Design, EvaluatedRows
+from unitdelta.mechanisms.fitting.diagnosis import Diagnosis
 from unitdelta.mechanisms.fitting.least_squares import (
-    System,
+    Estimate,
     average_unseen_levels,
     common_scale,
+    ordinary_estimate,
 )
+from unitdelta.mechanisms.fitting.logit import LogitPass, logit_estimate, working_rows
 from unitdelta.mechanisms.fitting.moments import Moments
 from unitdelta.mechanisms.offset import Offsets
 from unitdelta.merging import merged
 from unitdelta.notes import Notes
-from unitdelta.snapshots.partitions import Part, Partitions
+from unitdelta.snapshots.partitions import Partition, Partitions
 from unitdelta.solvers.additive import Sum
 from unitdelta.solvers.heads import INVERSE_LINKS, expit
 
-_MOST_ITERATIONS = 50
-_CERTAIN = 15  # log-odds
+_ROWS_SCORED_AT_ONCE = 2**16
+# How far rounding may move a fit's predictions, relative to their spread and to their mean.
+_ROUNDING_OF_SPREAD = 1e-12
+_ROUNDING_OF_MEAN = 4e-15
 
 
 @dataclass(frozen=True)
@@ -44,153 +46,194 @@ class LinearMechanism:
 
     name: str
     design: Design
-    coefficients: Floats  # the intercept first
+    coefficients: Floats  # the intercept, then a slope per column of the design
     offsets: Offsets
-    probability: bool = False
-    levels: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    probability: bool = False  # the margin is log-odds, and the output is their probability
+    # Left empty, since the design has a coefficient for every level of every snapshot.
+    levels: Mapping[str, tuple[Hashable, ...]] = field(default_factory=dict)
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.design.inputs + self.offsets.columns))
+        return _columns_read(self.design, self.offsets)
 
-    def terms(self, rows: pd.DataFrame | Evaluated) -> Floats:
-        rows = rows if isinstance(rows, Evaluated) else self.design.evaluate(rows)
+    def terms(self, rows: pd.DataFrame | EvaluatedRows) -> Floats:
+        """What each term, and then each offset, adds to each row's margin: (terms, rows)."""
+        if not isinstance(rows, EvaluatedRows):
+            rows = self.design.evaluate(rows)
         effects = self.design.effects(rows, self.coefficients[1:])
-        return (
-            np.vstack([effects, self.offsets.terms(rows.frame)]) if self.offsets.plain else effects
-        )
+        if not self.offsets.offset:
+            return effects
+        return np.vstack([effects, self.offsets.terms(rows.frame)])
 
     def predict(self, frame: pd.DataFrame) -> Floats:
-        starts = range(0, len(frame), 2**16)
-        parts = [frame] if len(starts) < 2 else [frame.iloc[n : n + 2**16] for n in starts]
-        margin = self.coefficients[0] + np.concatenate([self.terms(p).sum(axis=0) for p in parts])
-        return expit(margin) if self.probability else margin
+        sums = [self.terms(batch).sum(axis=0) for batch in _batches(frame)]
+        margins = self.coefficients[0] + np.concatenate(sums)
+        return expit(margins) if self.probability else margins
 
     def structure(self) -> Structure:
-        sources = [*(term.sources for term in self.design.terms), *zip(self.offsets.columns)]
-        columns = tuple(map(frozenset, sources))
-        summands = (Summand(Sum(self.coefficients[0]), columns, self.terms, None),)
+        """The mechanism as the sum of its terms, with a logit's head if it has one."""
+        sources = [frozenset(term.sources) for term in self.design.terms]
+        sources += [frozenset([name]) for name in self.offsets.columns]
+        intercept = self.coefficients[0]
+        summand = Summand(Sum(intercept), tuple(sources), self.terms, precision=None)
         if self.probability:
-            return Structure(summands, INVERSE_LINKS["logit"], "logit")
-        return Structure(summands)
+            return Structure((summand,), INVERSE_LINKS["logit"], "logit")
+        return Structure((summand,))
 
 
 @dataclass(frozen=True)
 class LinearFitter:
-    """Least squares, or a logit by repeating it. Each pass over the rows merges across parts."""
+    """Fits by least squares, or a logit by repeating that. Each pass merges across partitions."""
 
     design: Design
     offsets: Offsets = Offsets()
+    _: KW_ONLY
     logit: bool = False
-    margin: bool = False
-    owner: Mapping[str, int] = field(default_factory=dict)  # columns that share a cause
+    margin: bool = False  # explain a logit's log-odds, and not its probability
+    group_of: Mapping[str, int] = field(default_factory=dict)  # each grouped input's --group
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.design.inputs + self.offsets.columns))
+        return _columns_read(self.design, self.offsets)
 
-    def prepare(self, frame: pd.DataFrame) -> Evaluated:
+    def prepare(self, frame: pd.DataFrame) -> EvaluatedRows:
         return self.design.evaluate(frame)
 
     def fit(self, data: Partitions, trainings: Sequence[Training], notes: Notes | None) -> Fits:
-        moments = self.moments(data, trainings)
-        scale = common_scale(moments, self.design.intercept)
+        """Fit a mechanism to each training and, given `notes`, diagnose it.
+
+        Fits that are equal within rounding become one object, so that the mechanism counts as
+        unchanged and contributes exactly 0.
+        """
+        all_moments = self.moments(data, trainings)
+        scale = common_scale(all_moments, intercept=self.design.intercept)
         if self.logit:
-            estimates = on_threads(lambda own: self.logistic(data, own, scale), trainings)
+            estimates = on_threads(partial(self.logistic, data, scale=scale), trainings)
         else:
-            estimates = on_threads(lambda own: self.ordinary(own, scale), moments)
+            estimates = on_threads(partial(self.ordinary, scale=scale), all_moments)
+
         mechanisms: list[LinearMechanism] = []
-        for training, own, estimate in zip(trainings, moments, estimates, strict=True):
-            found = average_unseen_levels(self.design, own, estimate.coefficients)
-            twins = (m for m in mechanisms[::-1] if _alike(m.coefficients, found, moments))
-            name, linked = f"fitted to {training.name}", self.logit and not self.margin
-            mechanisms.append(
-                next(twins, LinearMechanism(name, self.design, found, self.offsets, linked))
-            )
-        reports = [
-            diagnose(training.name, self.design, own, estimate, scale, self.owner, notes)
-            for training, own, estimate in zip(trainings, moments, estimates, strict=True)
-            if notes is not None
-        ]
+        reports = []
+        for training, moments, estimate in zip(trainings, all_moments, estimates, strict=True):
+            mechanism = self._mechanism(training.name, moments, estimate)
+            twin = _latest_twin(mechanism, mechanisms, all_moments)
+            mechanisms.append(twin or mechanism)
+            if notes is not None:
+                diagnosis = Diagnosis(
+                    training.name, self.design, moments, estimate, scale, self.group_of
+                )
+                diagnosis.warn(notes)
+                reports.append(diagnosis.report())
         return Fits(list(mechanisms), reports)
 
     def moments(self, data: Partitions, trainings: Sequence[Training]) -> list[Moments]:
-        def of(part: Part, training: Training) -> Moments:
-            pieces = (
-                Moments.of(self.design, r.frame, self.shifted(r, r.target), r.counts, r.counts)
-                for r in training.rows(part)
-            )
-            return reduce(Moments.merge, pieces)
+        """Reduce each training's rows to their moments, in one pass over the partitions."""
 
-        moments = data.gather(lambda part: on_threads(partial(of, part), trainings))
-        for training, own in zip(trainings, moments, strict=True):
-            check_size(training.name, own.factor)
-            if not own.weight:
+        def of_partition(partition: Partition) -> list[Moments]:
+            return on_threads(partial(self._moments_in, partition), trainings)
+
+        all_moments = data.gather(of_partition)
+        for training, moments in zip(trainings, all_moments, strict=True):
+            check_size(training.name, moments.triangle)
+            if not moments.weight:
                 raise no_usable_rows(training.name)
-        return moments
-
-    def shifted(self, rows: TrainingRows, target: Floats) -> Floats:
-        return target - self.offsets.terms(rows.frame)[0] if self.offsets.plain else target
-
-    def margins(self, rows: TrainingRows, coefficients: Floats) -> Floats:
-        return LinearMechanism("", self.design, coefficients, self.offsets).predict(rows.frame)
+        return all_moments
 
     def ordinary(self, moments: Moments, scale: Floats) -> Estimate:
-        system = System.of(moments, scale, self.design.intercept)
-        coefficients, squares = system.solve()
-        total = float((moments.factor[int(self.design.intercept) :, -1] ** 2).sum())
-        spare = moments.rows - system.rank
-        r2 = 1 - squares / total if total > 1e-30 * (moments.factor[:, -1] ** 2).sum() else np.nan
-        kind = "centred" if self.design.intercept else "uncentred"
-        return Estimate(system, coefficients, r2, kind, squares / spare if spare > 0 else np.nan)
+        """Fit by ordinary least squares. `scale` is from `common_scale`."""
+        return ordinary_estimate(moments, scale, intercept=self.design.intercept)
 
     def logistic(self, data: Partitions, training: Training, scale: Floats) -> Estimate:
-        """Maximum likelihood, by reweighted least squares."""
-        coefficients: Floats = np.zeros(self.design.width + 1)
-        deviance = np.inf
-        for _ in range(_MOST_ITERATIONS):
-            previous, work = deviance, partial(self._reweighted, training, coefficients)
-            moments, (deviance, cases, rows, certain) = data.gather(work)
-            if not 0 < cases < rows:
-                raise UnitdeltaError(
-                    f"The target has only one class in {training.name}.", "A logit needs both."
-                )
-            system = System.of(moments, scale, self.design.intercept)
-            coefficients = system.solve()[0]
-            if abs(previous - deviance) < 1e-10 * (deviance + 1):
-                break
-        share = cases / rows
-        baseline = -rows * (share * np.log(share) + (1 - share) * np.log1p(-share))
-        return Estimate(system, coefficients, 1 - deviance / baseline, "McFadden", 1.0, certain > 0)
+        """Fit a logit, with one pass over the partitions per iteration."""
 
-    def _reweighted(self, training: Training, coefficients: Floats, part: Part) -> Any:
-        """The next step's moments; then the deviance, cases, rows and rows that are certain."""
-        found = None
-        for rows in training.rows(part):
-            margin = self.margins(rows, coefficients)
-            draws = np.where(np.isnan(margin + rows.target), 0, 1.0)
-            draws *= 1 if rows.counts is None else rows.counts
-            chance = expit(margin)
-            spread = np.maximum(chance * (1 - chance), 1e-10)
-            working = self.shifted(rows, margin + (rows.target - chance) / spread)
-            losses = rows.target * np.logaddexp(0, -margin) + (1 - rows.target) * np.logaddexp(
-                0, margin
-            )
-            sums = [np.nansum(draws * v) for v in (losses, rows.target, 1, abs(margin) > _CERTAIN)]
-            moments = Moments.of(self.design, rows.frame, working, spread * draws)
-            found = merged(found, (moments, np.array(sums)))
-        return found
+        def pass_at(coefficients: Floats) -> LogitPass:
+            return data.gather(partial(self._logit_pass_in, training, coefficients))
+
+        return logit_estimate(training.name, self.design, scale, pass_at)
+
+    def margins(self, rows: TrainingRows, coefficients: Floats) -> Floats:
+        """Each row's margin under these coefficients, with its offset."""
+        mechanism = LinearMechanism("", self.design, coefficients, self.offsets)
+        return mechanism.predict(rows.frame)
+
+    def _moments_in(self, partition: Partition, training: Training) -> Moments:
+        """The moments of a training's rows in one partition."""
+        per_snapshot = []
+        for rows in training.rows(partition):
+            target = self._without_offset(rows.target, rows.frame)
+            counts = rows.counts
+            moments = Moments.of(self.design, rows.frame, target, counts, frequencies=counts)
+            per_snapshot.append(moments)
+        return reduce(Moments.merge, per_snapshot)
+
+    def _logit_pass_in(
+        self, training: Training, coefficients: Floats, partition: Partition
+    ) -> LogitPass:
+        """One partition's share of a logit's pass at these coefficients.
+
+        It holds the moments of the weighted regression that gives the next coefficients, and the
+        likelihood of the present ones.
+        """
+        per_snapshot = []
+        for rows in training.rows(partition):
+            working = working_rows(rows, self.margins(rows, coefficients))
+            target = self._without_offset(working.target, rows.frame)
+            moments = Moments.of(self.design, rows.frame, target, working.weights)
+            per_snapshot.append(LogitPass(moments, working.likelihood))
+        return reduce(merged, per_snapshot)
+
+    def _without_offset(self, target: Floats, frame: pd.DataFrame) -> Floats:
+        """What is left of the target for the design to explain, after --offset."""
+        if not self.offsets.offset:
+            return target
+        return target - self.offsets.terms(frame)[0]
+
+    def _mechanism(self, name: str, moments: Moments, estimate: Estimate) -> LinearMechanism:
+        """The mechanism for a solved fit, which can also score the levels that it never saw."""
+        coefficients = average_unseen_levels(self.design, moments, estimate.coefficients)
+        probability = self.logit and not self.margin
+        return LinearMechanism(
+            f"fitted to {name}", self.design, coefficients, self.offsets, probability=probability
+        )
 
 
-def _alike(one: Floats, other: Floats, moments: Sequence[Moments]) -> bool:
-    """The factors stand for every snapshot's rows, so this compares all their predictions.
+def _columns_read(design: Design, offsets: Offsets) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(design.inputs + offsets.columns))
 
-    Their first rows hold the means. A large mean blurs only the last few digits of its own size.
+
+def _batches(frame: pd.DataFrame) -> list[pd.DataFrame]:
+    """The rows in pieces that are small enough to hold every term's effect on each."""
+    if len(frame) <= _ROWS_SCORED_AT_ONCE:
+        return [frame]
+    starts = range(0, len(frame), _ROWS_SCORED_AT_ONCE)
+    return [frame.iloc[start : start + _ROWS_SCORED_AT_ONCE] for start in starts]
+
+
+def _latest_twin(
+    mechanism: LinearMechanism, earlier: Sequence[LinearMechanism], all_moments: Sequence[Moments]
+) -> LinearMechanism | None:
+    """The last of the earlier mechanisms that equals this one within rounding, if any does."""
+    for candidate in reversed(earlier):
+        if _predict_alike(candidate.coefficients, mechanism.coefficients, all_moments):
+            return candidate
+    return None
+
+
+def _predict_alike(first: Floats, second: Floats, all_moments: Sequence[Moments]) -> bool:
+    """Whether two sets of coefficients predict the same for every snapshot, within rounding.
+
+    The moments stand for all the rows, so this compares all their predictions.
     """
-    gap = allowed = 0.0
-    for factor in (own.factor for own in moments):
-        sizes = abs(factor[:, :-1]) @ abs(one)
-        spread = np.linalg.norm(sizes[1:]) + np.linalg.norm(factor[1:, -1])
-        gap += float(np.linalg.norm(factor[:, :-1] @ (one - other)))
-        allowed += 1e-12 * spread + 4e-15 * sizes[0]
+    gap = 0.0
+    allowed = 0.0
+    for moments in all_moments:
+        gap += float(np.linalg.norm(moments.predictors @ (first - second)))
+        # Rounding grows with the size of what is added up. The first of the reduced rows stands for
+        # the means, and the others for the deviations from them. The mean gets a much smaller
+        # allowance, or a large constant in the target would hide a real change.
+        sizes = abs(moments.predictors) @ abs(first)
+        size_of_mean = sizes[0]
+        target_spread = np.linalg.norm(moments.reduced(centred=True).y)
+        spread = np.linalg.norm(sizes[1:]) + target_spread
+        allowed += _ROUNDING_OF_SPREAD * spread + _ROUNDING_OF_MEAN * size_of_mean
     return gap <= allowed

@@ -6,83 +6,192 @@ exactly a refit. The statistic is the mean squared gap between the two fits' pre
 its null distribution comes from flipping the sign of each unit's residuals.
 
 Units are hashed into a fixed number of clusters that flip together. That keeps the test
-valid, its cost independent of the number of units, and its parts mergeable across workers.
+valid, its cost independent of the number of units, and its sums mergeable across workers.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from unitdelta.arrays import Floats
 from unitdelta.mechanisms.fitting.base import Training, TrainingRows
-from unitdelta.mechanisms.fitting.least_squares import System, common_scale
+from unitdelta.mechanisms.fitting.design import Design
+from unitdelta.mechanisms.fitting.design_matrix import blocks
+from unitdelta.mechanisms.fitting.least_squares import LeastSquares, common_scale
 from unitdelta.mechanisms.fitting.linear import LinearFitter
-from unitdelta.mechanisms.fitting.moments import Moments, blocks
-from unitdelta.snapshots.partitions import Partitions
+from unitdelta.mechanisms.fitting.moments import Moments
+from unitdelta.snapshots.partitions import Partition, Partitions
 from unitdelta.solvers.heads import expit
 
 _REPLICATES = 9_999
+_REPLICATES_AT_ONCE = 1000
 _CLUSTERS = 4096
+_TIE = 1e-9  # a replicate that is this close to the observed statistic, relatively, reaches it
+# Where Chernoff's bound is tried, as the share that is left of its parameter's range.
+_CHERNOFF_GRID = np.geomspace(1e-6, 1, 200)
+
+
+class _Scores(NamedTuple):
+    """What one snapshot's rows say against the fit to both snapshots together.
+
+    A row's score is its residual times its [1 | X]. Units are hashed into clusters, and their
+    scores are summed by cluster. It merges field by field.
+    """
+
+    by_cluster: Floats  # (clusters, coefficients): the sums of residual × [1 | X]
+    information: Moments | None  # a logit's, at the pooled fit; for OLS it is the rows' moments
 
 
 def mechanism_p_value(
     fitter: LinearFitter, data: Partitions, trainings: Sequence[Training], seed: int
 ) -> float:
+    """The chance of two fits as far apart as these, if both snapshots had one mechanism.
+
+    `trainings` are the background's and the foreground's.
+
+    This is a wild cluster bootstrap. Units are hashed into clusters, whose residuals from the fit
+    to both snapshots pull each snapshot's fit away from that one. The statistic is the sum of the
+    squared gaps between the two fits' predictions. Each replicate flips the sign of every cluster's
+    residuals at random, and computes it again.
+    """
+    intercept = fitter.design.intercept
     moments = fitter.moments(data, trainings)
-    scale = common_scale(moments, fitter.design.intercept)
-    if fitter.logit:
-        both = replace(trainings[0], places=trainings[0].places + trainings[1].places)
-        coefficients = fitter.logistic(data, both, scale).coefficients
-    else:
-        coefficients = fitter.ordinary(moments[0].merge(moments[1]), scale).coefficients
-    found = data.gather(
-        lambda part: [_scores(fitter, coefficients, *t.rows(part)) for t in trainings]
-    )
-    information = [own or plain for (_, own), plain in zip(found, moments, strict=True)]
-    systems = [System.of(own, scale, fitter.design.intercept) for own in information]
-    roots, pooled = [system.root() for system in systems], information[0].merge(information[1])
-    bg, fg = (scores @ root @ root.T for (scores, _), root in zip(found, roots, strict=True))
-    steps = (fg - bg)[(bg != 0).any(axis=1) | (fg != 0).any(axis=1)]
-    gaps = steps @ pooled.factor[:, :-1].T
-    # Fitting leaves the residuals, and so the flips, too small by this much.
-    shrinkage = 1 - max(system.rank for system in systems) / pooled.rows
+    scale = common_scale(moments, intercept=intercept)
+    coefficients = _pooled_coefficients(fitter, data, trainings, moments, scale)
+
+    def scores_in(partition: Partition) -> list[_Scores]:
+        return [_scores(fitter, coefficients, training, partition) for training in trainings]
+
+    bg_scores, fg_scores = data.gather(scores_in)
+    bg_moments, fg_moments = moments
+    bg_problem = LeastSquares.of(bg_scores.information or bg_moments, scale, intercept=intercept)
+    fg_problem = LeastSquares.of(fg_scores.information or fg_moments, scale, intercept=intercept)
+    pooled = bg_problem.moments.merge(fg_problem.moments)
+    gaps = _prediction_gaps(_moves(bg_scores, bg_problem), _moves(fg_scores, fg_problem), pooled)
+
+    # Fitted residuals are smaller than the true noise, and so are the replicates' statistics. The
+    # observed one is shrunk alike, to keep the comparison fair.
+    shrinkage = 1 - max(bg_problem.rank, fg_problem.rank) / pooled.rows
     observed = shrinkage * (gaps.sum(axis=0) ** 2).sum()
-    rng, exceeded = np.random.default_rng(seed), 0
-    for first in range(0, _REPLICATES, 1000):
-        signs = rng.integers(0, 2, (min(1000, _REPLICATES - first), len(gaps)), dtype=np.int8)
-        flipped = (2.0 * signs - 1) @ gaps
-        exceeded += int(((flipped**2).sum(axis=1) >= observed * (1 - 1e-9)).sum())
-    counted = (1 + exceeded) / (1 + _REPLICATES)
-    return counted if exceeded else min(counted, _tail_bound(gaps, observed))
+    reached = _count_flips_that_reach(observed, gaps, seed)
+    p_value = (1 + reached) / (1 + _REPLICATES)
+    if reached:
+        return p_value
+    # No replicate was as large, so the count cannot tell how small p is. A bound may.
+    return min(p_value, _tail_bound(gaps, observed))
+
+
+def _pooled_coefficients(
+    fitter: LinearFitter,
+    data: Partitions,
+    trainings: Sequence[Training],
+    moments: Sequence[Moments],
+    scale: Floats,
+) -> Floats:
+    """Fit the two trainings' rows together."""
+    if fitter.logit:
+        bg, fg = trainings
+        both = replace(bg, snapshot_positions=bg.snapshot_positions + fg.snapshot_positions)
+        return fitter.logistic(data, both, scale).coefficients
+    bg_moments, fg_moments = moments
+    return fitter.ordinary(bg_moments.merge(fg_moments), scale).coefficients
 
 
 def _scores(
-    fitter: LinearFitter, coefficients: Floats, rows: TrainingRows
-) -> tuple[Floats, Moments | None]:
-    """Each cluster's sum of residual × [1 | X], and a logit's information at the pooled fit."""
+    fitter: LinearFitter, coefficients: Floats, training: Training, partition: Partition
+) -> _Scores:
+    """Sum residual × [1 | X] by cluster, for one snapshot's rows in a partition.
+
+    The residuals are those from `coefficients`, the fit to both snapshots together.
+    """
+    (rows,) = training.rows(partition)
+    predicted = fitter.margins(rows, coefficients)
+    if fitter.logit:
+        predicted = expit(predicted)
+    weights = rows.counts
+    if weights is None:
+        weights = np.ones(len(predicted))
+    residuals = weights * (rows.target - predicted)
+    by_cluster = _sum_by_cluster(fitter.design, rows, residuals)
+    if not fitter.logit:
+        return _Scores(by_cluster, None)
+    # A logit's row sways the coefficients in proportion to p(1 - p), so its moments are taken again
+    # with those weights.
+    variances = weights * predicted * (1 - predicted)
+    return _Scores(by_cluster, Moments.of(fitter.design, rows.frame, residuals, variances))
+
+
+def _sum_by_cluster(design: Design, rows: TrainingRows, residuals: Floats) -> Floats:
+    """Each cluster's sum of residual × [1 | X], as (clusters, coefficients).
+
+    A unit's cluster follows from its key, so it is the same in both snapshots.
+    """
     from scipy.sparse import csr_matrix
 
-    fitted = fitter.margins(rows, coefficients)
-    fitted = expit(fitted) if fitter.logit else fitted
-    weights = np.ones(len(fitted)) if rows.counts is None else rows.counts
-    residuals, scores = weights * (rows.target - fitted), np.zeros((_CLUSTERS, len(coefficients)))
-    for block, matrix, usable in blocks(fitter.design, rows.frame, residuals):
-        clusters = (rows.snapshot.keys[block][usable] % _CLUSTERS).astype(np.int64)
-        entries = residuals[block][usable], (clusters, np.arange(len(usable)))
-        sums = csr_matrix(entries, (_CLUSTERS, len(usable))) @ matrix[:, :-1]
-        scores += sums if isinstance(sums, np.ndarray) else sums.toarray()
-    if not fitter.logit:
-        return scores, None
-    return scores, Moments.of(fitter.design, rows.frame, residuals, weights * fitted * (1 - fitted))
+    totals = np.zeros((_CLUSTERS, design.width + 1))
+    for block in blocks(design, rows.frame, residuals):
+        row_count = len(block.usable)
+        clusters = (block.select(rows.snapshot.keys) % _CLUSTERS).astype(np.int64)
+        cells = (clusters, np.arange(row_count))
+        # (clusters, rows), with each row's residual in its own cluster and 0 elsewhere.
+        residuals_by_cluster = csr_matrix((block.select(residuals), cells), (_CLUSTERS, row_count))
+        predictors = block.matrix[:, :-1]  # [1 | X], without the last column's residuals
+        sums = residuals_by_cluster @ predictors
+        totals += sums if isinstance(sums, np.ndarray) else sums.toarray()
+    return totals
+
+
+def _moves(scores: _Scores, problem: LeastSquares) -> Floats:
+    """How far each cluster moves a snapshot's fit from the pooled one: (clusters, coefficients)."""
+    root = problem.inverse_root()
+    return scores.by_cluster @ root @ root.T
+
+
+def _prediction_gaps(bg_moves: Floats, fg_moves: Floats, pooled: Moments) -> Floats:
+    """What each cluster adds to the gap between the two fits' predictions.
+
+    The moves are (clusters, coefficients). The predictions are for the few reduced rows by which
+    `pooled` stands for all real ones. So the result is (clusters, reduced rows), without the
+    clusters that move neither fit.
+    """
+    moves_a_fit = (bg_moves != 0).any(axis=1) | (fg_moves != 0).any(axis=1)
+    coefficient_gaps = (fg_moves - bg_moves)[moves_a_fit]
+    return coefficient_gaps @ pooled.predictors.T
+
+
+def _count_flips_that_reach(observed: float, gaps: Floats, seed: int) -> int:
+    """Count the replicates, each with a random sign per cluster, whose statistic is as large.
+
+    `gaps` (clusters, reduced rows) is what each cluster adds to the gap between two fits. The
+    statistic is the sum of the squares of their signed total, and is compared with `observed`.
+    """
+    rng = np.random.default_rng(seed)
+    threshold = observed * (1 - _TIE)
+    reached = 0
+    for first in range(0, _REPLICATES, _REPLICATES_AT_ONCE):
+        replicates = min(_REPLICATES_AT_ONCE, _REPLICATES - first)
+        coins = rng.integers(0, 2, (replicates, len(gaps)), dtype=np.int8)
+        flipped_gaps = (2.0 * coins - 1) @ gaps  # a coin of 0 or 1 is a sign of -1 or 1
+        statistics = (flipped_gaps**2).sum(axis=1)
+        reached += int((statistics >= threshold).sum())
+    return reached
 
 
 def _tail_bound(gaps: Floats, observed: float) -> float:
-    """Chernoff's bound on the flips' tail, so that a rule on a very small p can hold.
+    """An upper bound on the chance that random signs give a statistic as large as `observed`.
 
-    Random signs have lighter tails than Gaussian weights, whose generating function is known.
+    It lets p be smaller than 1 / replicates, as a --fail-if rule may need. `gaps` is (clusters,
+    reduced rows), and the statistic is the sum of the squares of their signed total.
+
+    This is Chernoff's bound. Random signs have lighter tails than Gaussian weights, whose
+    generating function is known. With λ the eigenvalues of gapsᵀ gaps, every t from 0 up to 1 / (2
+    max λ) gives the bound exp(-t × observed - Σ log(1 - 2 t λ) / 2). The least on a grid of t is
+    taken.
     """
-    spread = np.linalg.svd(gaps, compute_uv=False) ** 2
-    slopes = (1 - np.geomspace(1e-6, 1, 200)) / (2 * spread[0])
-    exponents = -slopes * observed - np.log1p(-2 * np.outer(slopes, spread)).sum(axis=1) / 2
-    return float(np.exp(exponents.min()))
+    eigenvalues = np.linalg.svd(gaps, compute_uv=False) ** 2  # the largest first
+    t = (1 - _CHERNOFF_GRID) / (2 * eigenvalues[0])
+    log_terms = np.log1p(-2 * np.outer(t, eigenvalues))
+    log_bounds = -t * observed - log_terms.sum(axis=1) / 2
+    return float(np.exp(log_bounds.min()))

@@ -1,9 +1,9 @@
-"""One module per model library, imported only when a user's model comes from it."""
+"""One adapter per model library, imported only when a user's model comes from that library."""
 
 import importlib
-from typing import Any
 
 from unitdelta.mechanisms.libraries.estimator import Estimator
+from unitdelta.mechanisms.libraries.type_aliases import UserModel
 
 # The package that defines a model's class, and the module here whose `adapt` reads it.
 _ADAPTERS = {
@@ -20,21 +20,44 @@ _ADAPTERS = {
     "onnxruntime": "onnx_models",
     "sklearn": "sklearn_models",
 }
+_SIGNS_OF_SKLEARN_STYLE = ("feature_names_in_", "feature_names_", "predict_proba")
 
 
-_NAME_LISTS = ("feature_names_in_", "feature_names_")
+def adapt(model: UserModel) -> Estimator | None:
+    """Wrap a model in its library's adapter.
 
-
-def adapt(model: Any) -> Estimator | None:
-    """None for an object that belongs to no library and does not follow scikit-learn's style."""
-    packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
-    own = type(model).__module__.partition(".")[0]
-    if type(model).__module__ == f"{__name__}.mlflow_models":
-        own = "mlflow"
-    if own not in _ADAPTERS and hasattr(model, "predict"):
-        # A user's subclass may predict in its own way, so it is only ever called.
-        styled = packages & set(_ADAPTERS) or any(hasattr(model, name) for name in _NAME_LISTS)
-        own = "sklearn" if styled or hasattr(model, "predict_proba") else own
-    if own not in _ADAPTERS:
+    Returns None for an object that belongs to no library and does not follow scikit-learn's style.
+    """
+    library = _library_of(model)
+    if library is None:
         return None
-    return importlib.import_module(f"{__name__}.{_ADAPTERS[own]}").adapt(model)
+    adapter = importlib.import_module(f"{__name__}.{_ADAPTERS[library]}")
+    return adapter.adapt(model)
+
+
+def package_of(model_class: type) -> str:
+    """The top-level package that defines a class."""
+    return model_class.__module__.partition(".")[0]
+
+
+def _library_of(model: UserModel) -> str | None:
+    """The key in `_ADAPTERS` of the adapter that reads this model, if there is one."""
+    # `mlflow_models.load` wraps a library's model in a class of its own, with its signature.
+    if type(model).__module__ == f"{__name__}.mlflow_models":
+        return "mlflow"
+    package = package_of(type(model))
+    if package in _ADAPTERS:
+        return package
+    # A user's subclass may predict in its own way. scikit-learn's adapter only ever calls it.
+    if _follows_sklearn_style(model):
+        return "sklearn"
+    return None
+
+
+def _follows_sklearn_style(model: UserModel) -> bool:
+    """Whether it can predict, and inherits from a library's class or resembles an estimator."""
+    if not hasattr(model, "predict"):
+        return False
+    if any(package_of(ancestor) in _ADAPTERS for ancestor in type(model).__mro__):
+        return True
+    return any(hasattr(model, attribute) for attribute in _SIGNS_OF_SKLEARN_STYLE)

@@ -1,82 +1,142 @@
 """glum's generalised linear models, with or without a formula."""
 
-from typing import Any
+from __future__ import annotations
+
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from unitdelta.arrays import Floats
-from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms.fitting.formula import plain_column
 from unitdelta.mechanisms.libraries.anatomy import Linear
-from unitdelta.mechanisms.libraries.estimator import Estimator, numeric_matrix, real_names
-from unitdelta.mechanisms.libraries.spellings import levels_of, spelled
+from unitdelta.mechanisms.libraries.estimator import Estimator, not_fitted, real_names
+from unitdelta.mechanisms.libraries.matrices import numeric_matrix
+from unitdelta.mechanisms.libraries.spelled_levels import levels_of, spelled
+from unitdelta.mechanisms.libraries.type_aliases import Levels, Lineage, Matrix, Rows
 from unitdelta.mechanisms.output import Output
 from unitdelta.solvers.heads import Curve
 
+if TYPE_CHECKING:
+    from formulaic import ModelSpec
+    from glum import GeneralizedLinearRegressor
+
+_PLACEHOLDER = "_col_{}"  # glum's name for a column of a bare array
+
 
 class Glum(Estimator):
-    """Its feature_names_ are the design's columns; the inputs are what those are made from."""
+    """A generalised linear model.
 
-    def __init__(self, model: Any) -> None:
+    Its `feature_names_` are the design's columns. The inputs are what those are made from.
+    """
+
+    def __init__(self, model: GeneralizedLinearRegressor) -> None:
         self.model = model
         link = type(model.link_instance).__name__.removesuffix("Link").lower()
         self.link = link if link in ("identity", "log", "logit") else "other"
-        terms = getattr(model, "term_names_", None) or [
-            f"_col_{n}" for n in range(len(model.coef_))
-        ]
-        if spec := getattr(model, "X_model_spec_", None):
-            read = {
-                str(t): sorted(v & spec.required_variables) for t, v in spec.term_variables.items()
-            }
-            self.sources = [list(map(str, read[term])) for term in terms]
-        else:
-            self.sources = [[term] for term in terms]
-        inputs = list(dict.fromkeys(name for own in self.sources for name in own))
-        self.inputs, self.width = inputs, len(inputs)
-        self.names = real_names(inputs, "_col_{}")
-        known = getattr(model, "categorical_levels_", None) or {}
-        self.levels = {inputs.index(n): tuple(known[n]) for n in known if n in inputs}
-        self.categories = frozenset(self.levels)
-        self.spellings = _spellings(spec) if spec else {}
-        self.levels |= {inputs.index(n): levels_of(own) for n, own in self.spellings.items()}
+        spec = getattr(model, "X_model_spec_", None)  # only a model with a formula has one
+        self.sources = _inputs_per_coefficient(model, spec)
+        self.inputs = _distinct_names(self.sources)
+        self.width = len(self.inputs)
+        self.names = real_names(self.inputs, _PLACEHOLDER)
 
-    def _spelled(self, X: Any) -> Any:
-        return X.assign(**{name: spelled(X[name], own) for name, own in self.spellings.items()})
+        levels = self._categorical_levels()
+        self.categories = frozenset(levels)
+        self.spellings = _formula_spellings(spec) if spec else {}
+        for name, spellings in self.spellings.items():
+            levels[self.inputs.index(name)] = levels_of(spellings)
+        self.levels = levels
+
+    def _categorical_levels(self) -> dict[int, Levels]:
+        """The levels of the inputs that were pandas Categoricals in training, by position."""
+        by_name = getattr(self.model, "categorical_levels_", None) or {}
+        return {
+            self.inputs.index(name): tuple(levels)
+            for name, levels in by_name.items()
+            if name in self.inputs
+        }
 
     @property
-    def inverse(self) -> Curve | None:
-        return super().inverse or Curve(self._mean)
+    def inverse_link(self) -> Curve | None:
+        return super().inverse_link or Curve(self._prediction_at)
 
-    def predict(self, X: Any, output: Output) -> Floats:
+    def predict(self, X: Rows, output: Output) -> Floats:
         X = self._spelled(X) if self.names else numeric_matrix(X)
         return self.model.linear_predictor(X) if output.margin else self.model.predict(X)
 
     def margin(self, output: Output) -> Linear:
         return Linear(self.model.coef_, float(self.model.intercept_))
 
-    def features(self, X: Any) -> Any:
+    def features(self, X: Rows) -> Matrix:
         if self.names is None:
             return super().features(X)
         return self.model._convert_from_df(self._spelled(X)).toarray()
 
-    def lineage(self) -> list[frozenset[int]]:
-        return [frozenset(map(self.inputs.index, own)) for own in self.sources]
+    def lineage(self) -> Lineage:
+        return [frozenset(map(self.inputs.index, names)) for names in self.sources]
 
-    def _mean(self, margin: Floats) -> Floats:
+    def _spelled(self, X: pd.DataFrame) -> pd.DataFrame:
+        """The rows, with levels as the text under which the formula knows them."""
+        columns = {name: spelled(X[name], known) for name, known in self.spellings.items()}
+        return X.assign(**columns)
+
+    def _prediction_at(self, margin: Floats) -> Floats:
+        """glum's own inverse of the link, for margins of any shape."""
         return self.model.link_instance.inverse(margin.ravel()).reshape(margin.shape)
 
 
-def _spellings(spec: Any) -> dict[str, list[str]]:
-    """The levels, which a formula keeps as text, of the columns that it uses in no other way."""
+def adapt(model: GeneralizedLinearRegressor) -> Estimator:
+    if not hasattr(model, "coef_"):
+        raise not_fitted()
+    return Glum(model)
+
+
+def _inputs_per_coefficient(
+    model: GeneralizedLinearRegressor, spec: ModelSpec | None
+) -> list[list[str]]:
+    """For each column of the design, the names of the inputs that it is made from.
+
+    `spec` describes the model's formula, and is None if it has none. Each term is then an input.
+    """
+    terms = getattr(model, "term_names_", None)
+    if not terms:
+        terms = [_PLACEHOLDER.format(position) for position in range(len(model.coef_))]
+    if not spec:
+        return [[term] for term in terms]
+    inputs_of_term = {}
+    for term, variables in spec.term_variables.items():
+        columns = sorted(variables & spec.required_variables)
+        inputs_of_term[str(term)] = list(map(str, columns))
+    return [inputs_of_term[term] for term in terms]
+
+
+def _distinct_names(name_lists: list[list[str]]) -> list[str]:
+    """Each name once, in order of first appearance."""
+    return list(dict.fromkeys(chain.from_iterable(name_lists)))
+
+
+def _formula_spellings(spec: ModelSpec) -> dict[str, list[str]]:
+    """By column, the levels of each column that the formula uses only as a category.
+
+    The formula keeps levels as text. A column is left out if any factor computes with it, as log(x)
+    does, since that factor needs the values themselves.
+    """
     spellings = {}
     for name in map(str, spec.required_variables):
-        uses = [str(factor) for factor, read in spec.factor_variables.items() if name in read]
-        found = [spec.encoder_state.get(use, (None, {}))[1].get("categories") for use in uses]
-        are_text = (own is not None and all(isinstance(n, str) for n in own) for own in found)
-        if uses and all(plain_column(use, [name]) for use in uses) and all(are_text):
-            spellings[name] = list(found[0])
+        factors = [str(factor) for factor, read in spec.factor_variables.items() if name in read]
+        if not factors or not all(plain_column(factor, [name]) for factor in factors):
+            continue
+        level_lists = [_text_levels_of(spec, factor) for factor in factors]
+        first_levels = level_lists[0]
+        if first_levels is not None and None not in level_lists:
+            spellings[name] = first_levels
     return spellings
 
 
-def adapt(model: Any) -> Estimator:
-    if not hasattr(model, "coef_"):
-        raise UnitdeltaError("is not fitted.", "Call fit() before you save it.")
-    return Glum(model)
+def _text_levels_of(spec: ModelSpec, factor: str) -> list[str] | None:
+    """The levels of one of a formula's factors, or None unless it has them all as text."""
+    _, state = spec.encoder_state.get(factor, (None, {}))
+    levels = state.get("categories")
+    if levels is None or not all(isinstance(level, str) for level in levels):
+        return None
+    return list(levels)

@@ -1,11 +1,14 @@
-"""imbalanced-learn's pipelines. Their samplers act only in training."""
-
-from typing import Any
+"""imbalanced-learn's pipelines and ensembles, which predict as scikit-learn's do."""
 
 from unitdelta.mechanisms.libraries import sklearn_models
 from unitdelta.mechanisms.libraries.estimator import Estimator
+from unitdelta.mechanisms.libraries.sklearn_models.introspection import steps_without_samplers
+from unitdelta.mechanisms.libraries.sklearn_models.pipelines import adapt_steps
+from unitdelta.mechanisms.libraries.type_aliases import UserModel
 
 
-def adapt(model: Any) -> Estimator | None:
-    steps = [step for _, step in getattr(model, "steps", ()) if not hasattr(step, "fit_resample")]
-    return (sklearn_models.chained(steps) if steps else None) or sklearn_models.adapt(model)
+def adapt(model: UserModel) -> Estimator | None:
+    """Read a pipeline without its samplers, and anything else as scikit-learn's."""
+    steps = steps_without_samplers(model)
+    pipeline = adapt_steps(steps) if steps else None
+    return pipeline or sklearn_models.adapt(model)

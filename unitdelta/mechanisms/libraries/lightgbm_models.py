@@ -1,121 +1,166 @@
 """LightGBM boosters and their scikit-learn wrappers."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Floats, Ints
+from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms.base import Opaque, is_labels
-from unitdelta.mechanisms.levels import level_codes, spell_numbers
+from unitdelta.mechanisms.levels import UNSEEN, are_numbers_as_text, level_codes
+from unitdelta.mechanisms.libraries import lightgbm_text
 from unitdelta.mechanisms.libraries.anatomy import Trees
-from unitdelta.mechanisms.libraries.estimator import (
-    Estimator,
-    is_sparse,
-    numeric_matrix,
-    real_names,
-)
+from unitdelta.mechanisms.libraries.estimator import Estimator, real_names
+from unitdelta.mechanisms.libraries.matrices import numeric_matrix, stored_values
+from unitdelta.mechanisms.libraries.type_aliases import Levels, Matrix, Rows
 from unitdelta.mechanisms.output import Output
-from unitdelta.mechanisms.placing import Slot
-from unitdelta.solvers.forest import Forest, LevelSplit, Tree
+from unitdelta.solvers.forest import Forest
 from unitdelta.solvers.heads import Curve, sigmoid
 
+if TYPE_CHECKING:
+    from lightgbm import Booster, LGBMModel
+
+# By objective. Any other has the identity link.
 _LINKS = {
-    **dict.fromkeys(("binary", "cross_entropy", "multiclassova"), "logit"),
-    **dict.fromkeys(("poisson", "gamma", "tweedie"), "log"),
+    "binary": "logit",
+    "cross_entropy": "logit",
+    "multiclassova": "logit",
+    "poisson": "log",
+    "gamma": "log",
+    "tweedie": "log",
     "multiclass": "softmax",
     "cross_entropy_lambda": "other",
 }
-_ZERO = float(np.float32(1e-35))  # LightGBM reads anything smaller as 0
-_CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of decision_type; the next two hold the missing type
-_MISSING_NONE, _MISSING_ZERO = 0, 1
+_CLASSIFYING_OBJECTIVES = ("binary", "multiclass", "multiclassova")
+_LARGEST_ZERO = float(np.float32(1e-35))  # LightGBM reads anything smaller as 0
 
 
 class LightGBM(Estimator):
     """A booster, alone or in its wrapper."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Booster | LGBMModel) -> None:
         self.booster = getattr(model, "booster_", model)
-        text = self.booster.model_to_string()  # up to the best iteration, as predict goes
-        header = _fields(text.partition("\n\n")[0])
-        objective = header.get("objective", "custom").split()
-        self.groups = int(header["num_tree_per_iteration"])
-        # In random-forest mode the raw score is the trees' sum, but the link takes their mean.
-        self.divisor = text.count("\nTree=") // self.groups if "average_output" in header else 1
+        model_text = self.booster.model_to_string()  # up to the best iteration, as predict goes
+        header = lightgbm_text.read_header(model_text)
         self.names = real_names(self.booster.feature_name(), "Column_{}")
         self.width = self.booster.num_feature()
-        self.link = "other" if "sqrt" in objective else _LINKS.get(objective[0], "identity")
+
+        self.margin_count = int(header["num_tree_per_iteration"])
+        self.classes_share_margin = self.margin_count == 1
+        # In random-forest mode the raw score is the trees' sum, but the link takes their mean.
+        self.divisor = 1
+        if "average_output" in header:
+            self.divisor = lightgbm_text.count_trees(model_text) // self.margin_count
+        self._read_objective(header.get("objective", "custom"))
         if hasattr(model, "classes_"):
             self.classes = list(model.classes_)
-        elif objective[0] in ("binary", "multiclass", "multiclassova"):
-            self.classes = list(range(max(2, self.groups)))
-        self.margin_only = self.classes is not None and objective[0] not in _LINKS
+        elif self.objective in _CLASSIFYING_OBJECTIVES:
+            self.classes = list(range(max(2, self.margin_count)))
+
         self.level_lists = [tuple(levels) for levels in self.booster.pandas_categorical or []]
-        self.slots = _slots(header["feature_infos"]) if self.level_lists else []
+        self.slots = lightgbm_text.read_slots(header) if self.level_lists else []
         self.knows_all_its_text = not self.level_lists
-        self.objective, self.one_margin = objective, self.groups == 1
-        self.steepness = float(dict(o.split(":") for o in objective if ":" in o).get("sigmoid", 1))
-        if self.steepness != 1:
-            self.link = "other"  # the margin is then no log-odds
+
         # Only the wrapper passes these on when it predicts.
         settings = model.get_params() if model is not self.booster else {}
-        self.shortcuts = {k: v for k, v in settings.items() if k.startswith("pred_early_stop")}
+        self.early_stop_settings = {
+            name: value for name, value in settings.items() if name.startswith("pred_early_stop")
+        }
+
+    def _read_objective(self, description: str) -> None:
+        """Find the link, from a text such as "binary sigmoid:1" or "regression sqrt"."""
+        self.objective, *words = description.split()
+        settings = dict(word.split(":") for word in words if ":" in word)
+        self.steepness = float(settings.get("sigmoid", 1))
+        self.fits_square_root = "sqrt" in words
+        # With another steepness than 1, the margin is no log-odds.
+        if self.fits_square_root or self.steepness != 1:
+            self.link = "other"
+        else:
+            self.link = _LINKS.get(self.objective, "identity")
 
     @property
-    def text(self) -> frozenset[int]:
-        places = [slot.place for slot in self.slots if slot.by_level]
-        paired = zip(places, self.level_lists, strict=False)
-        sure = len(places) == len(self.level_lists)
-        return frozenset(place for place, levels in paired if sure and spell_numbers(levels))
+    def text_inputs(self) -> frozenset[int]:
+        """The inputs whose levels are text that a CSV reader would take for numbers, such as 007.
+
+        LightGBM does not say which input each list of levels belongs to. That is certain only if it
+        splits exactly as many inputs by level as it has lists. Otherwise none is returned.
+        """
+        positions = [slot.position for slot in self.slots if slot.by_level]
+        if len(positions) != len(self.level_lists):
+            return frozenset()
+        pairs = zip(positions, self.level_lists, strict=True)
+        return frozenset(position for position, levels in pairs if are_numbers_as_text(levels))
 
     @property
-    def inverse(self) -> Curve | None:
+    def inverse_link(self) -> Curve | None:
+        """The curve from the margin to the prediction, including those of unnamed links."""
         if self.steepness != 1:
             return Curve(sigmoid, self.steepness)
-        if "sqrt" in self.objective:
+        if self.fits_square_root:
             return Curve(_signed_square)
-        return Curve(_softplus) if self.objective[0] == "cross_entropy_lambda" else super().inverse
+        if self.objective == "cross_entropy_lambda":
+            return Curve(_softplus)
+        return super().inverse_link
 
-    def predict(self, X: Any, output: Output) -> Floats:
-        if self.margin_only and not output.margin:
+    def predict(self, X: Rows, output: Output) -> Floats:
+        """The chosen output, from the booster itself on one thread."""
+        lacks_probabilities = self.classes is not None and self.objective not in _LINKS
+        if lacks_probabilities and not output.margin:
             raise UnitdeltaError("A custom objective gives no probability.", "Use --scale margin.")
-        settings = {"raw_score": output.margin, "num_threads": 1, **self.shortcuts}
-        scores = self.booster.predict(self.features(X), **settings)
-        return output.pick(scores / self.divisor if output.margin else scores)
+        scores = self.booster.predict(
+            self.features(X), raw_score=output.margin, num_threads=1, **self.early_stop_settings
+        )
+        if output.margin:
+            scores = scores / self.divisor
+        return output.pick(scores)
 
-    def features(self, X: Any) -> Any:
-        levels = self._levels_in(X) if isinstance(X, pd.DataFrame) else {}
-
-        def code(place: int, column: pd.Series) -> Floats | None:
-            if place not in levels:
-                return None
-            codes = level_codes(column, levels[place])
-            return np.where(codes == -1, np.nan, codes)
-
-        matrix = numeric_matrix(X, code if levels else None)
-        values = matrix.data if is_sparse(matrix) else matrix
-        values[abs(values) <= _ZERO] = 0
+    def features(self, X: Rows) -> Matrix:
+        """The rows as LightGBM reads them: levels as their training codes, tiny numbers as 0."""
+        levels = self._levels_by_position(X) if isinstance(X, pd.DataFrame) else {}
+        coder = partial(_training_codes, levels) if levels else None
+        matrix = numeric_matrix(X, coder)
+        values = stored_values(matrix)
+        values[abs(values) <= _LARGEST_ZERO] = 0
         return matrix
 
+    def _levels_by_position(self, X: pd.DataFrame) -> dict[int, Levels]:
+        """Give the level lists to the Categoricals in order, which is LightGBM's own rule."""
+        columns = (column for _, column in X.items())
+        positions = [position for position, column in enumerate(columns) if is_labels(column)]
+        if self.level_lists and len(positions) != len(self.level_lists):
+            raise ValueError(f"it takes {len(self.level_lists)} Categoricals, not {len(positions)}")
+        return dict(zip(positions, self.level_lists, strict=False))
+
     def margin(self, output: Output) -> Trees:
-        if self.shortcuts.get("pred_early_stop"):
+        """The trees of the chosen margin. LightGBM keeps its constant in the first tree."""
+        if self.early_stop_settings.get("pred_early_stop"):
             raise Opaque("stops adding trees once it is sure of a row (pred_early_stop)")
-        group, sign = output.group(self.groups)
-        blocks = self.booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]
-        trees = [_tree(_fields(b), sign / self.divisor) for b in blocks[group :: self.groups]]
-        return Trees(Forest(tuple(trees), 0.0))
-
-    def _levels_in(self, X: pd.DataFrame) -> dict[int, tuple[Any, ...]]:
-        """LightGBM's own rule: the Categoricals take the lists in order."""
-        places = [place for place, (_, column) in enumerate(X.items()) if is_labels(column)]
-        if self.level_lists and len(places) != len(self.level_lists):
-            raise ValueError(f"it takes {len(self.level_lists)} Categoricals, not {len(places)}")
-        return dict(zip(places, self.level_lists, strict=False))
+        margin_position, sign = output.margin_and_sign(self.margin_count)
+        all_blocks = lightgbm_text.tree_blocks(self.booster.model_to_string())
+        # Each round adds one tree to every margin in turn.
+        blocks = all_blocks[margin_position :: self.margin_count]
+        trees = tuple(lightgbm_text.read_tree(block, sign / self.divisor) for block in blocks)
+        return Trees(Forest(trees, 0.0))
 
 
-def adapt(model: Any) -> Estimator:
+def adapt(model: Booster | LGBMModel) -> Estimator:
     return LightGBM(model)
+
+
+def _training_codes(
+    levels: Mapping[int, Levels], position: int, column: pd.Series
+) -> Floats | None:
+    """A categorical input's codes, with an unseen level as missing. None for a number."""
+    if position not in levels:
+        return None
+    codes = level_codes(column, levels[position])
+    return np.where(codes == UNSEEN, np.nan, codes)
 
 
 def _signed_square(margin: Floats) -> Floats:
@@ -124,57 +169,3 @@ def _signed_square(margin: Floats) -> Floats:
 
 def _softplus(margin: Floats) -> Floats:
     return np.logaddexp(0, margin)
-
-
-def _slots(infos: str) -> list[Slot]:
-    """Each entry is [least:most] for a number, its codes for a category, or none if unused."""
-    slots = []
-    for place, info in enumerate(infos.split()):
-        by_level = info[0] != "["
-        seen = [0.0] if info == "none" else list(map(float, info.strip("[]").split(":")))
-        seen = [value for value in seen if not by_level or value >= 0]
-        if seen and all(value >= 0 and value.is_integer() for value in seen):
-            slots.append(Slot(place, min(seen), max(seen), by_level and info != "none"))
-    return slots
-
-
-def _fields(block: str) -> dict[str, str]:
-    return {key: value for key, _, value in (line.partition("=") for line in block.splitlines())}
-
-
-def _tree(fields: dict[str, str], weight: float) -> Tree:
-    if fields.get("is_linear") == "1":
-        raise Opaque("has linear trees, whose leaves are not constants")
-
-    def numbers(key: str, kind: type = np.int64) -> Any:
-        return np.array(fields.get(key, "").split(), dtype=kind)
-
-    leaves, kinds = numbers("leaf_value", float), numbers("decision_type")
-    threshold, missing = numbers("threshold", float), kinds >> 2 & 3
-    categorical = kinds & _CATEGORICAL > 0
-
-    def padded(values: Any, fill: Any = 0) -> Any:
-        """LightGBM numbers its splits and leaves apart; here the leaves follow the splits."""
-        return np.concatenate([values, np.full(len(leaves), fill, dtype=values.dtype)])
-
-    def children(key: str) -> Ints:
-        return padded(np.where(numbers(key) < 0, len(kinds) + ~numbers(key), numbers(key)), -1)
-
-    bounds, words = numbers("cat_boundaries"), numbers("cat_threshold").astype("<u4")
-    level_splits = {}
-    for node in np.flatnonzero(categorical).tolist():
-        start, end = bounds[int(threshold[node]) :][:2]
-        bits = np.unpackbits(words[start:end].view(np.uint8), bitorder="little")
-        level_splits[node] = LevelSplit(tuple(np.flatnonzero(bits).tolist()), go_left=True)
-    # Without a missing type NaN counts as 0. At a level split it always goes right.
-    missing_left = np.where(missing == _MISSING_NONE, threshold >= 0, kinds & _DEFAULT_LEFT > 0)
-    return Tree(
-        left=children("left_child"),
-        right=children("right_child"),
-        feature=padded(numbers("split_feature")),
-        threshold=padded(threshold),
-        missing_left=padded(missing_left & ~categorical),
-        value=weight * np.concatenate([np.zeros(len(kinds)), leaves]),
-        level_splits=level_splits,
-        zero_is_missing=padded((missing == _MISSING_ZERO) & ~categorical),
-    )

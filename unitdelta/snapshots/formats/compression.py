@@ -40,6 +40,7 @@ def contents(path: Path, size: int | None = None) -> bytes:
 
 
 def _unpacked(path: Path, file: IO[bytes]) -> IO[bytes]:
+    """Wrap the open file in the decompressor that its name asks for, if any."""
     ending = path.suffix.lower()
     if ending == ".zip":
         archive = zipfile.ZipFile(file)
@@ -52,8 +53,9 @@ def _unpacked(path: Path, file: IO[bytes]) -> IO[bytes]:
 
 
 def _only_member(path: Path, archive: zipfile.ZipFile) -> str:
-    """macOS adds hidden files of its own to an archive."""
+    """Name the one file in a zip archive. Any other number of files is an error."""
     files = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
+    # macOS adds hidden files of its own to an archive.
     files = [name for name in files if not PurePath(name).name.startswith(".")]
     if len(files) != 1:
         raise UnitdeltaError(
@@ -65,6 +67,7 @@ def _only_member(path: Path, archive: zipfile.ZipFile) -> str:
 
 @contextlib.contextmanager
 def _unpacking(path: Path) -> Iterator[None]:
+    """Within this block, report a decompressor's error as a file that is damaged or misnamed."""
     try:
         yield
     except (UnitdeltaError, MemoryError):

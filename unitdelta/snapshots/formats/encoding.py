@@ -14,10 +14,12 @@ def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
         text = _decoded_as(encoding, data, name)
     else:
         text = _decoded(data, name)
-    return data if len(text) == len(data) and data.isascii() else text.encode()
+    is_plain_ascii = len(text) == len(data) and data.isascii()
+    return data if is_plain_ascii else text.encode()  # which spares most files a copy
 
 
 def _decoded_as(encoding: str, data: bytes, name: str) -> str:
+    """Decode the text in the encoding that the user named."""
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
@@ -27,10 +29,14 @@ def _decoded_as(encoding: str, data: bytes, name: str) -> str:
 
 
 def _decoded(data: bytes, name: str) -> str:
-    # With no text to weigh, validity decides. Weighed, cp1252 can beat valid UTF-8.
+    """Decode the text in whichever of the usual encodings fits it."""
+    # These settings give the library next to no text to judge for plausibility, so it goes by which
+    # encoding decodes without error. Judged on their text, some valid UTF-8 files would be read as
+    # cp1252.
     match = charset_normalizer.from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=100, steps=1, chunk_size=1
     ).best()
+    # A NUL character gives away a binary file that happens to decode.
     if match is None or "\0" in str(match)[:_CHECKED_CHARACTERS]:
         raise UnitdeltaError(
             f"{name} is neither Parquet nor text in UTF-8, UTF-16 or cp1252.",

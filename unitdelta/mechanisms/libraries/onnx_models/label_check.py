@@ -6,7 +6,6 @@ about a classifier's scores is believed until it has been seen on the run's rows
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from unitdelta.arrays import Floats, Ints
 from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.mechanisms.levels import level_codes
 from unitdelta.mechanisms.libraries.onnx_models.session import Session
+from unitdelta.mechanisms.libraries.type_aliases import Level
 
 _ROUNDING = 1e-4
 _STRETCHES = (1, -1, 3, -3)
@@ -36,17 +36,20 @@ class ClassScores:
     """How to get a score for each class from a graph's outputs."""
 
     outputs: Sequence[str]
-    classes: Sequence[Any]
+    classes: Sequence[Level]
     are_probabilities: bool  # if not, they are margins
-    sign: float = 1.0
+    sign: float = 1.0  # -1 if the graph's margins are the negatives of the classes' own
     disagrees: bool = False  # the labels contradict these scores, as an SVC's may
 
     def on(self, session: Session, rows: pd.DataFrame) -> Floats:
-        """An array of (rows, classes)."""
+        """Run the graph on these rows, and return each class's score as (rows, classes)."""
         return self.per_class(session.scores(rows, self.outputs))
 
     def per_class(self, scores: Floats) -> Floats:
-        """A graph with two classes may give the second one's score alone."""
+        """Turn the graph's scores, (rows, scores), into (rows, classes) with the right sign.
+
+        A graph with two classes may give the second one's score alone.
+        """
         if scores.shape[1] == 1:
             first = 1 - scores if self.are_probabilities else -scores
             scores = np.hstack([first, scores])
@@ -58,11 +61,13 @@ def checked_scores(
     rows: pd.DataFrame,
     label: Label | None,
     outputs: Sequence[str],
-    classes: Sequence[Any] | None,
+    classes: Sequence[Level] | None,
 ) -> ClassScores:
-    """The reading of the scores that the graph's labels bear out. Raises if there is none.
+    """Work out which score belongs to which class, by running the graph on these rows.
 
-    Without `classes`, they are numbered from 0.
+    `outputs` name the graph's scores. They are checked against the classes that it predicts in its
+    output `label`, if it has one, and it is an error if the two cannot be reconciled. Without
+    `classes`, the classes are numbered from 0.
     """
     rows = pd.concat([rows, session.rows_that_run(_stretched(rows))], ignore_index=True)
     scores = session.scores(rows, outputs)
@@ -76,22 +81,26 @@ def checked_scores(
         fault = f"It gives {counted(scores.shape[1], 'score')} for its {len(classes)} classes."
         raise UnitdeltaError(fault, _FIX)
     in_range = scores.min() >= -_ROUNDING and scores.max() <= 1 + _ROUNDING
-    reading = ClassScores(outputs, classes, are_probabilities=bool(in_range))
+    class_scores = ClassScores(outputs, classes, are_probabilities=bool(in_range))
     if label is None:
-        return reading
+        return class_scores
     (labels,) = session.run(rows[scored], [label.output])
     if label.is_position:
         labels = np.array(classes)[labels.astype(np.int64)]
-    return _borne_out(reading, scores, pd.Series(labels[:, 0]), label.may_disagree)
+    return _borne_out(class_scores, scores, pd.Series(labels[:, 0]), label.may_disagree)
 
 
 def _stretched(rows: pd.DataFrame) -> pd.DataFrame:
-    """Made-up rows around and beyond these, since the run's own may all be of one class."""
+    """Made-up rows around and beyond these, since the run's own may all be of one class.
+
+    Each column is drawn from its own values, independently of the others. Numbers are then
+    multiplied by a random factor, which may be negative.
+    """
     random = np.random.default_rng(0)
     picks = random.integers(len(rows), size=(rows.shape[1], 200))
     columns = {}
-    for (name, column), places in zip(rows.items(), picks, strict=True):
-        values = column.iloc[places].reset_index(drop=True)
+    for (name, column), picked_rows in zip(rows.items(), picks, strict=True):
+        values = column.iloc[picked_rows].reset_index(drop=True)
         if values.dtype.kind in "if":
             values = values * random.choice(_STRETCHES, len(values))
         columns[name] = values
@@ -99,27 +108,34 @@ def _stretched(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _borne_out(
-    reading: ClassScores, scores: Floats, labels: pd.Series, may_disagree: bool
+    class_scores: ClassScores, scores: Floats, labels: pd.Series, may_disagree: bool
 ) -> ClassScores:
-    seen = sorted(labels.unique().tolist())
-    if not (level_codes(labels, reading.classes) >= 0).all():
-        if len(seen) != len(reading.classes):
+    """Correct the classes and the sign in `class_scores` to agree with the predicted `labels`.
+
+    `scores` is what the graph gave for the same rows, as (rows, scores). It is an error if nothing
+    agrees, unless the scores are probabilities that `may_disagree`, as an SVC's may.
+    """
+    distinct_labels = sorted(labels.unique().tolist())
+    labels_are_known = (level_codes(labels, class_scores.classes) >= 0).all()
+    if not labels_are_known:
+        # The classes were guessed wrongly. The labels replace them, if there is one for each.
+        if len(distinct_labels) != len(class_scores.classes):
             raise UnitdeltaError(
-                f"It predicts {listing(seen)}, where its classes seem to be "
-                f"{listing(reading.classes)}.",
+                f"It predicts {listing(distinct_labels)}, where its classes seem to be "
+                f"{listing(class_scores.classes)}.",
                 _FIX,
             )
-        reading = replace(reading, classes=seen)
-    predicted = level_codes(labels, reading.classes).astype(np.int64)
-    candidates = [reading]
+        class_scores = replace(class_scores, classes=distinct_labels)
+    predicted = level_codes(labels, class_scores.classes).astype(np.int64)
+    candidates = [class_scores]
     # A calibrator can truly run against the label, so a probability is never turned round.
-    if len(reading.classes) == 2 and not reading.are_probabilities:
-        candidates.append(replace(reading, sign=-1.0))
+    if len(class_scores.classes) == 2 and not class_scores.are_probabilities:
+        candidates.append(replace(class_scores, sign=-1.0))
     for candidate in candidates:
         if _agrees(candidate, candidate.per_class(scores), predicted):
             return candidate
-    if may_disagree and reading.are_probabilities:
-        return replace(reading, disagrees=True)
+    if may_disagree and class_scores.are_probabilities:
+        return replace(class_scores, disagrees=True)
     raise UnitdeltaError(
         "Its scores disagree with the labels that it predicts, "
         "so it is unclear which score belongs to which class.",
@@ -127,11 +143,16 @@ def _borne_out(
     )
 
 
-def _agrees(reading: ClassScores, scores: Floats, predicted: Ints) -> bool:
-    """Whether each class's score speaks for that class, on the rows that are labelled with it."""
-    own_scores = scores[np.arange(len(scores)), predicted]
-    is_highest = own_scores >= scores.max(axis=1) - _ROUNDING
-    if len(reading.classes) > 2 and not reading.are_probabilities:
+def _agrees(class_scores: ClassScores, scores: Floats, predicted: Ints) -> bool:
+    """Whether the scores, (rows, classes), support the class `predicted` for each row.
+
+    `predicted` holds positions among the classes. Each class must have the highest score in most of
+    the rows that are labelled with it, or a higher mean score there than in the other rows.
+    """
+    score_of_label = scores[np.arange(len(scores)), predicted]
+    is_highest = score_of_label >= scores.max(axis=1) - _ROUNDING
+    # An SVM breaks a tie among its votes in another way than its margins do, so a few may differ.
+    if len(class_scores.classes) > 2 and not class_scores.are_probabilities:
         return bool(is_highest.mean() >= _LEAST_AGREEMENT)
     for column in np.unique(predicted):
         labelled = predicted == column

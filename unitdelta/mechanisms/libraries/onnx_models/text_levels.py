@@ -1,13 +1,18 @@
 """The levels that a graph's encoders know for each text column, and how they spell a gap."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from unitdelta.errors import optional
-from unitdelta.mechanisms.libraries.onnx_models.graph import Graph
+from unitdelta.mechanisms.libraries.onnx_models.node_graph import Graph
 from unitdelta.mechanisms.libraries.onnx_models.session import Session
+
+if TYPE_CHECKING:
+    from onnx import ModelProto, NodeProto
 
 _LEVEL_LISTS = ("cats_strings", "keys_strings")  # of a OneHotEncoder, and of a LabelEncoder
 
@@ -21,8 +26,11 @@ class TextColumn:
     is_certain: bool = True  # if not, the level None may be a real one
 
     @classmethod
-    def of(cls, level_lists: list[list[str]]) -> "TextColumn":
-        """A tensor of text cannot hold a gap, so the exporter names that level nan or None."""
+    def of(cls, level_lists: list[list[str]]) -> TextColumn:
+        """Describe a column from the levels of each encoder that it reaches.
+
+        A tensor of text cannot hold a missing value, so the exporter names that level nan or None.
+        """
         known = list(dict.fromkeys(level for levels in level_lists for level in levels))
         # scikit-learn sorts the real levels, and puts the missing one last.
         last_levels = [levels[-1] for levels in level_lists]
@@ -32,29 +40,29 @@ class TextColumn:
         return cls(tuple(known), missing, is_certain=not may_be_real)
 
 
-def text_levels(model: Any, session: Session) -> dict[int, TextColumn]:
-    """By the column's position.
+def text_levels(model: ModelProto, session: Session) -> dict[int, TextColumn]:
+    """The levels that the graph's encoders know for each text column, by the column's position.
 
     Columns are joined and split on their way to the encoders. So each is given a marker, and the
     part of the graph that comes before the encoders is run to see where each marker arrives.
     """
     encoders = [node for node in model.graph.node if _levels_of(node)]
-    if not encoders or not session.text_places:
+    if not encoders or not session.text_positions:
         return {}
-    markers = {place: f"(column {place})" for place in session.text_places}
-    row = [markers.get(place, 0) for place in range(session.width or 0)]
+    markers = {position: f"(column {position})" for position in session.text_positions}
+    row = [markers.get(position, 0) for position in range(session.width or 0)]
     tensors = list(dict.fromkeys(encoder.input[0] for encoder in encoders))
     front = _front_of(model, tensors)
     arrived = dict(zip(tensors, front.run(pd.DataFrame([row]), tensors), strict=True))
     columns = {}
-    for place, marker in markers.items():
+    for position, marker in markers.items():
         reached = [encoder for encoder in encoders if marker in arrived[encoder.input[0]]]
         if reached:
-            columns[place] = TextColumn.of(list(map(_levels_of, reached)))
+            columns[position] = TextColumn.of(list(map(_levels_of, reached)))
     return columns
 
 
-def _front_of(model: Any, tensors: list[str]) -> Session:
+def _front_of(model: ModelProto, tensors: list[str]) -> Session:
     """The graph, cut off at these tensors of text."""
     onnx = optional("onnx", "onnx")
     outputs = [
@@ -70,6 +78,7 @@ def _front_of(model: Any, tensors: list[str]) -> Session:
     return Session(front.SerializeToString())
 
 
-def _levels_of(node: Any) -> list[str]:
+def _levels_of(node: NodeProto) -> list[str]:
+    """The text levels that an encoder node lists. Empty for any other node."""
     lists = [attribute for attribute in node.attribute if attribute.name in _LEVEL_LISTS]
     return [level.decode() for attribute in lists for level in attribute.strings]

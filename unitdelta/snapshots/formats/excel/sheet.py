@@ -7,12 +7,17 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import filterfalse
-from typing import Any
+from typing import TYPE_CHECKING
 
 from unitdelta.errors import UnitdeltaError, listing, optional
-from unitdelta.snapshots.cells import SUBTOTAL, UNCALCULATED
 from unitdelta.snapshots.names import find
+from unitdelta.snapshots.text_cells import SUBTOTAL, UNCALCULATED
+
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+    from openpyxl.cell import Cell
+    from openpyxl.worksheet.cell_range import CellRange
+    from openpyxl.worksheet.worksheet import Worksheet
 
 # A formula that adds up a stretch of one column, such as SUM(B2:B4) or SUBTOTAL(9,B2:B4).
 _COLUMN_SUM = r"(?:SUM\(|SUBTOTAL\(\d+,)\$?(?P<column>[A-Z]+)\$?\d+:\$?(?P=column)\$?\d+\)"
@@ -21,15 +26,16 @@ _LONGEST_NOTES = 200  # rows
 
 @dataclass
 class Sheet:
-    """Rows and columns count from 0."""
+    """One sheet's cells as text. Rows and columns count from 0."""
 
     title: str
     rows: list[list[str]] = field(default_factory=list)
-    merged: list[Any] = field(default_factory=list)  # openpyxl's ranges, which count from 1
+    merged: list["CellRange"] = field(default_factory=list)  # these count from 1
     # Per column, the row and text of each cell that was typed as text and holds a . or a ,
     typed_marks: dict[int, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
 
     def cell(self, row: int, column: int) -> str:
+        """The cell's text, which is empty outside the stored rows."""
         is_stored = row < len(self.rows) and column < len(self.rows[row])
         return self.rows[row][column] if is_stored else ""
 
@@ -38,6 +44,7 @@ class Sheet:
         return [text for row, text in self.typed_marks[column] if row > header_row]
 
     def put(self, row: int, column: int, text: str) -> None:
+        """Set the cell's text, lengthening its row if need be."""
         cells = self.rows[row]
         cells += [""] * (column + 1 - len(cells))
         cells[column] = text
@@ -45,7 +52,10 @@ class Sheet:
 
 @dataclass(frozen=True)
 class _Features:
-    """What the workbook holds anywhere. Each costs a slower reading, so it is looked for first."""
+    """What the workbook holds in any of its sheets.
+
+    Each of these needs a slower way of reading, which is spared if the workbook does not have it.
+    """
 
     merged_cells: bool
     column_sums: bool
@@ -54,10 +64,11 @@ class _Features:
 
     @classmethod
     def of(cls, data: bytes) -> "_Features":
+        """Search the workbook's XML, without parsing it."""
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            names = archive.namelist()
-            settings = b"".join(archive.read(n) for n in names if n.startswith("xl/workbook"))
-            sheets = b"".join(archive.read(n) for n in names if n.startswith("xl/worksheets"))
+            settings = _joined_members(archive, "xl/workbook")
+            sheets = _joined_members(archive, "xl/worksheets")
+        # In the XML, a formula stands in <f>...</f> and its result in the <v>...</v> after it.
         return cls(
             merged_cells=b"mergeCell " in sheets,
             column_sums=re.search(b">" + _COLUMN_SUM.encode(), sheets) is not None,
@@ -65,37 +76,48 @@ class _Features:
         )
 
 
+def _joined_members(archive: zipfile.ZipFile, prefix: str) -> bytes:
+    """Join the contents of the archive's files whose names start so."""
+    names = [name for name in archive.namelist() if name.startswith(prefix)]
+    return b"".join(map(archive.read, names))
+
+
 def read_sheet(data: bytes, file_name: str, wanted: str | None) -> Sheet:
     """The sheet that is `wanted`, or else the only visible one that holds a table."""
-    optional("openpyxl", "excel")  # its absence comes before any fault of the file
+    # If openpyxl is not installed, say that before finding any fault with the file.
+    optional("openpyxl", "excel")
     features = _Features.of(data)
     # openpyxl's quick, read-only mode does not know the merged ranges.
     book = _load(data, read_only=not features.merged_cells, data_only=True)
     sheet = Sheet(_title(book, file_name, wanted))
     if features.merged_cells:
         sheet.merged = list(book[sheet.title].merged_cells.ranges)
-    valueless = set()
+    valueless = set()  # the (row, column) of each cell that may be a formula with no result
     for row, cells in enumerate(_rows(book[sheet.title])):
         sheet.rows.append([_text(cell.value) for cell in cells])
         for column, cell in enumerate(cells):
+            # Text with a point or a comma may show which decimal mark the author uses.
             if isinstance(cell.value, str) and ("." in cell.value or "," in cell.value):
                 sheet.typed_marks[column].append((row, cell.value.strip()))
-            elif _is_valueless(cell, features.stand_in_zeros):
+            elif _is_valueless(cell, stand_in_zeros=features.stand_in_zeros):
                 valueless.add((row, column))
     if valueless or features.column_sums:
         _mark_formulas(sheet, data, valueless)
     return sheet
 
 
-def _load(data: bytes, **settings: bool) -> Any:
+def _load(data: bytes, **settings: bool) -> "Workbook":
     return optional("openpyxl", "excel").load_workbook(io.BytesIO(data), **settings)
 
 
-def _title(book: Any, file_name: str, wanted: str | None) -> str:
+def _title(book: "Workbook", file_name: str, wanted: str | None) -> str:
+    """Find the title of the sheet to read. It is an error if that is not clear."""
     if wanted is None:
         visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         titles = [sheet.title for sheet in visible]
-        candidates = visible if len(visible) == 1 else list(filterfalse(_is_only_notes, visible))
+        candidates = visible
+        if len(visible) > 1:
+            candidates = [sheet for sheet in visible if not _is_only_notes(sheet)]
         title = candidates[0].title if len(candidates) == 1 else None
         fault = "has several sheets"
     else:
@@ -108,7 +130,7 @@ def _title(book: Any, file_name: str, wanted: str | None) -> str:
     return title
 
 
-def _is_only_notes(worksheet: Any) -> bool:
+def _is_only_notes(worksheet: "Worksheet") -> bool:
     """Whether the sheet is empty, or has only a few lines of text with nothing beside them."""
     for number, cells in enumerate(_rows(worksheet)):
         values = [cell.value for cell in cells if cell.value is not None]
@@ -118,18 +140,25 @@ def _is_only_notes(worksheet: Any) -> bool:
     return True
 
 
-def _rows(worksheet: Any) -> Iterator[Any]:
+def _rows(worksheet: "Worksheet") -> Iterator[tuple["Cell", ...]]:
+    """Iterate over all the rows that the sheet stores."""
     if worksheet.parent.read_only:
         worksheet.reset_dimensions()  # some writers state them wrongly
     return worksheet.iter_rows()
 
 
 def _mark_formulas(sheet: Sheet, data: bytes, valueless: set[tuple[int, int]]) -> None:
-    """Marks the cells that must not pass for data. They stop a run only if it reads them."""
+    """Put a marker in place of each formula that must not pass for data.
+
+    That is SUBTOTAL for a sum of cells in its own column, and UNCALCULATED for a formula that is
+    among the `valueless`: the (row, column) of cells with no saved result. A marker stops a run
+    only if that reads the column. `data` is the workbook, which is loaded again for its formulas.
+    """
     formulas = _load(data, read_only=True)[sheet.title]
     for row, cells in enumerate(_rows(formulas)):
         for column, cell in enumerate(cells):
-            if cell.data_type != "f":
+            is_formula = cell.data_type == "f"
+            if not is_formula:
                 continue
             summed = re.fullmatch(f"={_COLUMN_SUM}", str(cell.value))
             if summed and summed["column"] == cell.column_letter:
@@ -138,15 +167,27 @@ def _mark_formulas(sheet: Sheet, data: bytes, valueless: set[tuple[int, int]]) -
                 sheet.put(row, column, UNCALCULATED)
 
 
-def _is_valueless(cell: Any, stand_in_zeros: bool) -> bool:
-    """Stored, but perhaps with no value: a formula with no result, or a blank that has a style."""
+def _is_valueless(cell: "Cell", *, stand_in_zeros: bool) -> bool:
+    """Whether the cell is stored but may have no value.
+
+    It is then a formula with no result, or a blank that has a style. `stand_in_zeros` says that the
+    workbook's writer saved 0 for the results that it did not calculate.
+    """
     is_empty = cell.value is None or (stand_in_zeros and cell.value == 0)
-    return is_empty and cell.data_type == "n" and hasattr(cell, "row")
+    is_stored = hasattr(cell, "row")  # openpyxl fills the gaps in a row with cells that have none
+    # A formula whose result is empty text was calculated, and has another type than "n".
+    has_numeric_type = cell.data_type == "n"
+    return is_empty and has_numeric_type and is_stored
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
+    """Spell a cell's value as a CSV would have it."""
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, float):  # with a fourth decimal, 1.234 cannot be a thousand
-        return re.sub(r"\.\d{3}$", r"\g<0>0", repr(value).removesuffix(".0"))
+    if isinstance(value, float):
+        digits = repr(value).removesuffix(".0")
+        # This text is parsed again later, when 1.234 could be taken for 1234 with a thousands
+        # separator. Written as 1.2340, it is the same number and can be read in only one way.
+        has_three_decimals = re.search(r"\.\d{3}$", digits)
+        return f"{digits}0" if has_three_decimals else digits
     return "" if value is None else str(value).strip()

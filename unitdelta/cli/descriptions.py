@@ -1,0 +1,77 @@
+"""What the help says about each analysis, apart from its options."""
+
+from dataclasses import dataclass
+
+SNAPSHOT_FORMATS = "A snapshot is a CSV, Parquet, Excel, Feather, JSON Lines or Stata file."
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A positional argument. As for an option, -h shows the first sentence of its help."""
+
+    name: str
+    help: str
+    many: bool = False
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A command that reads snapshots and writes a run folder."""
+
+    name: str
+    question: str
+    usage: str  # what it needs, after its name
+    arguments: tuple[Argument, ...]
+    examples: tuple[str, ...]  # each after its name; -h shows the first
+
+
+_BACKGROUND = Argument("bg", "The earlier snapshot (background): a file, a row per unit.")
+
+_ATTRIBUTE = Analysis(
+    name="attribute",
+    question="Why did each unit's output change between two snapshots?",
+    usage="BG [FG]",
+    arguments=(
+        _BACKGROUND,
+        Argument(
+            "fg",
+            "The later snapshot (foreground). "
+            "Leave it out with --time, or to compare two models on BG.",
+        ),
+    ),
+    examples=(
+        "last.csv this.csv --id customer --target spend",
+        "customers.csv --bg-model live.joblib --fg-model new.joblib",
+    ),
+)
+_SERIES = Analysis(
+    name="series",
+    question="Why did each unit's output change from each snapshot to the next?",
+    usage="SNAPSHOTS...",
+    arguments=(
+        Argument("snapshots", "The files, earliest first, or one file with --time.", many=True),
+    ),
+    examples=("2023.csv 2024.csv 2025.csv", "panel.csv --time year --by region"),
+)
+_CAUSAL = Analysis(
+    name="causal",
+    question="At which variable of a causal graph did the change begin?",
+    usage="BG [FG] --graph FILE",
+    arguments=(
+        _BACKGROUND,
+        Argument("fg", "The later snapshot (foreground). Leave it out with --time."),
+    ),
+    examples=("last.csv this.csv --graph shop.dot", "last.csv this.csv --graph 'a -> b -> y'"),
+)
+_EXPLAIN = Analysis(
+    name="explain",
+    question="Why does each row's output differ from that of a population?",
+    usage="BG [FG]",
+    arguments=(
+        Argument("bg", "The population to compare with (background): a file."),
+        Argument("fg", "The rows to explain (foreground); by default, those of BG."),
+    ),
+    examples=("men.csv women.csv --target wage", "customers.csv --model live.joblib"),
+)
+
+ANALYSES = {analysis.name: analysis for analysis in (_ATTRIBUTE, _SERIES, _CAUSAL, _EXPLAIN)}

@@ -1,0 +1,1 @@
+"""The pieces that commands are put together from."""

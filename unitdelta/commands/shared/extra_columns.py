@@ -1,0 +1,75 @@
+"""What the options ask to be read, besides the ids, the inputs and the target."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from unitdelta.commands.shared.amount_columns import amounts_in
+from unitdelta.figures import figure_of
+from unitdelta.figures.base import AnyFigure
+from unitdelta.mechanisms.expression import parse_definition
+from unitdelta.mechanisms.roles import Roles
+from unitdelta.options import DerivedOptions, FindingOptions, Options
+from unitdelta.snapshots.column_choice import require
+from unitdelta.snapshots.names import find
+from unitdelta.snapshots.snapshot import Request
+from unitdelta.snapshots.source import Source
+
+
+def reserved_columns(options: Options, sources: Sequence[Source]) -> list[str]:
+    """The columns of --weight and --time, which are no inputs or ids unless named as such."""
+    named = {"--weight": figure_of(options).weight, "--time": options.periods.time}
+    return [require(name, sources, flag) for flag, name in named.items() if name]
+
+
+def with_extras(roles: Roles, options: Options, sources: Sequence[Source]) -> Roles:
+    """The roles, with the weight and the segments' columns added to what is read."""
+    figure = figure_of(options)
+    request = replace(
+        roles.request,
+        derived_from=_columns_behind(options.derived, sources[0].header),
+        # A fit cannot learn from a negative weight, and a mean of such weights may not exist.
+        signed_weights=figure.is_sum and options.models.loads,
+        # A segment's bridge includes the units that left. Only the background has their rows, so
+        # the --by columns must be read there too.
+        all_segments=figure.is_sum and figure.paired,
+    )
+    request = _with_weight(request, figure, options.derived, sources)
+    request = _with_segments(request, options.findings, sources)
+    return replace(roles, request=request)
+
+
+def _columns_behind(derived: DerivedOptions, header: Sequence[str]) -> tuple[str, ...]:
+    """The columns that --sum adds up or that a --define reads, as the header spells them."""
+    names = list(derived.sum)
+    for text in derived.define:
+        names += parse_definition(text).reads
+    columns = [find(name, header) for name in names]
+    return tuple(column for column in columns if column)
+
+
+def _with_weight(
+    request: Request, figure: AnyFigure, derived: DerivedOptions, sources: Sequence[Source]
+) -> Request:
+    """The request with the weight, and with the amounts that a weight of 0 would lose."""
+    if figure.weight is None:
+        return request
+    weight = require(figure.weight, sources, "--weight")
+    amounts = amounts_in(derived.sum, derived.define, weight, sources[0].header)
+    return replace(
+        request, weight=weight, as_numbers={*request.as_numbers, weight}, amounts=amounts
+    )
+
+
+def _with_segments(
+    request: Request, findings: FindingOptions, sources: Sequence[Source]
+) -> Request:
+    """The request with the --by columns.
+
+    A unit's segment is read from the foreground, so the first snapshot need not have them.
+    """
+    foregrounds = sources[1:]
+    columns = [require(name, foregrounds, "--by") for name in findings.by]
+    by = tuple(dict.fromkeys(columns))
+    # A segment's label is text, but ranges and rules need the numbers or dates behind it.
+    needs_typed_values = findings.bins or findings.hotspots
+    return replace(request, by=by, bins=findings.bins, typed_by=by if needs_typed_values else ())

@@ -1,0 +1,109 @@
+"""What every kind of figure can say about itself."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
+
+from unitdelta.arrays import Floats
+from unitdelta.figures.amounts import Amounts, Population, Sums
+from unitdelta.figures.weighting import EqualWeights, GivenWeights, UnitWeights
+from unitdelta.notes import Notes
+from unitdelta.snapshots.pairing import Pair
+from unitdelta.snapshots.weights import weights_of
+
+Tally = TypeVar("Tally")
+
+
+@dataclass(frozen=True)
+class Figure(ABC, Generic[Tally]):
+    """How rows add up to one number, and the *bridge* of steps from one snapshot's to the other's.
+
+    The bridge is found in two moves: `measure` sums up each chunk, and `bridge` turns the merged
+    sums into steps.
+    """
+
+    weight: str | None  # the column of weights
+    paired: bool  # each unit has a background row of its own; false in `explain`
+
+    noun: ClassVar[str]  # as in "effect on total"
+    # The figure is a plain sum of the units' amounts. So it has a ledger, each segment has a
+    # bridge of its own, and a weight may be negative.
+    is_sum: ClassVar[bool] = False
+    # The summary opens with the bridge over all rows, and not with the attributed units' mean.
+    leads_with_bridge: ClassVar[bool] = True
+    shift_step: ClassVar[str] = "mix"  # what the effect of one unit's change in weight is called
+
+    def weighted_by(self, column: str | None) -> Self:
+        """The same figure, with the weight's name as the snapshots spell it."""
+        return replace(self, weight=column)
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.weight is not None
+
+    def weights(self, pair: Pair) -> UnitWeights:
+        """The weights of these units."""
+        if self.weight is None:
+            return EqualWeights(len(pair))
+        bg = weights_of(pair.bg, self.weight) if self.paired else None
+        return GivenWeights(bg, weights_of(pair.fg, self.weight))
+
+    @property
+    def weight_columns(self) -> tuple[str, ...]:
+        """The columns that the weights take in the unit table."""
+        return ("weight_bg", "weight_fg") if self.is_weighted else ()
+
+    def steps(self, causes: Sequence[str]) -> list[str]:
+        """The names of the bridge's steps, with both its ends."""
+        stayed = [*self.weight_steps, *causes, "skipped"]
+        if self.paired:
+            return ["bg", "left", *stayed, "entered", "fg"]
+        # Rows that are not paired can neither leave nor enter.
+        return ["bg", *stayed, "fg"]
+
+    @property
+    @abstractmethod
+    def weight_steps(self) -> list[str]:
+        """The steps that are due to changes in the weights."""
+
+    @abstractmethod
+    def measure(self, amounts: Amounts) -> Tally:
+        """The sums over one chunk that the bridge needs."""
+
+    @abstractmethod
+    def bridge(
+        self, tally: Tally, causes: Sequence[str], population: Population | None, notes: Notes
+    ) -> dict[str, float]:
+        """The value of each step. `population` is given if the units are not paired."""
+
+    @abstractmethod
+    def effect_weights(self, amounts: Amounts) -> Floats:
+        """(2, units): the weights with which units that stayed act on the figure."""
+
+    @abstractmethod
+    def effect_terms(self, weights: Floats, values: Floats, whole: Sums) -> tuple[Floats, Floats]:
+        """Some units' weights and values, both (2, units), restated for their effect on the figure.
+
+        A unit's effect is then its weight × value in the foreground, less that in the background.
+        `whole` sums up all the units that stayed.
+        """
+
+    def effect_scale(self, whole: Sums, population: Population | None) -> float:
+        """What those effects are multiplied by, so that they add up to the bridge's steps."""
+        return 1.0
+
+    @abstractmethod
+    def title(self, output: str) -> str:
+        """The figure as the subject of a sentence: "The total of price × quantity"."""
+
+    @abstractmethod
+    def like_for_like(self, causes: Sequence[str]) -> tuple[list[str], str]:
+        """The steps that make up the like-for-like change, and what they are called together."""
+
+    def amount_name(self, output: str) -> str | None:
+        """What a unit's amount is, where the title leaves that open."""
+        return None
+
+
+AnyFigure: TypeAlias = Figure[Any]

@@ -1,0 +1,89 @@
+"""Everything that a run reports, a file for each. `base.py` says what a finding is.
+
+A row in `FINDINGS` is all that it takes for a finding to be measured, on one machine or a cluster,
+stored in run.json, offered to the gates, and shown in every view.
+"""
+
+from unitdelta.findings.base import Finding
+from unitdelta.findings.bridge import Bridge
+from unitdelta.findings.cause_table import CauseTable
+from unitdelta.findings.compared_models import ComparedModels
+from unitdelta.findings.counts import Counts
+from unitdelta.findings.crossings import Crossings
+from unitdelta.findings.curves import Curves
+from unitdelta.findings.defaults import Defaults
+from unitdelta.findings.exactness import Exactness
+from unitdelta.findings.figure_movers import FigureMovers
+from unitdelta.findings.first_to_last import FirstToLast
+from unitdelta.findings.fits import Fits
+from unitdelta.findings.hotspots.finding import Hotspots
+from unitdelta.findings.input_values import InputValues
+from unitdelta.findings.ledger import Ledger
+from unitdelta.findings.logged import Logged
+from unitdelta.findings.means import Means
+from unitdelta.findings.movers import Movers
+from unitdelta.findings.noise import Noise
+from unitdelta.findings.observed import Observed
+from unitdelta.findings.origins import Provenance
+from unitdelta.findings.reasons import Reasons
+from unitdelta.findings.reference_used import Reference
+from unitdelta.findings.segment_bridges import SegmentBridges
+from unitdelta.findings.segment_summaries import Segments
+from unitdelta.findings.shared.record_keys import refuse_shared_keys
+from unitdelta.findings.spread import Spread
+from unitdelta.findings.summary import Summary
+from unitdelta.findings.tails import Tails
+from unitdelta.findings.unit_table import UnitTable
+from unitdelta.findings.verdicts import Verdicts
+from unitdelta.options import Options
+
+# A meter may read the findings above its own. This is also the order of the unit table's columns,
+# of the facts, and of the sections within a topic.
+FINDINGS: tuple[type[Finding], ...] = (
+    UnitTable,
+    InputValues,
+    Counts,
+    Movers,
+    FigureMovers,
+    Summary,
+    Means,
+    Observed,
+    CauseTable,
+    FirstToLast,
+    Spread,
+    Segments,
+    Bridge,
+    SegmentBridges,
+    Ledger,
+    Curves,
+    Noise,
+    Crossings,
+    Reasons,
+    Hotspots,
+    Tails,
+    ComparedModels,
+    Logged,
+    Fits,
+    Reference,
+    Exactness,
+    Defaults,
+    Provenance,
+    Verdicts,
+)
+refuse_shared_keys(FINDINGS)
+
+
+def _table_files() -> tuple[str, ...]:
+    files = []
+    for finding in FINDINGS:
+        for table, formats in finding.tables.items():
+            files += [f"{table}.{suffix}" for suffix in formats]
+    return tuple(files)
+
+
+TABLE_FILES = _table_files()  # every name that a run's table can have
+
+
+def wanted_findings(options: Options) -> list[type[Finding]]:
+    """The findings that a run with these options has."""
+    return [finding for finding in FINDINGS if finding.wanted(options)]

@@ -1,0 +1,262 @@
+"""bridge.csv: the steps from the background's figure to the foreground's, over all rows."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.figures.base import AnyFigure
+from unitdelta.findings.base import CSV, Finding, GateValues, Meter, Statistic
+from unitdelta.findings.reference_used import population_of
+from unitdelta.findings.shared.chunk import Chunk
+from unitdelta.findings.shared.finished_run import FinishedRun, RecordedStep
+from unitdelta.findings.shared.largest import Largest, largest_positions
+from unitdelta.findings.shared.schema import Schema
+from unitdelta.findings.shared.step_results import StepResults
+from unitdelta.findings.shared.wording import (
+    end_labels,
+    movement,
+    output_name,
+    short_time,
+    step_label,
+)
+from unitdelta.merging import Mergeable
+from unitdelta.options import Options
+from unitdelta.sections.blocks import Section, Topic
+from unitdelta.sections.charts import Chart, Lines
+from unitdelta.sections.room import Room
+from unitdelta.sections.text import clipped, number, percent, safe, signed
+from unitdelta.sections.waterfall import Bar, Waterfall
+
+_UNPAIRED = ("left", "entered")
+_IN_A_SENTENCE = {
+    "left": "units that left",
+    "entered": "units that entered",
+    "skipped": "skipped units",
+}
+# Of the two ends' size. A smaller `skipped` is stored as 0, and a smaller step is not shown.
+_ROUNDING = 1e-14
+_TOO_SMALL_TO_SHOW = 1e-12
+
+
+@dataclass(frozen=True)
+class UnitAmount:
+    """A unit that is in one snapshot only, with its weight × value there."""
+
+    id: str
+    amount: float
+
+
+@dataclass(frozen=True)
+class Bridge(Finding):
+    """The value of each step. Those between `bg` and `fg` add up to the difference."""
+
+    steps: Mapping[str, float]
+    largest: Mapping[str, tuple[UnitAmount, ...]]  # of the units that `left`, and that `entered`
+
+    key = "waterfall"
+    tables = {"bridge": CSV}
+    statistics = (Statistic("bridge"), Statistic("relative", scale="ratio"))
+
+    @classmethod
+    def meter(cls, options: Options, schema: Schema) -> "BridgeMeter":
+        return BridgeMeter(schema.figure, schema.causes.bridged, options.findings.top)
+
+    @classmethod
+    def subjects(cls, statistic: Statistic, options: Options, schema: Schema) -> Sequence[str]:
+        return [*schema.figure.steps(schema.causes.bridged), "change"]
+
+    def gate_values(self) -> GateValues:
+        """Each step and the whole change, as an amount and relative to the starting figure."""
+        amounts = {**self.steps, "change": self.steps["fg"] - self.steps["bg"]}
+        values = {}
+        for step, amount in amounts.items():
+            values["bridge", step] = amount
+            values["relative", step] = np.divide(amount, abs(self.steps["bg"]))
+        return values
+
+    @classmethod
+    def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Section]:
+        """The bridge as a table and a chart, in a run whose summary opens with it."""
+        if not run.figure.leads_with_bridge:
+            return
+        waterfall = replace(bridge_waterfall(run), notes=_largest_unpaired(run, room))
+        charts: list[Chart] = [waterfall]
+        if run.is_series:
+            charts.append(bridge_lines(run))
+        yield Section(table=waterfall.as_table(room.bars), charts=charts, topic=Topic.BRIDGE)
+
+
+def has_bridge(run: FinishedRun) -> bool:
+    """Whether the run recorded a bridge. Run folders of the old format 1 have none."""
+    return run.steps[0].find(Bridge) is not None
+
+
+@dataclass(frozen=True)
+class _WholeBridge:
+    """The bridge from the first snapshot to the last. A series' steps are added up."""
+
+    start: float
+    end: float
+    steps: dict[str, float]  # without the two ends
+
+    @classmethod
+    def of(cls, run: FinishedRun) -> "_WholeBridge":
+        bridges = [step.get(Bridge).steps for step in run.steps]
+        names = [name for name in bridges[0] if name not in ("bg", "fg")]
+        steps = {name: sum(bridge[name] for bridge in bridges) for name in names}
+        return cls(bridges[0]["bg"], bridges[-1]["fg"], steps)
+
+    def is_real(self, amount: float) -> bool:
+        """Whether an amount is more than rounding."""
+        return abs(amount) > _TOO_SMALL_TO_SHOW * (abs(self.start) + abs(self.end))
+
+    @property
+    def real_steps(self) -> dict[str, float]:
+        return {name: amount for name, amount in self.steps.items() if self.is_real(amount)}
+
+
+def _ends_are_one_observed_figure(run: FinishedRun) -> bool:
+    """With two models on one file that has a target, both ends are the file's own figure."""
+    return run.same_rows and "unexplained" in run.causes
+
+
+def bridge_waterfall(run: FinishedRun) -> Waterfall:
+    """The steps that did anything, in the bridge's order."""
+    bridge = _WholeBridge.of(run)
+    bars = [Bar(step_label(run, name), amount) for name, amount in bridge.real_steps.items()]
+    if _ends_are_one_observed_figure(run):
+        labels = ("observed", "observed")
+    elif run.options.periods.time:
+        labels = (short_time(run.snapshots[0].label), short_time(run.snapshots[-1].label))
+    else:
+        labels = end_labels(run)
+    return Waterfall("Bridge", *labels, bridge.start, bridge.end, bars, ordered=True)
+
+
+def bridge_lines(run: FinishedRun) -> Lines:
+    """The steps of a series' bridges over time."""
+    bridges = [step.get(Bridge).steps for step in run.steps]
+    steps = {
+        step_label(run, name): [bridge[name] for bridge in bridges]
+        for name in _WholeBridge.of(run).steps
+    }
+    times = [snapshot.label for snapshot in run.snapshots]
+    return Lines.of_steps(times, steps, "Each step's running total")
+
+
+def bridge_sentence(run: FinishedRun) -> str:
+    """How far the figure over all rows moved, and through which steps."""
+    bridge = _WholeBridge.of(run)
+    figure = run.figure.title(output_name(run))
+    if _ends_are_one_observed_figure(run):
+        return safe(
+            f"{figure} is {number(bridge.start)} as observed. The new model's prediction differs "
+            f"from the old one's by {signed(bridge.steps['mechanism'])}."
+        )
+    relative = ""
+    # A percentage means nothing from a start of 0 or less, nor of a change that is only rounding.
+    if bridge.start > 0 and bridge.is_real(bridge.end - bridge.start):
+        relative = percent(abs(bridge.end / bridge.start - 1))
+    sentences = [
+        safe(f"{figure} {movement(run, bridge.start, bridge.end, relative=relative)}."),
+        _largest_steps(run, bridge),
+        _like_for_like(run, bridge),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _largest_steps(run: FinishedRun, bridge: _WholeBridge) -> str:
+    """A sentence that names the three largest steps."""
+    steps = bridge.real_steps
+    largest = sorted(steps, key=lambda name: -abs(steps[name]))[:3]
+    if not largest:
+        return ""
+    phrases = []
+    for name in largest:
+        label = _IN_A_SENTENCE.get(name) or step_label(run, name)
+        phrases.append(f"{label} ({signed(steps[name])})")
+    opening = "The largest steps are" if len(largest) > 1 else "The largest step is"
+    return f"{opening} {', '.join(phrases)}."
+
+
+def _like_for_like(run: FinishedRun, bridge: _WholeBridge) -> str:
+    """A sentence for when the like-for-like change has the other sign than the whole.
+
+    That is the change of the units that stayed, as when a total rose only through new units.
+    """
+    steps, subject = run.figure.like_for_like(run.causes.bridged)
+    amount = math.fsum(bridge.steps[name] for name in steps)
+    change = bridge.end - bridge.start
+    went_the_other_way = bridge.is_real(amount) and bridge.is_real(change) and amount * change < 0
+    if not went_the_other_way:
+        return ""
+    verb = "added" if amount > 0 else "took off"
+    return f"Like for like it went the other way: {subject} {verb} {number(abs(amount))}."
+
+
+def _largest_unpaired(run: FinishedRun, room: Room) -> list[str]:
+    """A line on the largest units that left, and one on those that entered."""
+    amount_name = run.figure.amount_name(output_name(run))
+    measure = safe(f", by {amount_name}") if amount_name else ""
+    most = run.options.findings.top if room.brief else room.units
+    lines = []
+    for status in _UNPAIRED:
+        units = run.largest_over_steps(partial(_units_that, status), lambda unit: unit.amount, most)
+        phrases = [f"{clipped(unit.id, 30)} ({number(unit.amount)})" for unit, _ in units]
+        if phrases:
+            lines.append(f"Largest that {status}{measure}: {', '.join(phrases)}.")
+    return lines
+
+
+def _units_that(status: str, step: RecordedStep) -> tuple[UnitAmount, ...]:
+    return step.get(Bridge).largest[status]
+
+
+@dataclass(frozen=True)
+class BridgeTally:
+    """The figure's sums, and the largest units that are in one snapshot only."""
+
+    sums: Mergeable  # the figure's own
+    largest: dict[str, Largest[UnitAmount]]  # by status
+
+
+@dataclass(frozen=True)
+class BridgeMeter(Meter[BridgeTally]):
+    """Has the figure sum up each chunk, and keeps the largest units that left or entered."""
+
+    figure: AnyFigure
+    causes: Sequence[str]
+    top: int
+    sees_all_units = True
+
+    def measure(self, chunk: Chunk) -> BridgeTally:
+        largest = {chunk.status: self._largest(chunk)} if chunk.status in _UNPAIRED else {}
+        return BridgeTally(self.figure.measure(chunk.amounts), largest)
+
+    def _largest(self, chunk: Chunk) -> Largest[UnitAmount]:
+        """The `top` largest amounts in a chunk of units that left, or that entered."""
+        # Such a unit has an amount in one snapshot, and 0 in the other.
+        amounts = (chunk.amounts.weights * chunk.amounts.values).sum(axis=0)
+        units = largest_positions(amounts, self.top)
+        entries = list(map(UnitAmount, chunk.ids_of(units), amounts[units]))
+        return Largest(entries, amounts[units].tolist(), self.top)
+
+    def finish(self, tally: BridgeTally, results: StepResults) -> Bridge:
+        """Have the figure turn the sums into steps, and write those to bridge.csv."""
+        steps = self.figure.bridge(tally.sums, self.causes, population_of(results), results.notes)
+        # This step may be a difference of sums, which rounding keeps from being exactly 0.
+        if abs(steps["skipped"]) <= _ROUNDING * (abs(steps["bg"]) + abs(steps["fg"])):
+            steps["skipped"] = 0.0
+        # Adding 0 turns a negative zero into a plain one.
+        steps = {name: float(amount) + 0.0 for name, amount in steps.items()}
+        table = pd.DataFrame({"step": list(steps), "value": list(steps.values())})
+        results.add_table("bridge", table)
+
+        largest: dict[str, tuple[UnitAmount, ...]] = dict.fromkeys(_UNPAIRED, ())
+        for status, units in tally.largest.items():
+            largest[status] = tuple(units.entries)
+        return Bridge(steps, largest)

@@ -1,0 +1,40 @@
+"""Which very models and libraries made a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from unitdelta.findings.base import Finding
+from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.sections.blocks import Fact
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A loaded model's name, and its file's hash."""
+
+    name: str
+    sha256: str | None  # None for a model that is no file
+
+
+@dataclass(frozen=True)
+class Provenance(Finding):
+    """The models' hashes and the libraries' versions. Format 1 did not record them."""
+
+    models: tuple[ModelFile, ...] = ()
+    libraries: Mapping[str, str] | None = None
+
+    key = "provenance"
+
+
+def origins(run: FinishedRun) -> list[Fact]:
+    """When the run was made, with which libraries and models, and from which snapshots."""
+    provenance = run.find(Provenance) or Provenance()
+    versions = {"unitdelta": run.version, **(provenance.libraries or {})}
+    libraries = ", ".join(f"{name} {version}" for name, version in versions.items())
+    facts = [Fact("Made", run.created), Fact("Libraries", libraries)]
+    for model in provenance.models:
+        if model.sha256:
+            facts.append(Fact("Model", f"{model.name}: SHA-256 {model.sha256}"))
+    for snapshot in run.snapshots:
+        facts.append(Fact("Snapshot", f"{snapshot.name}: {snapshot.rows:,} rows"))
+    return facts

@@ -1,0 +1,89 @@
+"""Some units of one status, with all that the run has worked out about them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from unitdelta.arrays import Floats, Ints, Objects
+from unitdelta.figures.amounts import Amounts
+from unitdelta.figures.weighting import UnitWeights
+from unitdelta.findings.shared.cause_sums import CauseSums
+from unitdelta.findings.shared.schema import Schema
+from unitdelta.findings.shared.segmenting import Grouping
+from unitdelta.snapshots.bins import Bins
+from unitdelta.snapshots.pairing import Pair, id_text, take
+
+STATUSES = ("attributed", "entered", "left", "skipped")
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """What the bootstrap's replicates leave behind of a chunk."""
+
+    low: Floats  # (causes, units)
+    high: Floats
+    # These two are (sides, replicates, causes, segments): each replicate's sums of the units'
+    # weights, and of their weighted contributions.
+    replicate_weights: Floats
+    replicate_totals: Floats
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """What every finding is measured from. Each array has an entry per unit."""
+
+    schema: Schema
+    status: str  # one of STATUSES
+    rows: Pair
+    weights: UnitWeights
+    outputs: tuple[Floats, Floats]  # the background's and the foreground's; NaN where there is none
+    observed: tuple[Floats, Floats] | None = None  # the target, likewise
+    skip_reasons: Objects | None = None
+
+    # Only attributed units have the rest.
+    causes: Mapping[str, Floats] = field(default_factory=dict)  # each row of the summary, by name
+    errors: Floats | None = None  # (players, units): standard errors, if any unit was sampled
+    sampled: int = 0  # how many were
+    intervals: Intervals | None = None
+    noise: Sequence[Mapping[str, Floats]] = ()  # the causes again, with each --noise-model
+    # With --detail: frames of rows, each with the old and the new model's SHAP values for them, as
+    # (inputs, rows); and per input, the column that is cut into bins, with those bins.
+    responses: Sequence[tuple[pd.DataFrame, Floats, Floats]] = ()
+    bins: Mapping[str, tuple[str, Bins]] = field(default_factory=dict)
+    # Calls both models on both rows of some units, and gives (models, rows, units).
+    predict_all_ways: Callable[[Pair], Floats] | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def attributed(self) -> bool:
+        return self.status == "attributed"
+
+    def ids_of(self, units: Ints) -> list[str]:
+        """The ids of the units at these positions, as text."""
+        return id_text(take(self.rows.ids, units))
+
+    @cached_property
+    def grouping(self) -> Grouping:
+        return Grouping(self.rows.segments)
+
+    @cached_property
+    def cause_sums(self) -> CauseSums:
+        """Each cause's sums per segment, which the summary and the segments share."""
+        return CauseSums.of(self)
+
+    @cached_property
+    def amounts(self) -> Amounts:
+        """What these units add to each snapshot's figure."""
+        names = self.schema.causes.bridged
+        if self.attributed:
+            causes = [self.causes[name] for name in names]
+        else:
+            causes = [np.zeros(len(self))] * len(names)
+        # The figure is of the observed target if the run has one, and otherwise of the output.
+        values = np.array(self.observed or self.outputs)
+        return Amounts.of(self.status, self.schema.paired, values, self.weights, causes)

@@ -1,0 +1,84 @@
+"""One step's results while its meters finish, one after another."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar, cast
+
+import pandas as pd
+import pyarrow as pa
+
+from unitdelta.arrays import Bools
+from unitdelta.findings.base import Finding, Meter, Tally
+from unitdelta.findings.shared.schema import name_is_taken
+from unitdelta.notes import Notes
+from unitdelta.records import Record
+from unitdelta.snapshots.pairing import Pair
+from unitdelta.snapshots.partitions import Step
+
+Kind = TypeVar("Kind", bound=Finding)
+
+_DRAFT = "draft of "
+
+
+def draft_of(table: str) -> str:
+    """The name for rows of a unit table that can be completed only once the totals are known."""
+    return _DRAFT + table
+
+
+def is_draft(table: str) -> bool:
+    """Whether this is the name that `draft_of` gives to a table's unfinished rows."""
+    return table.startswith(_DRAFT)
+
+
+class MeasureAgain(Protocol):
+    """Solves the units that `where` selects once more, and returns the meter's tally of them."""
+
+    def __call__(self, meter: Meter[Tally], where: Callable[[Pair], Bools]) -> Tally: ...
+
+
+@dataclass
+class StepResults:
+    """What a meter can read and add to when it finishes."""
+
+    step: Step
+    notes: Notes
+    measure_again: MeasureAgain
+    # What the plan knew beforehand, and then the findings of the rows above in FINDINGS.
+    findings: dict[type[Finding], Finding] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    # Per table that was written as a draft, how a batch of its rows is completed.
+    completions: dict[str, Callable[[pa.Table], pa.Table]] = field(default_factory=dict)
+
+    def add(self, finding: Finding) -> None:
+        self.findings[type(finding)] = finding
+
+    def find(self, kind: type[Kind]) -> Kind | None:
+        """The finding of this kind, if the step has one."""
+        return cast(Kind | None, self.findings.get(kind))
+
+    def get(self, kind: type[Kind]) -> Kind:
+        """A finding that every step has."""
+        finding = self.find(kind)
+        assert finding is not None, f"{kind.__name__} must come earlier in FINDINGS"
+        return finding
+
+    def add_table(
+        self, name: str, table: pd.DataFrame, labels: Mapping[str, pd.Series] | None = None
+    ) -> pd.DataFrame:
+        """Have a table written, after the --by columns in `labels`. Returns the two together."""
+        for column in labels or ():
+            if column in table:
+                raise name_is_taken(column)
+        self.tables[name] = pd.DataFrame({**(labels or {}), **table})
+        return self.tables[name]
+
+
+def joined_records(records: list[Record]) -> Record:
+    """Several findings' shares of run.json as one. Two findings may share a key."""
+    joined: Record = {}
+    for record in records:
+        for key, value in record.items():
+            earlier = joined.get(key)
+            is_shared = isinstance(earlier, dict) and isinstance(value, dict)
+            joined[key] = earlier | value if is_shared else value
+    return joined

@@ -1,0 +1,140 @@
+"""Reduce a tall matrix M to a few rows R with RᵀR = MᵀM, which least squares cannot tell from M."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from unitdelta.arrays import Floats
+from unitdelta.mechanisms.fitting.base import check_size
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+_CELLS_IN_CACHE = 2**15
+_FEWEST_ROWS_PER_COLUMN = 8  # of a slice, which has to be tall for its triangle to be any smaller
+_FAR_FROM_COLLINEAR = 1e-3  # the weakest eigenvalue of MᵀM for unit columns, over the strongest
+_RANK_TOLERANCE = 1e-12  # the pivot of MᵀM for unit columns at which the rank is reached
+
+
+def qr_triangle(matrix: Floats) -> Floats:
+    """The upper triangle R of the matrix's QR decomposition."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+class DenseReducer:
+    """Reduces dense blocks of rows, each block M to a small upper triangle R with RᵀR = MᵀM.
+
+    Least squares cannot tell R from M, so R stands for the block's rows.
+    """
+
+    def __init__(self) -> None:
+        self._triangles: list[Floats] = []
+
+    def add(self, matrix: Floats, root_weights: Floats | None) -> None:
+        """Take in a block, with the square root of each row's weight."""
+        if root_weights is not None:
+            matrix = matrix * root_weights[:, np.newaxis]
+        self._triangles.append(_triangle(matrix))
+
+    def reduced_rows(self) -> list[Floats]:
+        """Matrices that, stacked, stand for all the rows so far."""
+        return self._triangles
+
+
+def _triangle(matrix: Floats) -> Floats:
+    """An upper triangle R with RᵀR = MᵀM for the matrix M, by the fastest accurate way."""
+    # Cholesky's method may turn the matrix down, so it is worth trying only on a tall one.
+    if len(matrix) > _CELLS_IN_CACHE:
+        triangle = _by_cholesky(matrix)
+        if triangle is not None:
+            return triangle
+    return _by_sliced_qr(matrix)
+
+
+def _by_cholesky(matrix: Floats) -> Floats | None:
+    """The upper triangle R with RᵀR = MᵀM, or None if the matrix M is anywhere near collinear.
+
+    Far from collinear, this is as accurate as QR, and ten times faster.
+    """
+    gram = matrix.T @ matrix
+    norms = np.sqrt(np.diag(gram))
+    if not (norms.all() and np.isfinite(norms).all()):  # a column is all 0, or has overflowed
+        return None
+    eigenvalues = np.linalg.eigvalsh(gram / np.outer(norms, norms))  # from weakest to strongest
+    if eigenvalues[0] > _FAR_FROM_COLLINEAR * eigenvalues[-1]:
+        return np.linalg.cholesky(gram).T
+    return None
+
+
+def _by_sliced_qr(matrix: Floats) -> Floats:
+    """The triangle from slices that stay in the cache: several times faster than one tall QR."""
+    rows, columns = matrix.shape
+    slice_rows = max(_FEWEST_ROWS_PER_COLUMN * columns, _CELLS_IN_CACHE // columns)
+    starts = range(0, rows, slice_rows)
+    triangles = [qr_triangle(matrix[start : start + slice_rows]) for start in starts]
+    if len(triangles) == 1:
+        return triangles[0]
+    return qr_triangle(np.vstack(triangles))
+
+
+class SparseReducer:
+    """Takes sparse blocks of rows, and adds up their MᵀM, which costs next to nothing per level.
+
+    The first column has to be the constant 1.
+    """
+
+    def __init__(self) -> None:
+        self._gram: csr_matrix | None = None
+        self._origin: Floats | None = None  # (columns,): what is taken off every row
+
+    def add(self, matrix: "csr_matrix", root_weights: Floats | None) -> None:
+        """Take in a block, with the square root of each row's weight."""
+        from scipy.sparse import csr_matrix
+
+        check_size("The data", matrix.data)
+        if self._origin is None:
+            self._origin = _origin_of(matrix)
+        ones = csr_matrix(np.ones((matrix.shape[0], 1)))
+        # Take the origin off every row. A sparse matrix cannot broadcast, hence the product.
+        shifted = matrix - ones @ csr_matrix(self._origin)
+        if root_weights is not None:
+            shifted = shifted.multiply(root_weights[:, np.newaxis]).tocsr()
+        gram = shifted.T @ shifted
+        self._gram = gram if self._gram is None else self._gram + gram
+
+    def reduced_rows(self) -> list[Floats]:
+        """Matrices that, stacked, stand for all the rows so far."""
+        if self._gram is None or self._origin is None:  # no block was added
+            return []
+        shifted = _square_root(self._gram.toarray())
+        # Add the origin back. The first column stands for the constant 1, and so says how much of
+        # the origin each reduced row lacks.
+        constant_column = shifted[:, 0]
+        return [shifted + np.outer(constant_column, self._origin)]
+
+
+def _origin_of(matrix: "csr_matrix") -> Floats:
+    """(columns,): a value to take off each column before it is squared.
+
+    Squaring a column such as 1e9 ± 1 would round its variation away. So a column with an entry in
+    every row is measured from its first value. Any other gets 0, to keep it sparse.
+    """
+    rows, columns = matrix.shape
+    is_full = np.bincount(matrix.indices, minlength=columns) == rows
+    first_row = matrix[0].toarray()[0]
+    origin = np.where(is_full, first_row, 0.0)
+    origin[0] = 0  # the constant stays 1, since the origin is added back through it
+    return origin
+
+
+def _square_root(gram: Floats) -> Floats:
+    """A (rank, columns) matrix R with RᵀR = `gram`."""
+    from scipy.linalg.lapack import dpstrf
+
+    norms = np.sqrt(np.diag(gram))
+    # Scale the columns to norm 1, so that one tolerance suits them all.
+    divisors = np.where(norms > 0, norms, 1)
+    # With pivots, Cholesky's method stops at the rank, and is many times faster than eigh.
+    upper, pivots, rank, _status = dpstrf(gram / np.outer(divisors, divisors), tol=_RANK_TOLERANCE)
+    original_order = np.argsort(pivots)
+    return np.triu(upper[:rank])[:, original_order] * norms

@@ -1,0 +1,125 @@
+"""The options that say which columns and rows are read, and how."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from unitdelta.errors import UnitdeltaError
+from unitdelta.options.declaring import (
+    WITH_MODELS,
+    WITH_TWO_SNAPSHOTS,
+    OptionGroup,
+    columns_option,
+    option,
+)
+
+
+@dataclass(frozen=True)
+class ColumnOptions(OptionGroup):
+    """What each column is for."""
+
+    panel = "Columns"
+
+    id: tuple[str, ...] = columns_option(
+        "The column that identifies a unit, such as a customer. `row` pairs the rows by position.",
+        common=True,
+    )
+    target: str | None = option(
+        None,
+        "The column that holds the observed output. "
+        "A fit predicts it. With a given model, it shows what that leaves unexplained.",
+        metavar="COL",
+        common=True,
+    )
+    input: tuple[str, ...] = columns_option(
+        "Use this column as an input. Only those named are used, in the order given.",
+        commands=WITH_MODELS,
+    )
+    ignore: tuple[str, ...] = columns_option(
+        "Do not use this column as an input.", commands=WITH_MODELS
+    )
+    categorical: tuple[str, ...] = columns_option(
+        "Read this column as labels, even if it holds numbers."
+    )
+
+
+@dataclass(frozen=True)
+class PeriodOptions(OptionGroup):
+    """How one long file is cut into snapshots."""
+
+    panel = "Long files"
+
+    time: str | None = option(
+        None, "Split one long file into snapshots by this column.", metavar="COL", common=True
+    )
+    period: str | None = option(
+        None,
+        "Group the dates in the --time column into periods of this length.",
+        choices=("day", "week", "month", "quarter", "year"),
+    )
+    bg_time: str | None = option(
+        None,
+        "The --time value of the background's rows, or `previous`.",
+        metavar="VALUE",
+        commands=WITH_TWO_SNAPSHOTS,
+    )
+    fg_time: str | None = option(
+        None,
+        "The --time value of the foreground's rows, or `latest`.",
+        metavar="VALUE",
+        commands=WITH_TWO_SNAPSHOTS,
+    )
+
+    def check(self) -> None:
+        if self.time:
+            return
+        if self.period:
+            raise UnitdeltaError("--period needs --time.", "Name the column of dates.")
+        if self.bg_time is not None or self.fg_time is not None:
+            raise UnitdeltaError(
+                "--bg-time and --fg-time need --time.", "Name the column that holds the time."
+            )
+
+
+def _as_definitions(given: object) -> object:
+    """In Python and in a config file, --define may map each name to its expression."""
+    if isinstance(given, Mapping):
+        return [f"{name}={expression}" for name, expression in given.items()]
+    return given
+
+
+@dataclass(frozen=True)
+class DerivedOptions(OptionGroup):
+    """Columns that are computed from those of the file."""
+
+    panel = "Computed columns"
+
+    sum: tuple[str, ...] = columns_option(
+        "Make one unit of the rows that share an id, adding up this column."
+    )
+    define: tuple[str, ...] = option(
+        (),
+        "Compute a new column, as in 'price=revenue/quantity'.",
+        metavar="NAME=EXPR",
+        many=True,
+        normalise=_as_definitions,
+    )
+
+
+@dataclass(frozen=True)
+class FileOptions(OptionGroup):
+    """What a file leaves open about how it was written."""
+
+    panel = "Reading files"
+
+    sep: str | None = option(
+        None, "The character between a CSV's columns; `tab` for tabs.", metavar="CHAR"
+    )
+    decimal: str | None = option(
+        None, "The decimal mark of numbers written as text.", choices=(".", ",")
+    )
+    date_format: str | None = option(
+        None, "How to read dates that could mean two days, as in '%d/%m/%Y'.", metavar="FORMAT"
+    )
+    encoding: str | None = option(
+        None, "The encoding of a text file, such as cp1252.", metavar="NAME"
+    )

@@ -1,0 +1,59 @@
+"""How an option is declared: once, for the command line, config files and Python."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+ALL_COMMANDS = ("attribute", "series", "causal", "explain")
+WITH_MODELS = ("attribute", "series", "explain")
+WITH_TWO_SNAPSHOTS = ("attribute", "causal", "explain")
+
+
+def _unchanged(value: object) -> object:
+    return value
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What an option takes, and how the help shows it."""
+
+    help: str
+    kind: type = str  # `object` stands for a model or a graph: text, or in Python the thing itself
+    metavar: str | None = None
+    many: bool = False
+    choices: tuple[str, ...] = ()
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    short: str | None = None
+    commands: tuple[str, ...] = ALL_COMMANDS
+    common: bool = False  # most runs need it, so -h shows the first sentence of its help
+    # Rewrites the other accepted ways to give the value as the usual one, before it is checked.
+    normalise: Callable[[object], object] = _unchanged
+
+
+class OptionGroup:
+    """The options of one feature. A subclass is a frozen dataclass of `option()` fields."""
+
+    panel: ClassVar[str]  # its heading in --help
+
+    def check(self) -> None:
+        """Refuse a combination in which an option would be ignored, or could mean two things."""
+
+
+def option(default: object, help: str, kind: type = str, **details: Any) -> Any:
+    """A field of an option group. `details` are the other fields of `Spec`.
+
+    Like `dataclasses.field`, it is typed Any so that it can be the default of any field.
+    """
+    spec = Spec(help, kind, **details)
+    return field(default=default, metadata={"spec": spec})
+
+
+def columns_option(help: str, **details: Any) -> Any:
+    """A field for an option that names a column, and may be repeated."""
+    return option((), help, metavar="COL", many=True, **details)
+
+
+def flag(name: str) -> str:
+    """An option's name as it is typed on the command line."""
+    return "--" + name.replace("_", "-")

@@ -1,1 +1,0 @@
-"""The attribution as tables: mergeable summaries, gates and the run folder."""

@@ -1,0 +1,1 @@
+"""The run folder: staging it, committing it, and reading it back in any released format."""

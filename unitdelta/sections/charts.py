@@ -1,0 +1,100 @@
+"""The kinds of chart, as the numbers to draw. A caption goes with its chart, in any format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from unitdelta.sections.waterfall import Waterfall
+
+
+@dataclass(frozen=True)
+class Bars:
+    """A bar from 0 for each label."""
+
+    labels: Sequence[str]
+    values: Sequence[float]
+    caption: str = ""
+
+
+class Box(NamedTuple):
+    """How some values are spread."""
+
+    label: str
+    median: float
+    middle_half: tuple[float, float]
+    middle_90: tuple[float, float]
+    extremes: Sequence[float]  # the outermost percentiles
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """A box plot, with a row for each box."""
+
+    boxes: Sequence[Box]
+    caption: str = ""
+
+
+class DotSeries(NamedTuple):
+    """A value for each label of a `Dots` chart."""
+
+    name: str
+    values: Sequence[float]
+    margins: Sequence[float] | None = None  # how far an interval reaches on either side
+
+
+@dataclass(frozen=True)
+class Dots:
+    """One or two series side by side, with a row for each label."""
+
+    labels: Sequence[str]
+    series: Sequence[DotSeries]
+    joined: int = 0  # a line joins this many of the first rows, which lie on a scale
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A whole and its shares over time. Each has a value for each time."""
+
+    times: Sequence[str]
+    whole: Sequence[float]
+    shares: Mapping[str, Sequence[float]]
+    caption: str = ""
+
+    @classmethod
+    def of_steps(
+        cls, times: Sequence[str], steps: Mapping[str, Sequence[float]], caption: str
+    ) -> "Lines":
+        """Running totals from 0. `steps` holds, per label, a value for each step between times.
+
+        The labels whose totals get furthest from 0 have a line each, and the others share one. A
+        label that never moves has none.
+        """
+        paths = {label: _running_total(values) for label, values in steps.items()}
+        reach = {label: max(map(abs, path)) for label, path in paths.items()}
+        moved = [label for label in sorted(paths, key=lambda label: -reach[label]) if reach[label]]
+        shares = {label: paths[label] for label in moved[:_MOST_LINES]}
+        others = [paths[label] for label in moved[_MOST_LINES:]]
+        if others:
+            shares[f"{len(others)} others"] = _added(others)
+        # The row of zeros gives the whole its length even if there are no steps to add.
+        whole = _added([[0.0] * len(times), *paths.values()])
+        return cls(times, whole, shares, caption)
+
+
+_MOST_LINES = 5
+
+
+def _running_total(values: Sequence[float]) -> list[float]:
+    path = [0.0]
+    for value in values:
+        path.append(path[-1] + value)
+    return path
+
+
+def _added(paths: Sequence[Sequence[float]]) -> list[float]:
+    """The sum of several lines, time by time."""
+    return [sum(values) for values in zip(*paths, strict=True)]
+
+
+Chart: TypeAlias = Waterfall | Bars | Boxes | Dots | Lines

@@ -1,1 +1,0 @@
-"""From a step's plan to chunks of attributed units."""
