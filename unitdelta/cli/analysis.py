@@ -4,6 +4,7 @@ The imports inside functions are heavy, so they wait until the options have been
 """
 
 import contextlib
+import gc
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -30,7 +31,8 @@ def analyse(command: str, typed: Mapping[str, object], config: Path | None) -> i
 
 def _run(invocation: Invocation, notes: Notes) -> "FinishedRun":
     """Run the pipeline, with its progress and its warnings on stderr."""
-    from unitdelta import pipeline
+    with _importing_for_good():
+        from unitdelta import pipeline
 
     job = pipeline.Job(invocation.options, invocation.snapshots, notes)
     with stdout_reserved(), _showing_progress(invocation, notes):
@@ -59,6 +61,21 @@ def _print_outcome(run: "FinishedRun", invocation: Invocation) -> int:
         for gate in failed_gates:
             complain("gate failed", gate.line().text)
     return GATE_FAILED if failed_gates else SUCCESS
+
+
+@contextlib.contextmanager
+def _importing_for_good() -> Iterator[None]:
+    """Keep the garbage collector away from what this block imports, now and later.
+
+    Modules live until the process ends, and searching them for garbage can take a tenth of a
+    small run's time.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextlib.contextmanager
