@@ -91,7 +91,11 @@ def _dataclass_to_json(value: object) -> Record:
 
 
 def _from_json(annotation: object, value: Json) -> object:
-    """A stored value as the type that its field is annotated with."""
+    """A stored value as the type that its field is annotated with.
+
+    A null becomes NaN for a `float`, and for a `float | None` too. So a field that can be None has
+    to default to None, which keeps it out of the record.
+    """
     if isinstance(annotation, types.UnionType):
         annotation = get_args(annotation)[0]  # the X of `X | None`
     if value is None:

@@ -47,11 +47,14 @@ class OwnCode:
         self.folders = _absolute(folders)
         self.last_resort = _absolute(last_resort)
         self.modules: dict[str, ModuleType] = {}
-        # A module that was made by hand, as a script's is, cannot be found again by its name.
+        # The names of the modules that an import can find again. One that was made by hand, as a
+        # script's is, is not among them.
         self.importable: set[str] = set()
-        self._accessors: dict[tuple[type, str], object] = {}  # by pandas' class and their name
+        # What this model's modules added to pandas' classes, such as DataFrame.features, by class
+        # and name. Those classes belong to the whole process, so another model may overwrite it.
+        self._accessors: dict[tuple[type, str], object] = {}
         self._is_active = False
-        importlib.invalidate_caches()
+        importlib.invalidate_caches()  # or Python may miss a file that is newer than its listing
         self._shipped = self._find_shipped()
         _all_code.add(self)
 
@@ -128,23 +131,33 @@ class OwnCode:
 
     @contextlib.contextmanager
     def _own_modules(self) -> Iterator[None]:
-        """Within this block, this model's modules replace their namesakes in `sys.modules`."""
+        """Within this block, this model's modules replace their namesakes in `sys.modules`.
+
+        `self.modules` also grows, for good. Before the block, it takes in what the caller has
+        already imported from this model's own files. After it, it takes in whatever of the model's
+        code the block imported.
+        """
         own_packages = set(map(_package_of, self.modules))
         clashing = self.namesakes() | (own_packages & sys.modules.keys())
         set_aside = _take_out(clashing)
-        self._adopt(set_aside, clashing - own_packages)
+        # A package that this model has already imported stays, since its objects refer to it.
+        shipped_but_not_imported = clashing - own_packages
+        self._adopt(set_aside, shipped_but_not_imported)
         sys.modules.update(self.modules)
-        present = set(sys.modules)
+        names_before = set(sys.modules)
         try:
             yield
         finally:
-            self._claim(set(sys.modules) - present)
+            self._claim(set(sys.modules) - names_before)
             for name in self.modules:
                 sys.modules.pop(name, None)
             sys.modules.update(set_aside)
 
     def _adopt(self, imported: dict[str, ModuleType], packages: Iterable[str]) -> None:
-        """Share the modules that the caller imported from the very files that this model ships."""
+        """Share the modules that the caller imported from the very files that this model ships.
+
+        `imported` holds the caller's modules by name, and only those of `packages` are considered.
+        """
         for package in packages:
             file = getattr(imported[package], "__file__", None)
             shipped = self._shipped[package].origin
