@@ -229,7 +229,9 @@ def test_the_manuals_example_of_a_finding_follows_its_own_recipe(monkeypatch):
     monkeypatch.setattr(findings, "FINDINGS", (*findings.FINDINGS, example["Unchanged"]))
     bg = pd.DataFrame({"id": range(4), "x": 1})
     options = {"model": "expr:x", "fail_if": "fraction(unchanged) > 0.7", "out": "run"}
-    assert not unitdelta.attribute(bg, bg.assign(x=[1, 1, 1, 2]), **options).passed
+    fg = bg.assign(x=[1, 1, 1, 2])
+    assert "kept their output" not in repr(unitdelta.attribute(bg, fg, **options))
+    assert not unitdelta.attribute(bg, fg, top=10, **options).passed
     for text in in_every_format(unitdelta.load("run")).values():
         assert "75.0% of the units kept their output." in text
 
