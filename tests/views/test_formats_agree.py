@@ -142,3 +142,19 @@ def test_a_gaps_percentage_stands_beside_the_gap():
 def test_an_observed_gap_that_is_only_rounding_reads_0():
     result = explain(PSID[1], reference="neighbourhood", input=["education", "weeks"])
     assert "The observed mean differs by 0." in " ".join(repr(result).split())
+
+
+def test_markdown_that_is_cut_to_fit_a_comment_says_so(monkeypatch):
+    result = attribute(*PSID, out="run")
+    assert "left out, to fit a comment" not in in_every_format(result)["md"]
+    monkeypatch.setattr("unitdelta.views.markdown._MOST_CHARACTERS", 500)
+    assert "left out, to fit a comment" in in_every_format(result)["md"]
+
+
+def test_show_tells_a_stray_flag_from_an_id_with_dashes():
+    bg = pd.DataFrame({"id": ["--a", "b"], "x": 1})
+    attribute(bg, bg.assign(x=2), model="expr:x", out="run")
+    assert cli("show", "run", "--a", cwd=".").returncode == 0
+    refused = cli("show", "run", "--top", 10, cwd=".")
+    assert refused.returncode == 2
+    assert "If --top was meant as an option, show has none of that name." in refused.stderr

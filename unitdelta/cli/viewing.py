@@ -20,11 +20,26 @@ from unitdelta.views.outline import unit_outline
 def show(folder: str, ids: Sequence[str], json: bool) -> None:
     """Print a run's summary or, given ids, those units' waterfalls."""
     with opened(location(folder)) as run:
-        units = look_up(run, ids) if ids else []
+        units = _units_of(run, ids) if ids else []
     if units:
         _show_units(units, json)
     else:
         _show_summary(run, folder, json)
+
+
+def _units_of(run: FinishedRun, ids: Sequence[str]) -> list[Unit]:
+    """The units with these ids. An id may start with dashes, so a stray flag arrives as one."""
+    try:
+        return look_up(run, ids)
+    except UnitdeltaError as error:
+        flags = [unit_id for unit_id in ids if unit_id.startswith("--")]
+        if not flags:
+            raise
+        raise UnitdeltaError(
+            str(error),
+            f"If {flags[0]} was meant as an option, show has none of that name. "
+            "Options such as --top belong to the run itself.",
+        ) from error
 
 
 def _show_summary(run: FinishedRun, folder: str, json: bool) -> None:

@@ -13,6 +13,7 @@ from unitdelta.sections.text import clipped
 from unitdelta.views.outline import outline
 
 _MOST_CHARACTERS = 60_000  # GitHub cuts a comment at 65,536
+_CUT_SHORT = "*Some parts are left out, to fit a comment. The HTML report has them.*"
 _LONGEST_TEXT = 600
 _MOST_GATES = 20
 _MOST_WARNINGS = 10
@@ -28,9 +29,14 @@ _WORD_JOINER = "&#8288;"
 def render(run: FinishedRun) -> bytes:
     """The report, less any paragraph that would make it too long for a comment."""
     text = f"<!-- {REPORT_MARK} -->"
-    for paragraph in _paragraphs(outline(run, PAGE)):
-        if paragraph and len(text) + len(paragraph) < _MOST_CHARACTERS:
+    is_cut_short = False
+    for paragraph in filter(None, _paragraphs(outline(run, PAGE))):
+        if len(text) + len(paragraph) < _MOST_CHARACTERS:
             text += f"\n\n{paragraph}"
+        else:
+            is_cut_short = True
+    if is_cut_short:
+        text += f"\n\n{_CUT_SHORT}"
     return f"{text}\n".encode()
 
 
