@@ -97,9 +97,11 @@ def _margins(
 def _check_outputs(
     head: Head | None, margins: Floats, predictions: Floats, precision: float, model: GuardedModel
 ) -> None:
-    """Raise ValueError unless the head of the margins is within `precision` of the predictions.
+    """Raise ValueError unless the head of the margins gives the predictions, but for rounding.
 
-    `margins` is (margins, rows), and `precision` is relative to the largest prediction.
+    `margins` is (margins, rows). `precision` is the relative error allowed for the model's
+    arithmetic, such as 1e-9. Every row may be off by that share of the largest prediction and,
+    behind a head, also by what the head makes of the margins' rounding.
     """
     outputs = (head or IDENTITY)(margins)
     output_size = max(abs(predictions).max(), _LEAST_OUTPUT_SIZE)
@@ -115,13 +117,17 @@ def _check_outputs(
 def _magnified_rounding(head: Head, margins: Floats, precision: float) -> Floats:
     """Per row, how far the margins' rounding can move the output. A steep head magnifies it.
 
-    `margins` is (margins, rows). Each in turn is nudged up and down by its rounding, and the moves
-    of the output are added up.
+    `margins` is (margins, rows), and `precision` is the relative error allowed for the model's
+    arithmetic. One amount of rounding serves for every margin and row: that share of the largest
+    absolute value in all of `margins`.
+
+    Each margin in turn is nudged up and down by that amount, while the others stay. The result
+    (rows,) is the distance between the two outputs, summed over the margins.
     """
     rounding = precision * abs(margins).max()
     magnified = np.zeros(margins.shape[1])
     for one_margin in np.eye(len(margins)):
-        nudge = one_margin[:, None] * rounding
+        nudge = one_margin[:, None] * rounding  # (margins, 1), with 0 for the other margins
         magnified += abs(head(margins + nudge) - head(margins - nudge))
     return magnified
 
