@@ -93,7 +93,10 @@ class Background:
 
     @property
     def rows(self) -> int:
-        """How many rows stand behind the population, before equal ones are joined."""
+        """The size of the reference: all usable rows if it is whole, or else the population's.
+
+        A whole population may itself have fewer rows, since it joins equal ones.
+        """
         return self.totals.usable_rows if self.whole else len(self.population.weights)
 
     @property

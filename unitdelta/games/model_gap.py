@@ -137,7 +137,7 @@ def _mean_slopes(bg_head: Head, fg_head: Head, start: Floats, end: Floats) -> Fl
     from last to first, and the slopes of the two orders are averaged.
     """
     forward = tuple(range(len(start)))
-    orders = {forward, forward[::-1]}
+    orders = {forward, forward[::-1]}  # a set, since a single margin has only one order
     slopes = np.zeros(start.shape)
     for order in orders:
         point = start.copy()

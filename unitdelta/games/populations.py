@@ -166,6 +166,7 @@ class Matched(_Reweighted):
         """(coalitions, references): the scaled squared distance in the present continuous inputs.
 
         It is infinite for a row with more mismatches in the discrete inputs than the best row has.
+        Of the remaining rows, the nearest one's squared distance is taken off before the scaling.
         """
         discrete = {name: present[name] for name, spread in self.spreads.items() if not spread}
         continuous = {name: present[name] for name, spread in self.spreads.items() if spread}
@@ -182,11 +183,13 @@ def _kernel_widths(gaps: Floats) -> Floats:
     """Per coalition, a squared width that reaches its nearest few matching reference rows.
 
     `gaps` are the squared distances (coalitions, references), and infinite where there is no match.
+    A reference row's weight is multiplied by exp(−gap / squared width).
     """
     neighbours = min(_NEIGHBOURS, gaps.shape[1])
     nearest = np.partition(gaps, neighbours - 1, axis=1)[:, :neighbours]
     reach = np.where(np.isinf(nearest), 0, nearest).max(axis=1)  # to the farthest that matches
-    # The floor keeps the width above 0 where all of those rows are equally near.
+    # The floor keeps the width above 0 where all of those rows are equally near. It is doubled
+    # because a normal kernel with a standard deviation of σ is exp(−gap / 2σ²).
     return np.maximum(reach, 2 * _NARROWEST**2)
 
 

@@ -23,7 +23,8 @@ from unitdelta.snapshots.weights import weights_of
 _BLOCK_UNITS = 2**15
 _DONORS = 1000  # rows of a snapshot, whose held columns the other snapshot borrows
 # A row's donor must not follow from its chance of being pooled, or from a replicate's draw of it.
-# Those have salts of one and two numbers, and trailing zeros make no salt different.
+# Those come from `chances` too, with salts of one and two numbers. A trailing 0 does not change a
+# salt, so this one needs a third number that is not 0.
 _DONOR_SALT = (0, 0, 2)
 
 Measure = TypeVar("Measure")
