@@ -131,7 +131,7 @@ class _SlopeChecks:
         self._causes_per_term = [causes_of(term.sources, group_of) for term in design.terms]
         self._noise_variance = estimate.noise_variance
         if estimate.r2_kind == MCFADDEN:
-            # The fit is a logit, whose slopes are in log-odds. One of those is the yardstick.
+            # A logit predicts log-odds, so an error is judged against a change of 1 in those.
             self._target_spread = 1.0
         else:
             self._target_spread = np.sqrt((y**2).sum() / moments.weight)
@@ -145,7 +145,11 @@ class _SlopeChecks:
         self._variances_per_noise = (estimate.problem.basis**2).sum(axis=1)
 
     def is_almost_constant(self, column: int) -> bool:
-        """Whether the column varies so little here that its slope's error matters elsewhere."""
+        """Whether the column varies so little here that its slope's error matters elsewhere.
+
+        "Here" is this fit's rows, and "elsewhere" the rows of all snapshots. The error matters if
+        it moves a prediction there by more than half of the target's spread.
+        """
         common_spread = self._common_spreads[column]
         is_narrow = 0 < self._spreads[column] < _NARROW * common_spread
         standard_error = np.sqrt(self._noise_variance * self._variances_per_noise[column])

@@ -149,8 +149,12 @@ def _split_directions(
 ) -> tuple[Floats, Floats]:
     """The combinations of scaled columns that the data determine, and those that vanish.
 
-    Both are (columns, directions). `spectrum` is that of the columns divided by their norms,
-    `spreads` are those norms, and `sizes` are the norms before centring.
+    A scaled column is divided by `scale`, its spread over all snapshots. Both results are (columns,
+    directions), and hold weights on such columns. The determined ones combine them into orthonormal
+    columns.
+
+    `spectrum` is that of the columns divided by their norms, `spreads` are those norms, and `sizes`
+    are the norms before centring.
     """
     strengths, directions = spectrum
     # Centring a column whose mean is large beside its spread magnifies its rounding. A singular
@@ -162,7 +166,9 @@ def _split_directions(
     # the vanishing directions orthonormal again.
     to_common_scale = (scale / spreads)[:, np.newaxis]
     vanishing, _triangle = np.linalg.qr(directions[~is_determined].T * to_common_scale)
-    determined = directions[is_determined].T / strengths[is_determined] * to_common_scale
+    # A direction combines the columns into one whose norm is its strength, so this makes that 1.
+    normalised = directions[is_determined].T / strengths[is_determined]
+    determined = normalised * to_common_scale
     # With nothing along the vanishing directions, every solution is the one of least norm.
     determined -= vanishing @ (vanishing.T @ determined)
     return determined, vanishing

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 _CELLS_IN_CACHE = 2**15
+_TALL_ROWS = 2**15  # past this many rows, Cholesky's method is tried before QR
 _FEWEST_ROWS_PER_COLUMN = 8  # of a slice, which has to be tall for its triangle to be any smaller
 _FAR_FROM_COLLINEAR = 1e-3  # the weakest eigenvalue of MᵀM for unit columns, over the strongest
 _RANK_TOLERANCE = 1e-12  # the pivot of MᵀM for unit columns at which the rank is reached
@@ -44,7 +45,7 @@ class DenseReducer:
 def _triangle(matrix: Floats) -> Floats:
     """An upper triangle R with RᵀR = MᵀM for the matrix M, by the fastest accurate way."""
     # Cholesky's method may turn the matrix down, so it is worth trying only on a tall one.
-    if len(matrix) > _CELLS_IN_CACHE:
+    if len(matrix) > _TALL_ROWS:
         triangle = _by_cholesky(matrix)
         if triangle is not None:
             return triangle
