@@ -87,3 +87,20 @@ def test_explained_rows_may_cancel():
 def test_a_reference_whose_weights_cancel_is_refused(how):
     with pytest.raises(UnitdeltaError, match="q adds up to nothing"):
         explain(*CANCELLING[how], **TOTAL)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_sampled_reference_keeps_the_share_of_the_returns(seed):
+    rng = np.random.default_rng(0)
+    is_return = rng.random(400) < 0.42
+    # Every row's output is 1, so drawing rows evenly along it cannot balance sales and returns.
+    a = np.where(is_return, 2, 1) + rng.uniform(0, 1e-6, 400)
+    bg = pd.DataFrame({"a": a, "b": 1 / a, "q": np.where(is_return, -1, 1)})
+    fg = pd.DataFrame({"a": [3.0], "b": [5.0], "q": [1]})
+    options = {"input": ["a", "b"], "weight": "q", "total": True, "reference_size": 16}
+    result = explain(bg, fg, model=lambda rows: rows["a"] * rows["b"], seed=seed, **options)
+
+    mean_a, mean_b = np.average(bg[["a", "b"]], axis=0, weights=bg["q"])
+    a_first = 3 * mean_b - 1
+    a_last = 3 * 5 - mean_a * 5
+    assert result.units["input_a"][0] == pytest.approx((a_first + a_last) / 2, abs=1e-3)

@@ -316,10 +316,22 @@ def representatives(
     # The hashes break ties, so that the order of the rows plays no role.
     by_output = np.lexsort((hashes, outputs))
     picked = by_output[_one_per_slice(abs(weights[by_output]), size, seed)]
-    # Rows were picked in proportion to the size of their weights, so they all count equally. Only a
-    # weight's sign has to be kept: it is negative for a return, say.
-    signs = np.sign(weights[picked])
-    return Representatives(Population(take(rows, picked), signs / signs.sum()), complete=False)
+    shares = _shares_of_picked(weights, picked)
+    return Representatives(Population(take(rows, picked), shares), complete=False)
+
+
+def _shares_of_picked(weights: Floats, picked: Ints) -> Floats:
+    """What each picked row counts for. The shares add up to 1.
+
+    Rows were picked in proportion to the size of their weights, so those of one sign count equally.
+    Each sign keeps its true total. Left to the draw, sales and returns could cancel by chance.
+    """
+    shares = np.zeros(len(picked))
+    for has_sign in (weights > 0, weights < 0):
+        picked_has_sign = has_sign[picked]
+        if picked_has_sign.any():
+            shares[picked_has_sign] = weights[has_sign].sum() / picked_has_sign.sum()
+    return shares / shares.sum()
 
 
 def _one_per_slice(weights: Floats, slices: int, seed: int) -> Ints:
