@@ -105,7 +105,9 @@ class Session:
                 batch = {name: values[batch_rows] for name, values in tensors.items()}
             results = self.runtime.run(list(outputs), batch)
             batches.append([_as_table(result, size) for result in results])
-        return [np.vstack(tables)[: len(rows)] for tables in zip(*batches, strict=True)]
+        tables_by_output = zip(*batches, strict=True)
+        padded_outputs = [np.vstack(tables) for tables in tables_by_output]
+        return [padded[: len(rows)] for padded in padded_outputs]
 
     def scores(self, rows: pd.DataFrame, outputs: Sequence[str]) -> Floats:
         """These outputs, side by side."""
@@ -123,21 +125,27 @@ class Session:
         """The rows without those that it refuses, as for a level that it does not know."""
         if self.failure_on(rows) is None:
             return rows
-        runs = [self.failure_on(rows.iloc[[row]]) is None for row in range(len(rows))]
-        return rows[runs]
+        return self._rows_that_run_alone(rows)
 
     def usable_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """As `rows_that_run`, but it is an error if there are none."""
-        usable = self.rows_that_run(rows)
+        """The rows without those that it refuses. It is an error if it refuses them all."""
+        failure = self.failure_on(rows)
+        if failure is None:
+            return rows
+        usable = self._rows_that_run_alone(rows)
         if len(usable):
             return usable
-        failure = self.failure_on(rows)
-        if isinstance(failure, UnitdeltaError):
+        if isinstance(failure, UnitdeltaError):  # it already names its cause and its fix
             raise failure
         raise UnitdeltaError(
-            f"It fails on every row that was tried ({describe(failure or ValueError())}).",
+            f"It fails on every row that was tried ({describe(failure)}).",
             "Check that the model and the files belong together.",
         )
+
+    def _rows_that_run_alone(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows that it scores one at a time, where no bad row can fail the others."""
+        runs = [self.failure_on(rows.iloc[[row]]) is None for row in range(len(rows))]
+        return rows[runs]
 
     def with_any_batch_size(self, rows: pd.DataFrame) -> Session:
         """A faster copy of a graph with a fixed batch size, which takes any number of rows at once.
