@@ -60,5 +60,7 @@ def _show_rows(
 
 def _trial_rows(frame: pd.DataFrame) -> pd.DataFrame:
     """Rows from all over the snapshot, and for each column the first row in which it is missing."""
+    spread_rows = rows_to_check(frame, _ROWS_PER_SNAPSHOT)
+    # For a column with no gap, argmax gives row 0, which is then tried as well.
     first_gaps = [column.isna().argmax() for _, column in frame.items()]
-    return frame.iloc[np.union1d(rows_to_check(frame, _ROWS_PER_SNAPSHOT), first_gaps)]
+    return frame.iloc[np.union1d(spread_rows, first_gaps)]

@@ -134,7 +134,9 @@ class Onnx(Estimator):
         if self.class_scores is not None:
             return self.class_scores.on(self.session, rows)[:, output.class_position]
         if self.outputs:
-            return self.session.scores(rows, [self.outputs[output.output_position or 0]])
+            # While the graph is being tried out no output is chosen yet, and the first will do.
+            output_name = self.outputs[output.output_position or 0]
+            return self.session.scores(rows, [output_name])
         scores = self.session.scores(rows, self.scores)
         # Before `learn_from` has matched scores to classes, a classifier is called only to see
         # whether it responds to its inputs. Any one of its scores will do for that.

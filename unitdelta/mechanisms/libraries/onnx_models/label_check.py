@@ -18,6 +18,7 @@ from unitdelta.mechanisms.libraries.type_aliases import Level
 
 _ROUNDING = 1e-4
 _STRETCHES = (1, -1, 3, -3)
+_MADE_UP_ROWS = 200
 _LEAST_AGREEMENT = 0.8  # an SVM breaks a tie among its votes in another way than its margins do
 _FIX = "Give the model that it was exported from, or a function that returns the score to explain."
 
@@ -97,7 +98,7 @@ def _stretched(rows: pd.DataFrame) -> pd.DataFrame:
     multiplied by a random factor, which may be negative.
     """
     random = np.random.default_rng(0)
-    picks = random.integers(len(rows), size=(rows.shape[1], 200))
+    picks = random.integers(len(rows), size=(len(rows.columns), _MADE_UP_ROWS))
     columns = {}
     for (name, column), picked_rows in zip(rows.items(), picks, strict=True):
         values = column.iloc[picked_rows].reset_index(drop=True)
@@ -147,18 +148,21 @@ def _agrees(class_scores: ClassScores, scores: Floats, predicted: Ints) -> bool:
     """Whether the scores, (rows, classes), support the class `predicted` for each row.
 
     `predicted` holds positions among the classes. Each class must have the highest score in most of
-    the rows that are labelled with it, or a higher mean score there than in the other rows.
+    the rows that are labelled with it, or a higher mean score there than in the other rows. The
+    margins of three or more classes are judged over all rows at once, by _LEAST_AGREEMENT.
     """
     score_of_label = scores[np.arange(len(scores)), predicted]
     is_highest = score_of_label >= scores.max(axis=1) - _ROUNDING
     # An SVM breaks a tie among its votes in another way than its margins do, so a few may differ.
     if len(class_scores.classes) > 2 and not class_scores.are_probabilities:
         return bool(is_highest.mean() >= _LEAST_AGREEMENT)
-    for column in np.unique(predicted):
-        labelled = predicted == column
+    for class_position in np.unique(predicted):
+        labelled = predicted == class_position
+        is_mostly_highest = is_highest[labelled].mean() > 0.5
         # With a tuned threshold the score need not be the highest, only higher than elsewhere.
-        elsewhere = np.inf if labelled.all() else scores[~labelled, column].mean()
-        stands_out = scores[labelled, column].mean() > elsewhere
-        if is_highest[labelled].mean() <= 0.5 and not stands_out:
+        here = scores[labelled, class_position]
+        elsewhere = scores[~labelled, class_position]
+        stands_out = len(elsewhere) > 0 and here.mean() > elsewhere.mean()
+        if not is_mostly_highest and not stands_out:
             return False
     return True
