@@ -59,6 +59,7 @@ class LoadedModel:
 
         An estimator may skip some of its inputs, so a position is not an index into `columns`.
         """
+        # An estimator that does not know its own width takes every column, in the order given.
         positions_read = self.estimator.needed_inputs or range(len(columns))
         column_by_position = dict(zip(positions_read, columns, strict=True))
         wanted = [column_by_position.get(position) for position in sorted(positions)]

@@ -86,7 +86,10 @@ class Estimator:
 
     @property
     def needed_inputs(self) -> Sequence[int]:
-        """The inputs that it needs, which are all of them unless it drops some."""
+        """The positions of the inputs that it needs, which are all of them unless it drops some.
+
+        Empty if its `width` is not known.
+        """
         return range(self.width or 0)
 
     @property
@@ -211,7 +214,7 @@ class Estimator:
             raise Opaque(
                 "adds up only before a link that is not known, so --scale margin would be exact"
             )
-        anatomy = Anatomy([reading], self.inverse_link, self.link or "other")
+        anatomy = Anatomy([reading], self.inverse_link, self.link)
         return anatomy.then(OPPOSITE) if is_opposite else anatomy
 
     def _reading_per_class(self, output: Output) -> list[Reading]:

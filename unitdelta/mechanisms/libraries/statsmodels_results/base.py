@@ -85,9 +85,10 @@ class StatsmodelsResults(Estimator):
         output = super().choose(name, options)
         if not self.predicts_first_class:
             return output
+        assert output.class_position is not None  # it has two classes, so one was chosen
         # An Output takes a lone score to be that of the second class. This model's is that of the
         # first, so the two positions are swapped.
-        return replace(output, class_position=1 - (output.class_position or 0))
+        return replace(output, class_position=1 - output.class_position)
 
     def _call(self, X: Rows, output: Output) -> Floats:
         """The chosen output, from rows in the form that the results' own predict takes."""
