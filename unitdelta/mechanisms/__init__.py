@@ -8,7 +8,7 @@ structure, and calls it through a `GuardedModel` (guard.py). A run gets there in
 2. `fit_or_load` (snapshot_models.py) runs on the typed rows. It fits a mechanism to each snapshot,
    or binds each loaded model to the columns.
 
-Loading, from a spec such as model.pkl, file.py:name or expr:a*b to a `LoadedModel` model:
+Loading, from a spec such as model.pkl, file.py:name or expr:a*b to a `LoadedModel`:
     loading.py            tells the kinds of spec apart, and loads each model once
     fetching.py           finds or downloads a model's file
     files.py              reads it, whichever library wrote it
@@ -23,7 +23,7 @@ Choosing the columns:
     codes.py              which of Stata's labelled columns are read by their codes
     target.py             the observed output, on the models' scale
 
-Binding, from a `LoadedModel` model to a mechanism that gets each column as it was trained on it:
+Binding, from a `LoadedModel` to a mechanism that gets each column as it was trained on it:
     binding.py            the steps, in order
     tryout.py             tries a model whose file does not say what its outputs mean
     spelling.py           finds by trial whether a model knows 007 or 7

@@ -324,6 +324,7 @@ def _warn_of_rows_left_out(
     reports: Sequence[_JsonObject], snapshot_rows: Sequence[int], notes: Notes
 ) -> None:
     """Warn of each fit that used fewer rows than its snapshot has."""
+    # Where one fit serves snapshots that are the same, there is only the first one's report.
     for report, rows in zip(reports, snapshot_rows, strict=False):
         left_out = rows - report["rows"]
         if left_out > 0:

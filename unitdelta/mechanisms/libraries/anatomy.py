@@ -49,7 +49,8 @@ class Reading:
 
     model: Linear | Trees
     features: Callable[[Rows], Matrix]  # from the estimator's inputs to (rows, features)
-    # Per feature, the positions of the inputs that it is made from. None if they are the same.
+    # Per feature, the positions of the inputs that it is made from. None if the features are the
+    # inputs themselves.
     lineage: Lineage | None
     margin: int = 0  # which margin it adds to, in a model that has several
 

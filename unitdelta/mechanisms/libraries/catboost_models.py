@@ -139,8 +139,9 @@ def _as_json(model: catboost.CatBoost) -> Json:
 def _roots_of(saved: Json, margin_count: int) -> list[Json]:
     """The root of each tree in the model file, as nested nodes.
 
-    The file has most trees in that form. An oblivious tree, which makes the same split all across
-    each depth, is stored as a list of splits and one of leaves, and is converted.
+    A file has either "trees", which are in that form already, or "oblivious_trees". Those make the
+    same split all across each depth, are stored as a list of splits and one of leaves, and are
+    converted.
     """
     if saved.get("trees"):
         return saved["trees"]

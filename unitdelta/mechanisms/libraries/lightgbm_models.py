@@ -135,6 +135,7 @@ class LightGBM(Estimator):
         positions = [position for position, column in enumerate(columns) if is_labels(column)]
         if self.level_lists and len(positions) != len(self.level_lists):
             raise ValueError(f"it takes {len(self.level_lists)} Categoricals, not {len(positions)}")
+        # The lengths differ only if the model has no lists, and then no input gets levels.
         return dict(zip(positions, self.level_lists, strict=False))
 
     def margin(self, output: Output) -> Trees:

@@ -69,7 +69,8 @@ class Pyfunc(Estimator):
         """The output that --score names, which is checked here only if the signature lists them."""
         if self.outputs or options.score is None:
             return super().choose(name, options)
-        # With no signature, its outputs' names are known only once it is called.
+        # With no signature, its outputs' names are known only once it is called. So the name is
+        # kept in `method`, and `predict` looks it up in what the model returns.
         output = super().choose(name, replace(options, score=None))
         return replace(output, method=options.score, title=f"output {options.score}")
 

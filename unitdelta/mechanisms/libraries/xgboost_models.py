@@ -109,6 +109,7 @@ class XGBoost(Estimator):
         self.link = _LINKS.get(self.objective, "identity")
         if self.objective.startswith(("binary:", "multi:")):
             classes = getattr(model, "classes_", range(max(2, self.margin_count)))
+            # With several targets, each is a label that a row has or lacks.
             self.classes = [0, 1] if self.outputs else list(classes)
 
     def _read_levels(self) -> None:
@@ -123,7 +124,8 @@ class XGBoost(Estimator):
             position: levels for position, levels in self.stored_levels.items() if are_whole(levels)
         }
         self.categories = frozenset(self.levels)
-        if self.names:  # trained on an array, it takes the codes themselves
+        # A model without names was trained on an array of the codes themselves, and lost no levels.
+        if self.names:
             input_types = enumerate(self.booster.feature_types or ())
             categorical = [position for position, input_type in input_types if input_type == "c"]
             self.categories_without_levels = frozenset(categorical).difference(self.stored_levels)

@@ -192,6 +192,7 @@ class SingleEstimator(Estimator):
         if self._has_margin_per_pair:
             return None
         target_classes = self.model.classes_[output_position]
+        # A multilabel model has a single label there, whose classes are the 0 and 1 that all share.
         return list(target_classes) if np.ndim(target_classes) else self.classes
 
     def predict(self, X: Rows, output: Output) -> Floats:
