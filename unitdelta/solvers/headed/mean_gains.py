@@ -15,6 +15,7 @@ import numpy as np
 from numba import int64, uint64
 
 from unitdelta.arrays import Floats, Ints
+from unitdelta.solvers.bits import Word
 from unitdelta.solvers.compiling import compiled, compiled_summing, inlined
 from unitdelta.solvers.game import MECHANISM
 from unitdelta.solvers.headed.slabs import Slabs
@@ -70,97 +71,191 @@ def divide_change(
     two models down a column.
 
     An input's gain is nearly a slope times its step, the change that it makes in a margin. With
-    `use_control_variate`, a slope is fitted by least squares for each margin and row. Slope × step
-    is taken from each gain, and its exact mean over all permutations is added back at the end. That
-    leaves only the small remainder to be sampled.
+    `use_control_variate`, slope × step is taken from each gain, and its exact mean over all
+    permutations is added back. That leaves only the small remainder to be sampled.
+
+    Each tile is visited once, so it takes away the slope fitted to the tiles so far, and is owed
+    that same slope × the exact mean step. The tiles count equally, and the exact mean step is the
+    same for all. So one addition at the end, with the mean of their slopes, repays them all.
     """
     units, input_counts, starts = slabs
-    margins, switch_cells, old, new, pairs_per_tile, second_model_start = tiles
-    mechanism_moves = second_model_start < len(margins)
-    controlled_margins = len(margins) if use_control_variate else 0
-    width = uint64(2 * pairs_per_tile)
+    margin_count = len(tiles.margins)
+    mechanism_moves = tiles.second_model_start < margin_count
+    controlled_margins = margin_count if use_control_variate else 0
+    columns = 2 * tiles.pairs_per_tile
+    width = uint64(columns)
     most_rows = input_counts.max() + 1
-    tile_gains = np.empty(most_rows * 2 * pairs_per_tile)  # by cell: of the input that switches
-    input_gains = np.empty(width)  # by column: one input's
-    mechanism_gains = np.empty(width)  # by column: summed over the rows
-    model_gains = np.empty((2, 2 * pairs_per_tile))  # by model and column: those of one row
-    # By margin and row: the two running sums of the least squares, and the mean slope.
-    fits = np.empty((3, len(margins), most_rows))
-    # By rank: the running sums for the gains' mean and variance, as `_add_pairs` keeps them.
-    moments = np.empty((3, most_rows))
+    # Scratch, which all the units share.
+    model_gains = np.empty((2, columns))  # by model and column: the gains of one row
+    tile_gains = np.empty(most_rows * columns)  # by cell: the gain of the input that switches
+    input_gains = np.empty(columns)  # by column: one input's
+    mechanism_gains = np.empty(columns)  # by column: summed over the rows
+    fits = np.empty((3, margin_count, most_rows))  # as `_subtract_control` keeps them
+    moments = np.empty((3, most_rows))  # as `_add_pairs` keeps them
     for number, unit in enumerate(units):
         k = input_counts[number]
         inputs = ranked[unit, :k]
-        tile_starts = range(starts[number], starts[number + 1], (k + 1) * 2 * pairs_per_tile)
+        tile_starts = range(starts[number], starts[number + 1], (k + 1) * columns)
+        tile_count = len(tile_starts)
         fits[:] = 0
         for tile, first_cell in enumerate(tile_starts):
             tile_start = uint64(first_cell)
-            for column in range(width):
-                mechanism_gains[column] = new[tile_start + column] - old[tile_start + column]
+            _start_mechanism_gains(tiles, tile_start, mechanism_gains)
             for t in range(1, k + 1):
                 row = uint64(t) * width
-                chance_of_new = t / (k + 1) * mechanism_moves
-                after = tile_start + row
-                before = after - width
-                for column in range(width):
-                    mechanism_gains[column] += new[after + column] - old[after + column]
-                    old_gain = old[after + column] - old[before + column]
-                    model_gains[0, column] = (1 - chance_of_new) * old_gain
-                    new_gain = new[after + column] - new[before + column]
-                    model_gains[1, column] = chance_of_new * new_gain
-
-                # Fit a slope to each margin's steps in turn, and take away what it explains.
+                row_start = tile_start + row
+                chance_of_new = t / (k + 1) if mechanism_moves else 0.0
+                _find_row_gains(tiles, row_start, chance_of_new, model_gains, mechanism_gains)
                 for margin in range(controlled_margins):
-                    model = uint64(margin >= second_model_start)
-                    products = fits[_GAIN_TIMES_STEP, margin, t]
-                    squares = fits[_STEP_SQUARED, margin, t]
-                    for column in range(width):
-                        step = margins[margin, after + column] - margins[margin, before + column]
-                        products = products + model_gains[model, column] * step
-                        squares = squares + step * step
-                    slope = products / squares if squares else 0.0
-                    fits[_GAIN_TIMES_STEP, margin, t] = products
-                    fits[_STEP_SQUARED, margin, t] = squares
-                    fits[_MEAN_SLOPE, margin, t] += slope / len(tile_starts)
-                    for column in range(width):
-                        step = margins[margin, after + column] - margins[margin, before + column]
-                        model_gains[model, column] -= slope * step
+                    _subtract_control(tiles, row_start, margin, t, tile_count, fits, model_gains)
                 for column in range(width):
                     tile_gains[row + column] = model_gains[0, column] + model_gains[1, column]
 
-            # Each input collects its gains from the cells in which it switches.
             for rank in range(k):
-                rank_start = tile_start + uint64(rank) * width
-                for column in range(width):
-                    input_gains[column] = tile_gains[switch_cells[rank_start + column]]
+                _collect_input_gains(tiles, tile_start, rank, tile_gains, input_gains)
                 _add_pairs(input_gains, moments, rank, tile)
             _add_pairs(mechanism_gains, moments, k, tile)
 
-        pairs = pairs_per_tile * len(tile_starts)
-        for rank in range(k + mechanism_moves):
-            player = inputs[rank] if rank < k else MECHANISM
-            # The mechanism's gain in each column is still a sum over the k + 1 rows.
-            gains_per_pair = 2 if rank < k else 2 * (k + 1)
-            mean = moments[_SUM, rank] / pairs
-            mean_square = moments[_SUM_OF_SQUARES, rank] / pairs
-            contributions[player, unit] = (moments[_ORIGIN, rank] + mean) / gains_per_pair
-            # As if the permutations, each with its reverse, were independent.
-            spread = max(mean_square - mean**2, 0)
-            variances[player, unit] = spread / ((pairs - 1) * gains_per_pair**2)
+        pairs = tiles.pairs_per_tile * tile_count
+        unit_contributions = contributions[:, unit]
+        unit_variances = variances[:, unit]
+        _write_means(moments, pairs, inputs, mechanism_moves, unit_contributions, unit_variances)
         if use_control_variate:
             slopes = fits[_MEAN_SLOPE, :, : k + 1]
-            _add_control_means(polynomials, unit, inputs, slopes, contributions[:, unit])
+            _add_control_means(polynomials, unit, inputs, slopes, unit_contributions)
+        change = tiles.new_outputs[starts[number + 1] - 1] - tiles.old_outputs[starts[number]]
+        _close_gap(change, inputs[0], unit_contributions, unit_variances)
 
-        # The control variate leaves a small gap, which goes to the players that are least sure.
-        change = new[starts[number + 1] - 1] - old[starts[number]]
-        gap = change - contributions[:, unit].sum()
-        total_variance = variances[:, unit].sum()
-        for player in range(len(contributions)):
-            if total_variance:
-                fraction = variances[player, unit] / total_variance
-            else:  # all are equally sure, so the most important input takes the whole gap
-                fraction = player == inputs[0]
-            contributions[player, unit] += gap * fraction
+
+@inlined
+def _start_mechanism_gains(tiles: Tiles, tile_start: Word, mechanism_gains: Floats) -> None:
+    """Set `mechanism_gains` (columns,) to the gap between the two models in a tile's row 0."""
+    for column in range(uint64(2 * tiles.pairs_per_tile)):
+        cell = tile_start + column
+        mechanism_gains[column] = tiles.new_outputs[cell] - tiles.old_outputs[cell]
+
+
+@inlined
+def _find_row_gains(
+    tiles: Tiles,
+    row_start: Word,
+    chance_of_new: float,
+    model_gains: Floats,
+    mechanism_gains: Floats,
+) -> None:
+    """Find the gains in the row of a tile that starts at cell `row_start`.
+
+    `model_gains` (2, columns) gets the old and the new model's change from the row before, each
+    times the chance that this model is in force. The gap between the two models in this row is
+    added to `mechanism_gains` (columns,).
+    """
+    old = tiles.old_outputs
+    new = tiles.new_outputs
+    width = uint64(2 * tiles.pairs_per_tile)
+    previous_start = row_start - width
+    for column in range(width):
+        after = row_start + column
+        before = previous_start + column
+        mechanism_gains[column] += new[after] - old[after]
+        model_gains[0, column] = (1 - chance_of_new) * (old[after] - old[before])
+        model_gains[1, column] = chance_of_new * (new[after] - new[before])
+
+
+@inlined
+def _subtract_control(
+    tiles: Tiles,
+    row_start: Word,
+    margin: int,
+    t: int,
+    tile_count: int,
+    fits: Floats,
+    model_gains: Floats,
+) -> None:
+    """Take slope × step from the gains in row `t` of a tile, which starts at cell `row_start`.
+
+    A step is the change in `margin` from the row before. Of `model_gains` (2, columns), only those
+    of that margin's model change.
+
+    The slope is Σ gain · step / Σ step², over row `t` of this tile and the unit's earlier ones.
+    `fits` (3, margins, rows) keeps those two sums, and builds up the mean of the slopes that the
+    unit's `tile_count` tiles use.
+    """
+    margins = tiles.margins
+    model = uint64(margin >= tiles.second_model_start)
+    width = uint64(2 * tiles.pairs_per_tile)
+    previous_start = row_start - width
+    products = fits[_GAIN_TIMES_STEP, margin, t]
+    squares = fits[_STEP_SQUARED, margin, t]
+    for column in range(width):
+        step = margins[margin, row_start + column] - margins[margin, previous_start + column]
+        products = products + model_gains[model, column] * step
+        squares = squares + step * step
+    slope = products / squares if squares else 0.0
+    fits[_GAIN_TIMES_STEP, margin, t] = products
+    fits[_STEP_SQUARED, margin, t] = squares
+    fits[_MEAN_SLOPE, margin, t] += slope / tile_count
+    for column in range(width):
+        step = margins[margin, row_start + column] - margins[margin, previous_start + column]
+        model_gains[model, column] -= slope * step
+
+
+@inlined
+def _collect_input_gains(
+    tiles: Tiles, tile_start: Word, rank: int, tile_gains: Floats, input_gains: Floats
+) -> None:
+    """Fill `input_gains` (columns,) from the cells in which the input of this rank switches.
+
+    `tile_gains` has a gain for each cell of the tile, counted from `tile_start`.
+    """
+    width = uint64(2 * tiles.pairs_per_tile)
+    rank_start = tile_start + uint64(rank) * width
+    for column in range(width):
+        input_gains[column] = tile_gains[tiles.switch_cells[rank_start + column]]
+
+
+@inlined
+def _write_means(
+    moments: Floats,
+    pairs: int,
+    inputs: Ints,
+    mechanism_moves: bool,
+    contributions: Floats,
+    variances: Floats,
+) -> None:
+    """Write one unit's mean gains to `contributions`, and the means' `variances`, both (players,).
+
+    `moments` (3, ranks) are those of `_add_pairs`, after this many `pairs` of permutations. The
+    first k ranks are the players in `inputs`, and rank k is the mechanism.
+    """
+    k = len(inputs)
+    moving_players = k + 1 if mechanism_moves else k
+    for rank in range(moving_players):
+        player = inputs[rank] if rank < k else MECHANISM
+        # The mechanism's gain in each column is still a sum over the k + 1 rows.
+        gains_per_pair = 2 if rank < k else 2 * (k + 1)
+        mean = moments[_SUM, rank] / pairs
+        mean_square = moments[_SUM_OF_SQUARES, rank] / pairs
+        contributions[player] = (moments[_ORIGIN, rank] + mean) / gains_per_pair
+        # As if the permutations, each with its reverse, were independent.
+        spread = max(mean_square - mean**2, 0)
+        variances[player] = spread / ((pairs - 1) * gains_per_pair**2)
+
+
+@inlined
+def _close_gap(change: float, top_input: int, contributions: Floats, variances: Floats) -> None:
+    """Make one unit's `contributions` (players,) add up to its `change`.
+
+    The control variate leaves a small gap, which the players share in proportion to their
+    `variances`. If those are all 0, the player `top_input` takes the whole gap.
+    """
+    gap = change - contributions.sum()
+    total_variance = variances.sum()
+    for player in range(len(contributions)):
+        if total_variance:
+            fraction = variances[player] / total_variance
+        else:
+            fraction = 1.0 if player == top_input else 0.0
+        contributions[player] += gap * fraction
 
 
 @inlined
