@@ -20,6 +20,9 @@ from unitdelta.solvers.compiling import compiled
 from unitdelta.solvers.tree.node_layout import BOTH_INNER, Layout, Nodes
 
 WIDEST = 15  # players on a path; a cell has one bit more, and has to fit in 16
+# `_assign_slots` writes a node's player to the first free slot before it knows if the player is
+# new. So even a path that has met WIDEST players needs room for one more.
+_SLOTS_WITH_SPARE = WIDEST + 1
 BLOCK_ROWS = 512
 
 # Past these, the tables take too much memory or too long to fill.
@@ -38,7 +41,7 @@ class Slots(NamedTuple):
 
     of_node: Ints  # (nodes,): the slot of the node's own player
     above: Ints  # (nodes,): how many slots the nodes above it fill
-    players: Ints  # (nodes, WIDEST + 2): the player in each slot, the node's own included
+    players: Ints  # (nodes, _SLOTS_WITH_SPARE): the player in each slot, the node's own included
     table_starts: Ints  # (nodes + 1,): its first cell; only a leaf's parent has any
 
 
@@ -76,7 +79,7 @@ def _assign_slots(nodes: Nodes, column_owners: Ints) -> Slots:
     """
     slot_of = np.zeros(len(nodes), np.int64)
     above = np.zeros(len(nodes), np.int64)
-    players = np.zeros((len(nodes), WIDEST + 2), np.int16)
+    players = np.zeros((len(nodes), _SLOTS_WITH_SPARE), np.int16)
     table_starts = np.zeros(len(nodes) + 1, np.int64)
     for here in range(len(nodes)):  # parents come before their children
         node = nodes[here]
