@@ -94,7 +94,8 @@ def _add_trees(
         # By cell, for this tree's tables end to end.
         tree_start = table_starts[root]
         cell_count = table_starts[next_root] - tree_start
-        entries = np.empty((above[root:next_root].max() + 2, cell_count))
+        most_slots = above[root:next_root].max()
+        entries = np.empty((most_slots + 2, cell_count))  # an item per slot, the end, the start
         has_entry = np.zeros(cell_count, np.bool_)
         by_pattern = np.zeros((2, cell_count))
         # By node, counted from the root.
