@@ -34,8 +34,10 @@ class ClosedForm:
     def divide(self, start: Floats, end: Floats, side: int, players: int) -> Solution:
         """Give each input the change in its terms, from `start` to `end`, both (terms, units).
 
-        One of two models counts in only half of all orderings, so its inputs get half. The
-        mechanism then gains or loses that model's mean output.
+        `side` is −1 for the background's model, +1 for the foreground's, or ONLY_MODEL (0). One of
+        two models counts in only half of all orderings, so its inputs get half. The mechanism then
+        gets `side` times the mean of that model's outputs at `start` and at `end`: its switch takes
+        the old model away, and brings the new one in.
         """
         contributions = np.zeros((players, start.shape[1]))
         self._add_term_changes(start, end, contributions)
