@@ -1,4 +1,7 @@
-"""Names for the array types in signatures. They say nothing of shapes, which docstrings give."""
+"""Names for the array types in signatures, and for the two positions on an axis of *sides*.
+
+The types say nothing of shapes, which docstrings give.
+"""
 
 from typing import Any
 
@@ -9,3 +12,7 @@ Floats = NDArray[np.floating[Any]]  # of any precision
 Ints = NDArray[np.integer[Any]]  # of any width, signed or not
 Bools = NDArray[np.bool_]
 Objects = NDArray[np.object_]
+
+# Whatever comes in pairs has the background's entry first, and then the foreground's.
+BG = 0
+FG = 1

@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from unitdelta.arrays import Bools, Floats
+from unitdelta.arrays import BG, FG, Bools, Floats
 from unitdelta.engine.bootstrap import Bootstrap
 from unitdelta.engine.plan import Plan
 from unitdelta.execution.local import map_chunks
 from unitdelta.findings.base import AnyMeter, Columns, Reading
 from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.schema import Schema, name_is_taken
-from unitdelta.games.base import BG, FG
 from unitdelta.merging import Mergeable, merged
 from unitdelta.notes import Notes
 from unitdelta.runfolder.store import Store

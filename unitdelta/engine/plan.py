@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from unitdelta import limits
-from unitdelta.arrays import Floats, Objects
+from unitdelta.arrays import BG, FG, Floats, Objects
 from unitdelta.errors import UnitdeltaError
 from unitdelta.findings.reference_used import Reference
 from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.schema import Schema
-from unitdelta.games.base import BG, FG, Game
+from unitdelta.games.base import Game
 from unitdelta.games.routes.base import Route
 from unitdelta.games.routes.trial import Trial
 from unitdelta.mechanisms.guard import unobstructed, unsteady_error

@@ -6,10 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from unitdelta.arrays import Bools, Floats
+from unitdelta.arrays import BG, FG, Bools, Floats
 from unitdelta.figures.weighting import UnitWeights, cancel
-
-BG, FG = 0, 1
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unitdelta.arrays import Floats
-from unitdelta.figures.amounts import BG, FG, Amounts, Population, Sums
+from unitdelta.arrays import BG, FG, Floats
+from unitdelta.figures.amounts import Amounts, Population, Sums
 from unitdelta.figures.base import Figure
 from unitdelta.notes import Notes
 

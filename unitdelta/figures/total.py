@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unitdelta.arrays import Floats
-from unitdelta.figures.amounts import BG, FG, Amounts, Entries, Population, Sums
+from unitdelta.arrays import BG, FG, Floats
+from unitdelta.figures.amounts import Amounts, Entries, Population, Sums
 from unitdelta.figures.base import Figure
 from unitdelta.notes import Notes
 

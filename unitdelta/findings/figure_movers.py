@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats, Ints
+from unitdelta.arrays import BG, FG, Bools, Floats, Ints
 from unitdelta.figures import figure_of
-from unitdelta.figures.amounts import BG, FG, Sums
+from unitdelta.figures.amounts import Sums
 from unitdelta.figures.base import AnyFigure
 from unitdelta.findings.base import Finding, Meter
 from unitdelta.findings.mover_list import MoverList

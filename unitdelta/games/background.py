@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Floats
+from unitdelta.arrays import BG, Floats
 from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.figures.weighting import cancel
 from unitdelta.games.background_rows import BackgroundRows, BackgroundTotals
-from unitdelta.games.base import BG, Models
+from unitdelta.games.base import Models
 from unitdelta.games.players import Players
 from unitdelta.games.population_choice import choose_population
 from unitdelta.games.populations import Gaussian, Matched, Neighbourhood, Population

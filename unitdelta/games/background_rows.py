@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats, Ints
+from unitdelta.arrays import BG, FG, Bools, Floats, Ints
 from unitdelta.execution.local import map_chunks
-from unitdelta.games.base import BG, FG, Models
+from unitdelta.games.base import Models
 from unitdelta.games.feature_owners import OwnedSummand
 from unitdelta.games.players import Players
 from unitdelta.games.population_choice import Pool

@@ -8,7 +8,7 @@ from typing import Protocol, TypeAlias
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats, Ints
+from unitdelta.arrays import BG, FG, Bools, Floats, Ints
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.games.feature_owners import OwnedStructure, OwnedSummand
 from unitdelta.games.players import Players
@@ -28,9 +28,6 @@ from unitdelta.solvers.structured import (
     Addend,
 )
 
-# The two sides of a game, which index whatever comes in pairs.
-BG = 0
-FG = 1
 SIDE_NAMES = ("the background", "the foreground")
 
 RowSelection: TypeAlias = slice | Ints

@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats, Ints
-from unitdelta.games.base import BG, FG, SIDE_NAMES, CoalitionValues, Models, RowSelection
+from unitdelta.arrays import BG, FG, Bools, Floats, Ints
+from unitdelta.games.base import SIDE_NAMES, CoalitionValues, Models, RowSelection
 from unitdelta.games.coalition_frames import ColumnValues, build_frame, differs, stacked
 from unitdelta.games.players import Players
 from unitdelta.mechanisms.fitting.linear import LinearMechanism

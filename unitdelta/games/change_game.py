@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats, Ints
-from unitdelta.games.base import BG, FG, CoalitionValues, Models, RowSelection, other_side
+from unitdelta.arrays import BG, FG, Bools, Floats, Ints
+from unitdelta.games.base import CoalitionValues, Models, RowSelection, other_side
 from unitdelta.games.coalition_frames import ColumnValues, build_frame, differs, stacked
 from unitdelta.games.players import Players
 from unitdelta.mechanisms.guard import Obstacles

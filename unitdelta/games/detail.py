@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Floats
+from unitdelta.arrays import BG, FG, Floats
 from unitdelta.causes import Cause, mechanism_parts
 from unitdelta.errors import UnitdeltaError
-from unitdelta.games.base import BG, FG, Models
+from unitdelta.games.base import Models
 from unitdelta.games.model_gap import GapParts, split_gap
 from unitdelta.games.players import Players
 from unitdelta.games.populations import representatives

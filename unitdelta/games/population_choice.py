@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Floats
+from unitdelta.arrays import FG, Floats
 from unitdelta.errors import UnitdeltaError
-from unitdelta.games.base import FG, Models
+from unitdelta.games.base import Models
 from unitdelta.games.players import Players
 from unitdelta.games.populations import (
     Gaussian,

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats, Ints
-from unitdelta.games.base import BG, FG, CoalitionValues, Models, RowSelection
+from unitdelta.arrays import BG, FG, Bools, Floats, Ints
+from unitdelta.games.base import CoalitionValues, Models, RowSelection
 from unitdelta.games.coalition_frames import ColumnValues, build_frame, stacked
 from unitdelta.games.feature_owners import OwnedSummand
 from unitdelta.games.players import Players

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Floats, Ints
+from unitdelta.arrays import BG, FG, Floats, Ints
 from unitdelta.execution.local import map_chunks
-from unitdelta.games.base import BG, FG, Game, Models, other_side, playable
+from unitdelta.games.base import Game, Models, other_side, playable
 from unitdelta.games.change_game import ChangeGame
 from unitdelta.mechanisms.fitting.base import Resample
 from unitdelta.mechanisms.guard import unobstructed

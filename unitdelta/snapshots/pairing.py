@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Ints
+from unitdelta.arrays import BG, Bools, Ints
 from unitdelta.merging import merged
 from unitdelta.snapshots.ids import hash_ids, joint_codes
 from unitdelta.snapshots.snapshot import ColumnValues, Snapshot
@@ -147,11 +147,8 @@ class Pairing:
         )
 
     def one_side(self, side: int, rows: Ints) -> Pair:
-        """Gather rows of one snapshot, with no columns for the other.
-
-        `side` is 0 for the background and 1 for the foreground.
-        """
-        is_background = side == 0
+        """Gather rows of one snapshot, with no columns for the other. `side` is BG or FG."""
+        is_background = side == BG
         snapshot = self.bg if is_background else self.fg
         ids = take(snapshot.ids, rows)
         frame = take(snapshot.frame, rows)

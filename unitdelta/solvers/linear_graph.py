@@ -13,11 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
-from unitdelta.arrays import Bools, Floats
+from unitdelta.arrays import BG, FG, Bools, Floats
 from unitdelta.solvers.game import Solution, Stage
-
-_BG = 0
-_FG = 1
 
 
 @dataclass(frozen=True)
@@ -76,10 +73,10 @@ class LinearGraph:
             node = self.nodes[number]
             node_chances = chances[node.player]
             weighted_response = weight * responses[number]
-            node_change = means[number][_FG] - means[number][_BG]
+            node_change = means[number][FG] - means[number][BG]
             contributions[node.player] += weighted_response * node_change
             for root_player, effects in node.roots:
-                effect_changes = effects[:, _FG] - effects[:, _BG]
+                effect_changes = effects[:, FG] - effects[:, BG]
                 contributions[root_player] += weighted_response * (node_chances @ effect_changes)
             for parent, slopes in node.slopes.items():
                 responses[parent] += responses[number] * (node_chances @ slopes)
@@ -100,11 +97,11 @@ class LinearGraph:
         """(units,): the target's value with these players at foreground."""
         # With everyone on one side, the value is the one that was observed.
         if at_fg.all():
-            return self.observed[_FG]
+            return self.observed[FG]
         if not at_fg.any():
-            return self.observed[_BG]
+            return self.observed[BG]
         means = self._node_means(_side_chances(at_fg.astype(float)))
-        target_side = _FG if at_fg[self.nodes[-1].player] else _BG
+        target_side = FG if at_fg[self.nodes[-1].player] else BG
         return means[-1][target_side]
 
 

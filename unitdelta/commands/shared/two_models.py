@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
+from unitdelta.arrays import BG
 from unitdelta.commands.base import Job, OpenedSnapshots, Preparation, Study
 from unitdelta.commands.shared.extra_columns import reserved_columns, with_extras
 from unitdelta.engine.bootstrap import Replicate
 from unitdelta.engine.plan import Plan
-from unitdelta.games.base import BG, Game, Models, held_columns
+from unitdelta.games.base import Game, Models, held_columns
 from unitdelta.games.change_game import ChangeGame
 from unitdelta.games.players import Players
 from unitdelta.games.structures import read_models
