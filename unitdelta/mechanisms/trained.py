@@ -17,7 +17,7 @@ from unitdelta.mechanisms.libraries.anatomy import Linear, Reading, Trees
 from unitdelta.mechanisms.libraries.estimator import Estimator
 from unitdelta.mechanisms.libraries.matrices import dense
 from unitdelta.mechanisms.output import Output
-from unitdelta.snapshots.originals import Restorer, as_objects
+from unitdelta.snapshots.originals import Restorer, as_flags, as_objects
 from unitdelta.solvers.additive import Sum
 from unitdelta.solvers.forest import Forest
 
@@ -116,7 +116,7 @@ class Trained:
         # A column of True and False is read as floats if it has missing values.
         were_flags = column.dtype.kind == "f" and all(isinstance(level, bool) for level in levels)
         if were_flags:
-            return _as_flags(column, missing=estimator.missing_as.get(position, np.nan))
+            return as_flags(column, missing=estimator.missing_as.get(position, np.nan))
         return restored(column, self.originals)
 
     def _as_trained_levels(self, position: int, column: pd.Series, levels: Levels) -> pd.Series:
@@ -211,12 +211,6 @@ def _as_categorical(column: pd.Series, levels: Levels) -> pd.Series:
     codes = np.nan_to_num(level_codes(column, levels), nan=-1).astype(int)
     values = pd.Categorical.from_codes(codes, pd.Index(levels))
     return pd.Series(values, column.index)
-
-
-def _as_flags(column: pd.Series, *, missing: object) -> pd.Series:
-    """A column of 0.0, 1.0 and NaN as False, True and `missing`."""
-    flags = column.map({0: False, 1: True}).astype(object)
-    return flags.where(column.notna(), missing)
 
 
 def _features_split_on(forest: Forest) -> Ints:

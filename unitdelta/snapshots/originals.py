@@ -67,7 +67,7 @@ def restorers(
         return [partial(_as_durations, first_type.unit)]
     # Flags became floats, because of a gap or of numbers in another snapshot.
     if pa.types.is_boolean(first_type) and dtype.kind == "f":
-        return [_as_flags, None]
+        return [as_flags, None]
     # Code that makes levels of a few whole numbers may tell 2 from 2.0.
     if read_by_users_code and _has_few_values(settled) and _are_whole_floats(settled):
         return [None, _as_integers]
@@ -159,10 +159,10 @@ def _as_integers(column: pd.Series) -> pd.Series:
     return column.round().astype("Int64")
 
 
-def _as_flags(column: pd.Series) -> pd.Series:
-    """Turn 0 and 1 back into False and True, with None for a gap."""
+def as_flags(column: pd.Series, *, missing: object = None) -> pd.Series:
+    """Turn 0 and 1 back into False and True, with `missing` for a gap."""
     flags = column.map({0: False, 1: True}).astype(object)
-    return flags.where(column.notna(), None)
+    return flags.where(column.notna(), missing)
 
 
 def _label_restorers(
