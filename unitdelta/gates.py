@@ -1,5 +1,6 @@
 """--fail-if rules: parsed, checked against the run before it starts, and judged after it."""
 
+import math
 import operator
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -169,9 +170,11 @@ class Gate:
         """Ranks readings by how many comparisons hold, and then by the first one's value."""
         holding = sum(judged.holds for judged in reading)
         value = reading[0].value
-        if value != value:  # blank
+        if math.isnan(value):
             return holding, 0.0
-        return holding, value if ">" in self.comparisons[0].operator else -value
+        larger_is_closer = ">" in self.comparisons[0].operator
+        nearness = value if larger_is_closer else -value
+        return holding, nearness
 
     def _refuse_if_blank(self, offer: Offer, found: Sequence[Finding]) -> None:
         """Refuse a comparison that has nothing to go on, and so would pass in silence."""
