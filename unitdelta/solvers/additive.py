@@ -54,6 +54,14 @@ class ClosedForm:
         constant += self._output(start)
         self._add_term_changes(start, end, linear.T)
 
+    def add_jumps(self, start: Floats, end: Floats, turns: Ints, jumps: Floats) -> None:
+        """Add the output at `start` to step 0, and each input's change to the step of its turn."""
+        changes = np.zeros(turns.shape)
+        self._add_term_changes(start, end, changes.T)
+        units = np.arange(len(turns))[:, np.newaxis]
+        jumps[units, turns] += changes
+        jumps[:, 0] += self._output(start)
+
     def summarise(self, features: Floats, weights: Floats) -> Floats:
         """(terms,): each term's weighted sum over a population (terms, rows)."""
         return features @ weights

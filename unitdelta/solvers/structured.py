@@ -51,6 +51,13 @@ class Divider(Protocol):
         Adds to `constant` (units,) and `linear` (units, players), and returns any other terms.
         """
 
+    def add_jumps(self, start: Floats, end: Floats, turns: Ints, jumps: Floats) -> None:
+        """Follow the output while the players move from `start` to `end`, one at each step.
+
+        `turns` (units, players) has each player's step. Adds to `jumps` (units, steps + 1) the
+        output at step 0, and then its change at each later one. The last column is scratch.
+        """
+
     @property
     def can_summarise(self) -> bool:
         """Whether it can compare units with a whole population, by the next two methods."""

@@ -1,12 +1,13 @@
 """Exact Shapley values for a forest.
 
-`TreeWalk` lays a forest out once (node_layout.py, recoding.py), and then serves three purposes:
+`TreeWalk` lays a forest out once (node_layout.py, recoding.py), and then serves four purposes:
 
     divide                  Shapley values between a unit's rows  forking.py, leaf_credit.py
     expand                  that game as a polynomial, for heads  forking.py, monomials.py
+    add_jumps               that game along one order, for heads  one_order.py
     divide_from_population  Shapley values against many rows      patterns.py, pattern_tables.py
 
-Start with forking.py. The kernels of the last two purposes are imported only when they are needed.
+Start with forking.py. The kernels of the last three are imported only when they are needed.
 """
 
 from dataclasses import dataclass
@@ -78,6 +79,15 @@ class TreeWalk:
         end = np.ascontiguousarray(end)
         constant += self.constant
         return monomials.expand(self.layout, self.recoding, start, end, constant, linear)
+
+    def add_jumps(self, start: Floats, end: Floats, turns: Ints, jumps: Floats) -> None:
+        """Add the output at `start` to step 0, and its change to the step of each player's turn."""
+        from unitdelta.solvers.tree import one_order
+
+        start = np.ascontiguousarray(start)
+        end = np.ascontiguousarray(end)
+        jumps[:, 0] += self.constant
+        one_order.add_jumps(self.layout, self.recoding, start, end, turns, jumps)
 
     @property
     def can_summarise(self) -> bool:

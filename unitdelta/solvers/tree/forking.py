@@ -120,7 +120,7 @@ def find_paths(layout: Layout, tree: int, block: Floats, path_table: Ints) -> Wo
 
 
 @inlined
-def _ways(node: Node, block: Floats, unit: Word, level_tables: Ints | None) -> tuple[Word, Word]:
+def ways_at(node: Node, block: Floats, unit: Word, level_tables: Ints | None) -> tuple[Word, Word]:
     """The ways of a unit's background and foreground row at a node: 0 for left, 1 for right.
 
     `block` is a `recoded_block`, with the two rows' values side by side. A split on a category
@@ -172,7 +172,7 @@ def _descend_narrow(
         for entry in range(moving):
             tip = frontier[entry]
             node = nodes[low_half(tip)]
-            bg_way, fg_way = _ways(node, block, unit_of(tip), level_tables)
+            bg_way, fg_way = ways_at(node, block, unit_of(tip), level_tables)
             rows_part = bg_way ^ fg_way
             parted[partings] = (tip << ONE) | fg_way
             partings += rows_part
@@ -232,7 +232,7 @@ def _descend_wide(nodes: Nodes, level_tables: Ints, block: Floats, path_table: I
         if not node.jump:  # a leaf, so this path is finished
             path += ONE
             continue
-        bg_way, fg_way = _ways(node, block, unit_of(tip), level_tables)
+        bg_way, fg_way = ways_at(node, block, unit_of(tip), level_tables)
         rows_part = bg_way ^ fg_way
         # If the rows part here, look for an earlier turn on this node's player.
         turn = last_turn[path] * rows_part
