@@ -12,7 +12,7 @@ import numpy as np
 from unitdelta.findings.hotspots.binned_columns import BinnedColumns
 from unitdelta.findings.hotspots.candidates import Candidate, Signs, best_candidates, charge_for
 from unitdelta.findings.hotspots.halves import Half
-from unitdelta.findings.hotspots.rules import Rule
+from unitdelta.snapshots.conditions import Rule
 
 _MOST_CONDITIONS = 3
 _BEAM_WIDTH = 14  # rules that are kept for the next condition

@@ -18,7 +18,7 @@ from unitdelta.findings.hotspots.binned_columns import (
     LabelColumn,
 )
 from unitdelta.findings.hotspots.halves import FEWEST_UNITS, LARGEST_SHARE, Half
-from unitdelta.findings.hotspots.rules import Condition, Rule, selects
+from unitdelta.snapshots.conditions import Condition, Rule, selects
 
 Signs = tuple[float, ...]  # the ways in which a group may stand out: 1 for above, -1 for below
 

@@ -12,12 +12,12 @@ from unitdelta.figures.weighting import Average
 from unitdelta.findings.base import Meter
 from unitdelta.findings.counts import Counts
 from unitdelta.findings.hotspots.finding import Hotspot, Hotspots
-from unitdelta.findings.hotspots.rules import selects
 from unitdelta.findings.hotspots.search import Rule, confirmed_rules
 from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.merging import merged
+from unitdelta.snapshots.conditions import selects
 from unitdelta.snapshots.ids import chances
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.pairing import Pair, take
@@ -205,6 +205,7 @@ class HotspotsMeter(Meter[HotspotsTally]):
         if is_everyone or not candidates:
             groups = rules.sums_over(sample)
         else:  # the figures are to be over all units, so the rules' units are solved once more
+            assert results.measure_again is not None
             groups = results.measure_again(rules, where=rules.in_any_rule)
 
         hotspots = [

@@ -6,9 +6,9 @@ import numpy as np
 
 from unitdelta.arrays import Floats, Ints
 from unitdelta.findings.hotspots.halves import FEWEST_UNITS, Half
-from unitdelta.findings.hotspots.rules import Condition, End, Rule, selects
 from unitdelta.snapshots.bins import roundest
 from unitdelta.snapshots.columns import as_numbers
+from unitdelta.snapshots.conditions import Condition, End, Rule, selects
 
 _UNITS_PER_STRAY = 100  # for a rounder threshold, a group may gain or lose one unit in so many
 _FARTHEST = np.finfo(float).max  # not infinity, since a range without ends means "is missing"

@@ -11,7 +11,7 @@ from unitdelta.findings.hotspots.beam import best_rule
 from unitdelta.findings.hotspots.binned_columns import BinnedColumns
 from unitdelta.findings.hotspots.halves import FEWEST_UNITS, LARGEST_SHARE, Half
 from unitdelta.findings.hotspots.round_thresholds import with_round_thresholds
-from unitdelta.findings.hotspots.rules import Rule, selects
+from unitdelta.snapshots.conditions import Rule, selects
 from unitdelta.snapshots.pairing import take
 
 _SMALLEST_HALF = 4 * FEWEST_UNITS

@@ -9,14 +9,18 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from unitdelta.arrays import Bools
 from unitdelta.errors import listing
 from unitdelta.snapshots.bins import edge_text
 from unitdelta.snapshots.columns import as_numbers
-from unitdelta.snapshots.labels import PLAIN_NUMBER
+from unitdelta.snapshots.labels import PLAIN_NUMBER, all_match, is_text
+from unitdelta.snapshots.source import Source
 
 End = Literal["low", "high"]
+# What the user's own pandas finds in a column, if that is not the type which it was given here.
+StoredAs = Literal["plain", "other numbers", "flags as text"]
 
 _MOST_LEVELS_WITH_OR = 3  # more of them read better as a list
 _MOST_LEVELS_LISTED = 8
@@ -69,13 +73,18 @@ class Condition:
             return f"{self.column} is {self._range_in_words()}"
         return f"{self.column} is {self._levels_in_words()}"
 
-    def query(self) -> str:
+    def query(self, stored: StoredAs = "plain") -> str:
         """The condition as an expression for DataFrame.query, such as "age < 30"."""
         name = _name_in_query(self.column)
+        if not self.is_range and not self.levels:
+            return f"{name}.isna()"
+        if stored == "flags as text":
+            spellings = ["true" if level else "false" for level in self.levels]
+            return f"{name}.str.lower() in {spellings!r}"
+        if stored == "other numbers":
+            name = f"{name}.astype('float')"
         if self.is_range:
             return self._range_query(name)
-        if not self.levels:
-            return f"{name}.isna()"
         accepted = []
         for level in self.levels:
             accepted += _readings(level)
@@ -135,6 +144,20 @@ def selects(rule: Sequence[Condition], frame: pd.DataFrame) -> Bools:
     for condition in rule:
         rows &= condition.holds(frame)
     return rows
+
+
+def stored_as(name: str, settled: pd.Series, source: Source) -> StoredAs:
+    """How a column is stored in a source, as far as a query has to allow for that.
+
+    A query on numbers that are stored as text would fail, and one on float32 would round otherwise.
+    """
+    is_numbers_or_flags = settled.dtype.kind in "ifb"
+    if not is_numbers_or_flags or not source.stores_type(name):
+        return "plain"
+    cells = source.column(name)
+    if not is_text(cells):
+        return "other numbers" if pa.types.is_float32(cells.type) else "plain"
+    return "flags as text" if all_match(cells, "(?i)^(true|false)$") else "other numbers"
 
 
 def _name_in_query(column: str) -> str:
