@@ -12,6 +12,7 @@ from unitdelta.snapshots.names import tidy
 INTEGER = r"^(0|-?[1-9]\d{0,17})$"  # text that comes back unchanged from an int64
 PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _WHOLE_NUMBER = r"^-?\d+(\.0+)?$"
+_FIRST_CELLS = 1000
 _INT64_LIMIT = 2.0**63
 
 
@@ -29,8 +30,12 @@ def is_text(column: pa.ChunkedArray) -> bool:
 
 def all_match(text: pa.ChunkedArray, pattern: str) -> bool:
     """Whether the pattern is found in every cell that is not null."""
-    matches = pc.match_substring_regex(text, pattern)
-    return pc.all(matches, min_count=0).as_py()
+    # If some cell lacks it, then usually one of the first does, which spares a look at the rest.
+    for cells in (text[:_FIRST_CELLS], text):
+        matches = pc.match_substring_regex(cells, pattern)
+        if not pc.all(matches, min_count=0).as_py():
+            return False
+    return True
 
 
 def any_match(text: pa.ChunkedArray, pattern: str) -> bool:

@@ -28,6 +28,7 @@ from unitdelta.snapshots.total_rows import MOST_ROWS
 
 _AVERAGE_LABEL = r"(?i)\S\s+(average|mean|avg|mittelwert|moyenne)$"  # as in North Average
 _FIRST_ROWS = 20_000  # subtotals recur, so a long file shows them in its first rows
+_MOST_SUBTOTALS = 0.5  # of the rows; more blanks than that are just a column with gaps
 _LONGEST_PIVOT = 2_000  # rows
 _LARGEST_PARQUET = 2**24  # bytes; a larger file is no report, and its unread columns cost time
 _ADVICE = "If those are subtotals, remove them: they count other rows twice."
@@ -85,7 +86,8 @@ def _check_column(
             return f"In {source.name}, rows such as '{shorten(example, 60)}' seem to sum others."
     # SQL's ROLLUP leaves the label of a subtotal blank.
     blanks = pc.equal(labels, "").fill_null(True).to_numpy()
-    if evidence(blanks, evidence_of_sums) == Evidence.CERTAIN:
+    are_few_enough = blanks.mean() <= _MOST_SUBTOTALS
+    if are_few_enough and evidence(blanks, evidence_of_sums) == Evidence.CERTAIN:
         return f"In {source.name}, the rows with no {name} sum the others."
     return None
 

@@ -74,8 +74,8 @@ def interpret(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArr
 
     Most of the cells decide the type, and any cell that does not fit it is an error.
     """
-    values = markers_as_null(text)
-    tally = pc.value_counts(values.drop_null())
+    tally = pc.value_counts(text)
+    tally = tally.filter(markers_as_null(tally.field("values")).is_valid())
     distinct = tally.field("values")
     row_counts = tally.field("counts")
     if not len(distinct):
@@ -83,11 +83,11 @@ def interpret(text: pa.ChunkedArray, source: Source, name: str) -> pa.ChunkedArr
 
     _refuse_formulas(distinct, source, name)
     if all_match(distinct, _FLAG):
-        return pc.equal(pc.utf8_lower(values), "true")
+        return pc.equal(pc.utf8_lower(markers_as_null(text)), "true")
     if _mostly_match(distinct, row_counts, DATELIKE):
-        return as_dates(values, source, name)
+        return as_dates(markers_as_null(text), source, name)
     if _mostly_match(distinct, row_counts, numerals.NUMBERLIKE):
-        return _as_numbers(values, source, name)
+        return _as_numbers(markers_as_null(text), source, name)
 
     errors = matching(distinct, _SPREADSHEET_ERROR)
     if len(errors):
