@@ -63,15 +63,20 @@ class Hotspots(Finding):
     @classmethod
     def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Section]:
         """A list of rules for each step and each cause that was searched."""
+        whole = "the change"
+        notes = []
+        if not run.figure.paired:  # in `explain` a row has no past, so nothing changed
+            whole = "the gap"
+            notes = ["Each group is compared with the whole background, not with its own past."]
         for step in run.steps:
             when = f", {step.period}" if step.period else ""
             for cause, hotspots in step.get(Hotspots).hotspots.items():
-                name = "the change" if cause == "delta" else as_noun(run.label(cause))
+                name = whole if cause == "delta" else as_noun(run.label(cause))
                 heading = f"Where {name} stands out{when}, against the other units"
                 if not hotspots:
                     heading = f"Nothing stands out in {name}{when}."
                 lines = [_line(run, hotspot) for hotspot in hotspots[: room.segments]]
-                yield Section(heading, bullets=lines, topic=Topic.HOTSPOTS)
+                yield Section(heading, bullets=lines, notes=notes, topic=Topic.HOTSPOTS)
 
 
 def _line(run: FinishedRun, hotspot: Hotspot) -> str:
