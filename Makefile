@@ -5,7 +5,7 @@ BENCH := .venv-bench/bin
 LOWEST := .venv-lowest/bin
 CREDIT := sample_data/credit_2024.csv sample_data/credit_2025.csv
 
-.PHONY: run test lint credit orders causal lowest bench paper
+.PHONY: run test lint credit orders deliveries causal lowest bench paper
 
 run: .venv/run-ready
 	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --detail --report
@@ -30,6 +30,10 @@ orders: .venv/run-ready
 		--bg-time previous --fg-time latest --id product --sum revenue --sum quantity \
 		--define 'price=revenue/quantity' --model expr:price --weight quantity --total \
 		--by region --report
+
+deliveries: .venv/run-ready
+	$(BIN)/unitdelta compare sample_data/deliveries_june.csv sample_data/deliveries_september.csv \
+		--target hours --report
 
 causal: .venv/run-ready
 	$(BIN)/unitdelta causal sample_data/shops_before.csv sample_data/shops_after.csv \

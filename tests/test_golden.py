@@ -13,7 +13,7 @@ from helpers import PANEL, PSID, ROOT, normal_pair, panel
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.tree import DecisionTreeRegressor
 
-from unitdelta import attribute, causal, explain, series
+from unitdelta import attribute, causal, compare, explain, series
 
 FOLDER = ROOT / "tests" / "golden"
 SHOPS = [ROOT / "sample_data" / f"shops_{week}.csv" for week in ("before", "after")]
@@ -29,6 +29,8 @@ TABLES = [
     "ledger",
     "hotspots",
     "mechanism",
+    "levels",
+    "drivers",
 ]
 KEYS = ("method", "solver", "exact", "counts", "bridge", "output", "scale", "causes", "defaults")
 GATES = ["p_value(mechanism) < 0.01", "gross_share(input_*) > 0.3", "fraction(left) > 0"]
@@ -132,6 +134,9 @@ CASES = {
     ),
     "hotspots": lambda: attribute(*PSID, hotspots=["delta", "mechanism"]),
     "hotspots-weight": lambda: attribute(*PSID, hotspots="mechanism", weight="weeks"),
+    "compare": lambda: compare(*PSID, by="south", fail_if="low(mechanism) > 0"),
+    "compare-quantile": lambda: compare(*PSID, metric="p90", weight="weeks", fit="ols"),
+    "compare-pairs": lambda: compare(*classes(), **boosters(), budget=1),
     "offset": lambda: attribute(BG, FG, offset="b"),
     "offset-logit": lambda: attribute(*classes(), fit="logit", offset="a"),
 }
@@ -139,7 +144,8 @@ CASES = {
 
 def observed(name):
     result = CASES[name]()
-    tables = {"units": result.units[:: len(result.units) // 5]}
+    units = result.table("units")
+    tables = {} if units is None else {"units": units[:: len(units) // 5]}
     for table in TABLES:
         if (frame := result.table(table)) is not None:
             tables[table] = frame[:40]
@@ -148,7 +154,7 @@ def observed(name):
             name: json.loads(frame.to_json(orient="split", index=False, double_precision=12))
             for name, frame in tables.items()
         },
-        "record": {key: result.run[key] for key in KEYS},
+        "record": {key: result.run[key] for key in KEYS if key in result.run},
         "gates": [[gate["failed"], gate["value"]] for gate in result.run["gates"]],
         "warnings": len(result.warnings),
     }
@@ -160,7 +166,8 @@ def test_the_numbers_are_as_recorded(name):
     for table in then["tables"]:
         frames = (pd.DataFrame(**run["tables"][table]) for run in (now, then))
         pd.testing.assert_frame_equal(*frames, rtol=1e-7, atol=1e-9, obj=table)
-    assert now["record"].pop("bridge") == pytest.approx(then["record"].pop("bridge"), abs=1e-9)
+    bridges = [run["record"].pop("bridge", {}) for run in (now, then)]
+    assert bridges[0] == pytest.approx(bridges[1], abs=1e-9)
     assert now["record"] == then["record"]
     assert now["gates"] == [pytest.approx(gate, rel=1e-6) for gate in then["gates"]]
     assert now["warnings"] == then["warnings"]

@@ -31,17 +31,24 @@ MAY_IMPORT = {
     "execution": set(),
     "snapshots": {"execution"},
     "mechanisms": {"snapshots", "solvers", "execution"},
-    "figures": {"snapshots"},
+    "metrics": set(),
+    "figures": {"snapshots", "metrics"},
     "games": {"mechanisms", "snapshots", "solvers", "execution", "figures"},
     "sections": set(),
-    "findings": {"figures", "sections", "snapshots"},
+    "comparing": {
+        *("games", "mechanisms", "snapshots", "solvers", "execution", "figures", "metrics"),
+    },
+    "findings": {"figures", "sections", "snapshots", "comparing"},
     "runfolder": {"findings", "snapshots", "execution"},
     "views": {"findings", "runfolder", "sections"},
     "engine": {
         *("games", "mechanisms", "snapshots", "solvers", "execution"),
         *("figures", "findings", "runfolder"),
     },
-    "commands": {"engine", "games", "mechanisms", "snapshots", "figures", "findings", "runfolder"},
+    "commands": {
+        *("engine", "comparing", "games", "mechanisms", "snapshots"),
+        *("figures", "findings", "runfolder"),
+    },
     "cli": {"pipeline", "views", "runfolder", "findings", "sections"},
 }
 
@@ -85,6 +92,7 @@ def test_only_deliberate_names_are_public():
         "__version__",
         "attribute",
         "causal",
+        "compare",
         "explain",
         "load",
         "series",
@@ -206,7 +214,7 @@ def test_the_docs_examples_run_and_print_what_they_show(page):
             for example in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
                 check_example(*example.splitlines())
         for command in re.findall(
-            r"unitdelta (?:attribute|series|causal|explain)(?:.|\n +--)*", block
+            r"unitdelta (?:attribute|series|causal|explain|compare)(?:.|\n +--)*", block
         ):
             assert set(re.findall(r" (--[a-z-]+)", command)) <= flags()
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):

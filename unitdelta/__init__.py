@@ -8,11 +8,20 @@ from typing import TYPE_CHECKING
 from unitdelta.errors import UnitdeltaError
 
 if TYPE_CHECKING:
-    from unitdelta.api import attribute, causal, explain, load, series
+    from unitdelta.api import attribute, causal, compare, explain, load, series
     from unitdelta.result import Result
 
 __version__ = "0.1.0"
-__all__ = ["Result", "UnitdeltaError", "attribute", "causal", "explain", "load", "series"]
+__all__ = [
+    "Result",
+    "UnitdeltaError",
+    "attribute",
+    "causal",
+    "compare",
+    "explain",
+    "load",
+    "series",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -82,6 +82,50 @@ def attribute(bg: Snapshot, fg: Snapshot | None = None, **options: object) -> Re
 
 
 @_with_options
+def compare(
+    bg: Snapshot | list[Snapshot] | Mapping[object, Snapshot],
+    fg: Snapshot | None = None,
+    *later: Snapshot,
+    **options: object,
+) -> Result:
+    """Divide the change in a figure between mix and rate, where the rows are different ones.
+
+    The figure is a mean, a total, a quantile or a share: of the target or, with a loaded model, of
+    the model's output. The rows need no ids.
+
+    Args:
+        bg: The background, which is the earliest snapshot: a path, a DataFrame or an Arrow table.
+            It may also be a list of all the snapshots, or a mapping from time to snapshot.
+        fg: The foreground, which is a later one. Leave it out to cut all from `bg` with `time=`.
+        *later: More snapshots, each of which is compared with `bg` too. Every table then has the
+            columns time_bg and time_fg.
+        **options: The command's flags as keywords, listed below. Nothing is written unless `out`
+            is given.
+
+    Returns:
+        The run's tables and record. There is no table of units.
+
+    Raises:
+        UnitdeltaError: An option, a snapshot or a model cannot be used. The message says why.
+
+    Example:
+        >>> import pandas as pd
+        >>> old = pd.DataFrame({"area": ["town"] * 3 + ["country"], "hours": [2, 2, 2, 10]})
+        >>> new = pd.DataFrame({"area": ["town"] + ["country"] * 3, "hours": [1, 9, 9, 9]})
+        >>> unitdelta.compare(old, new, target="hours").bridge.round(6)
+                  step  value
+        0           bg    4.0
+        1    mechanism   -1.0
+        2   input_area    4.0
+        3  unexplained    0.0
+        4      skipped    0.0
+        5           fg    7.0
+    """
+    snapshots = [snapshot for snapshot in (bg, fg, *later) if snapshot is not None]
+    return _run("compare", snapshots, options)
+
+
+@_with_options
 def series(
     *snapshots: Snapshot | list[Snapshot] | Mapping[object, Snapshot], **options: object
 ) -> Result:

@@ -9,7 +9,7 @@ from itertools import product
 
 from unitdelta import findings
 from unitdelta.causes import Causes
-from unitdelta.errors import UnitdeltaError, suggestion
+from unitdelta.errors import UnitdeltaError, listing, suggestion
 from unitdelta.findings.base import Finding, GateValues, Statistic
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.verdicts import Judged, Verdict
@@ -20,10 +20,11 @@ from unitdelta.snapshots.names import find, fold
 # The one statistic that comes from the fits, and from no finding.
 P_VALUE = Statistic(
     "p_value",
-    advice="It compares the two fits of --fit ols or --fit logit, in any command but causal.",
+    advice="It compares the fits of --fit ols or --fit logit, in attribute, series and explain.",
     scale="fraction",
 )
 
+_CAUSE_OF_WORD = {"mix": "inputs", "rate": "mechanism", "model": "mechanism"}  # of a summary
 _OPERATORS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _COMPARISON = re.compile(
     r"""
@@ -195,10 +196,15 @@ class Gate:
         for_subject = [entry for entry in declared if entry.subject == fold(comparison.subject)]
         if for_subject:
             fix = for_subject[0].advice
+        elif offered and _CAUSE_OF_WORD.get(comparison.subject) in offered:
+            fix = f"In a rule, that is called {_CAUSE_OF_WORD[comparison.subject]}."
         elif offered:
             fix = suggestion(comparison.subject, offered)
         else:
             fix = comparison.statistic.advice
+        if not fix:
+            on_offer = [name for name, subjects in offer.subjects.items() if subjects]
+            fix = f"Choose from: {listing(on_offer, len(on_offer))}."
         return UnitdeltaError(
             f"--fail-if '{self.rule}': this run has no {name}({comparison.subject}).", fix
         )
@@ -241,15 +247,16 @@ def _statistics() -> list[Statistic]:
 
 def _comparison(match: re.Match[str], rule: str) -> Comparison:
     """The comparison that `_COMPARISON` matched. Raises if it names no statistic."""
-    by_name = {statistic.name: statistic for statistic in _statistics()}
     name = match["statistic"].lower()
-    if name not in by_name:
+    declared = [statistic for statistic in _statistics() if statistic.name == name]
+    if not declared:
+        names = dict.fromkeys(statistic.name for statistic in _statistics())
         raise UnitdeltaError(
-            f"--fail-if '{rule}': {match['statistic']} is no statistic.", suggestion(name, by_name)
+            f"--fail-if '{rule}': {match['statistic']} is no statistic.", suggestion(name, names)
         )
     in_percent = bool(match["percent"])
     threshold = float(match["number"])
     if in_percent:
         threshold /= 100
     subject = match["subject"].strip()
-    return Comparison(by_name[name], subject, match["operator"], threshold, in_percent)
+    return Comparison(declared[0], subject, match["operator"], threshold, in_percent)

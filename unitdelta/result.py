@@ -50,12 +50,12 @@ class Result:
 
     @cached_property
     def units(self) -> pd.DataFrame:
-        """One row per attributed unit, with a column per cause."""
+        """One row per attributed unit, with a column per cause. `compare` gives None."""
         return self.table("units")
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """One row per cause, with its total, mean and share."""
+        """One row per cause, with its total, mean and share or, from `compare`, its effect."""
         return self.table("summary")
 
     @cached_property
@@ -85,7 +85,7 @@ class Result:
 
     @cached_property
     def hotspots(self) -> pd.DataFrame | None:
-        """The groups that stand out, with `hotspots=`."""
+        """The groups that stand out, from `compare` or with `hotspots=`."""
         return self.table("hotspots")
 
     @property

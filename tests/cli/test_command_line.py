@@ -25,10 +25,10 @@ PHRASES_OF_THE_SUMMARY = [
 
 # Runs the command line, with a step of the pipeline replaced by one that raises.
 CRASHING_PROGRAM = """
-import unitdelta.cli, unitdelta.pipeline
+import unitdelta.cli, unitdelta.commands.shared.unit_solving
 def crash(*_, **__):
     raise {fault}
-unitdelta.pipeline.solve_step = crash
+unitdelta.commands.shared.unit_solving.solve_step = crash
 unitdelta.cli.main()
 """
 

@@ -14,7 +14,7 @@ import xgboost
 from helpers import PSID, cli, normal_pair, panel, record_of, save
 from shown import in_every_format
 
-from unitdelta import UnitdeltaError, attribute, causal, explain, findings, load, series
+from unitdelta import UnitdeltaError, attribute, causal, compare, explain, findings, load, series
 from unitdelta.findings.base import Finding, Meter, Statistic
 from unitdelta.games import routes
 from unitdelta.games.routes.base import Route
@@ -326,3 +326,27 @@ def test_an_amount_that_is_lost_with_a_weight_of_zero_is_reported(address, optio
     result = attribute(*files, weight="q", cluster=address, out="run", **options)
     assert "has 7.00 of rev in 1 unit whose q is 0" in result.warnings[0]
     assert "has 14.00 of rev in 1 unit whose q is 0" in result.warnings[1]
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"by": "region"},
+        {"metric": "p90", "weight": "b"},
+        {"fit": "ols", "total": True},
+        {"model": "expr:a * b", "metric": "above", "cutoff": 1, "by": "flag"},
+        {"target": None, "amount": "y", "weight": "b"},
+        {"model": "expr:a + b", "by": "a", "bins": 3},
+        {"fit": "logit", "metric": "above", "cutoff": 2},
+    ],
+    ids=str,
+)
+def test_compare_gives_the_same_tables(address, files, options):
+    options = {"target": "y"} | options
+    here = compare(*files, **options)
+    there = compare(*files, out="there", cluster=address, **options)
+    for file_name in there.run["files"]:
+        name = Path(file_name).stem
+        pd.testing.assert_frame_equal(there.table(name), here.table(name), atol=1e-9, rtol=1e-7)
+    assert there.warnings == here.warnings

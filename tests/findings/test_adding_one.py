@@ -63,4 +63,4 @@ def test_no_key_of_a_record_can_be_overwritten(key):
 
     Clashing.key = ""
     with pytest.raises(TypeError, match=f"Clashing would store {key} in run.json"):
-        refuse_shared_keys([*findings.FINDINGS, Clashing])
+        refuse_shared_keys([*findings.findings_of("attribute"), Clashing])

@@ -293,7 +293,7 @@ def totals_row(label, top=False):
             "fg.csv, line 42: unexpected end of data",
         ),
         (text(FG).replace("id,a,", "id,y,"), "fg.csv has 2 columns named y"),
-        (text(FG.assign(id=FG["id"] + 100)), "no ids in common(.|\n)*unitdelta explain"),
+        (text(FG.assign(id=FG["id"] + 100)), "no ids in common(.|\n)*unitdelta compare"),
         (text(FG.drop(columns="y")), "fg.csv has no column y"),
         (text(FG[:0]), "fg.csv has no rows"),
         ("", "fg.csv is empty"),

@@ -1,4 +1,4 @@
-"""Run attribute, series, causal or explain, and print the outcome.
+"""Run an analysis, such as attribute, and print the outcome.
 
 The imports inside functions are heavy, so they wait until the options have been checked.
 """

@@ -18,7 +18,6 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="unitdelta COMMAND -h shows the common options, and COMMAND --help all of them.",
 )
 
 
@@ -35,7 +34,9 @@ _VERSION = typer.Option(
 
 @app.callback()
 def _program(version: Annotated[bool, _VERSION] = False) -> None:
-    """Find out why an output changed: was it the model, or which of the inputs?"""
+    """Find out why an output changed: was it the model, or which of the inputs?
+    unitdelta COMMAND -h shows the common options, and COMMAND --help all of them.
+    """
 
 
 def _add_command(analysis: Analysis) -> None:

@@ -15,8 +15,9 @@ _PATH_LIST_KEYS = ("model", "noise_model", "snapshots")
 _MODULE_AND_NAME = r"\w+(\.\w+)*(?<!\.py):[\w.]+"  # package.module:name, but not file.py:name
 
 
-def read_config(path: Path, known: Collection[str]) -> dict[str, object]:
+def read_config(path: Path, known: Collection[str], command: str) -> dict[str, object]:
     """The file's settings, by the `known` names. Its paths are taken as relative to the file."""
+    list_keys = (*_PATH_LIST_KEYS, "fg") if command == "compare" else _PATH_LIST_KEYS
     settings: dict[str, object] = {}
     for key, value in _parsed(path).items():
         name = key.replace("-", "_")
@@ -26,7 +27,7 @@ def read_config(path: Path, known: Collection[str]) -> dict[str, object]:
         if name in settings:
             raise UnitdeltaError(f"{path} sets {key} twice.", "Keep one spelling.")
         if name in _PATH_KEYS:
-            value = _anchored(name, value, path.parent)
+            value = _anchored(name, value, path.parent, may_be_list=name in list_keys)
         settings[name] = value
     return settings
 
@@ -42,10 +43,10 @@ def _parsed(path: Path) -> dict[str, object]:
         ) from error
 
 
-def _anchored(name: str, value: object, folder: Path) -> object:
+def _anchored(name: str, value: object, folder: Path, *, may_be_list: bool) -> object:
     """The value of the setting `name`, with each relative path in it starting from `folder`."""
-    if isinstance(value, list) and name in _PATH_LIST_KEYS:
-        return [_anchored(name, item, folder) for item in value]
+    if isinstance(value, list) and may_be_list:
+        return [_anchored(name, item, folder, may_be_list=False) for item in value]
     if not isinstance(value, str):
         raise UnitdeltaError(f"The config key {name} takes text, not {value!r}.")
     if not _is_local_path(name, value):

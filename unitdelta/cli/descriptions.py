@@ -73,5 +73,24 @@ _EXPLAIN = Analysis(
     ),
     examples=("men.csv women.csv --target wage", "customers.csv --model live.joblib"),
 )
+_COMPARE = Analysis(
+    name="compare",
+    question="Why did a rate or a percentile change, when the rows differ?",
+    usage="BG FG...",
+    arguments=(
+        Argument("bg", "The earlier snapshot (background): a file. It needs no ids."),
+        Argument(
+            "fg",
+            "The later ones, each compared with BG. Leave them out with --time.",
+            many=True,
+        ),
+    ),
+    examples=(
+        "june.csv september.csv --target on_time",
+        "old.csv new.csv --model live.pkl --metric below --cutoff 0.3",
+    ),
+)
 
-ANALYSES = {analysis.name: analysis for analysis in (_ATTRIBUTE, _SERIES, _CAUSAL, _EXPLAIN)}
+ANALYSES = {
+    analysis.name: analysis for analysis in (_ATTRIBUTE, _COMPARE, _SERIES, _CAUSAL, _EXPLAIN)
+}

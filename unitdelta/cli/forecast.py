@@ -62,6 +62,8 @@ class Forecast:
             return "A smaller --bootstrap"
         if self.command == "explain":
             return "A smaller --reference-size"
+        if self.command == "compare":
+            return "Fewer inputs or segments"
         if self.method.solver == "exact":
             return "Dropping --solver exact"
         if route_remedy:

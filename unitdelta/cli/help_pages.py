@@ -16,7 +16,11 @@ class Program(TyperGroup):
     """`unitdelta` itself, before a command is named."""
 
     def get_params(self, ctx: _ClickObject) -> list[_ClickObject]:
-        return _without_switch_types(super().get_params(ctx))
+        options = _without_switch_types(super().get_params(ctx))
+        for option in options:
+            if option.name == "show_completion":  # Typer's own words need a line too many
+                option.help = "Print the script that does so."
+        return options
 
 
 class PlainCommand(TyperCommand):

@@ -18,7 +18,7 @@ _Settings: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True)
 class Invocation:
-    """One call of attribute, series, causal or explain, with its options checked."""
+    """One call of an analysis, such as attribute, with its options checked."""
 
     snapshots: Sequence[str | None]  # a foreground that is left out is None
     options: Options
@@ -31,7 +31,7 @@ class Invocation:
         cls, command: str, typed: Mapping[str, object], config: Path | None, notes: Notes
     ) -> "Invocation":
         """`typed` has every argument and option of the command, with None if it was not given."""
-        settings = _merged_settings(typed, config, notes)
+        settings = _merged_settings(command, typed, config, notes)
         json = _pop_switch(settings, "json")
         quiet = _pop_switch(settings, "quiet")
         debug = _pop_switch(settings, "debug")
@@ -40,10 +40,12 @@ class Invocation:
         return cls(snapshots, options, json=json, quiet=quiet, debug=debug)
 
 
-def _merged_settings(typed: Mapping[str, object], config: Path | None, notes: Notes) -> _Settings:
+def _merged_settings(
+    command: str, typed: Mapping[str, object], config: Path | None, notes: Notes
+) -> _Settings:
     """What was typed, and for the rest, what the config file says."""
     flags = {name: value for name, value in typed.items() if value not in (None, [])}
-    configured = read_config(config, known=typed) if config else {}
+    configured = read_config(config, typed, command) if config else {}
 
     one_snapshot_typed = "bg" in flags and "fg" not in flags
     both_configured = "bg" in configured and "fg" in configured
@@ -65,11 +67,16 @@ def _pop_switch(settings: _Settings, name: str) -> bool:
 def _pop_snapshots(settings: _Settings, command: str) -> list[str | None]:
     """Take out the command's arguments, of which the first is required."""
     if command == "series":
-        snapshots = settings.pop("snapshots", [])
-        if isinstance(snapshots, str):
-            snapshots = [snapshots]
+        snapshots = _as_list(settings.pop("snapshots", []))
+    elif command == "compare":
+        snapshots = [settings.pop("bg", None), *_as_list(settings.pop("fg", []))]
     else:
         snapshots = [settings.pop("bg", None), settings.pop("fg", None)]
     if not snapshots or snapshots[0] is None:
         raise UnitdeltaError("No snapshot is given.", f"See `unitdelta {command} --help`.")
     return snapshots
+
+
+def _as_list(paths: str | list[str]) -> list[str | None]:
+    """An argument that may be repeated, of which a config file may give just one."""
+    return [paths] if isinstance(paths, str) else list(paths)

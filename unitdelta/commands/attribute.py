@@ -43,7 +43,7 @@ def _open(job: Job) -> OpenedSnapshots:
 
 def _conclude(job: Job, steps: Sequence[StepResults], store: Store) -> Record:
     """The one step's share of run.json, and whether both its snapshots are the same rows."""
-    return step_record(steps[0]) | {"same_rows": _compares_models(job)}
+    return step_record(steps[0], job.options) | {"same_rows": _compares_models(job)}
 
 
 COMMAND = Command(

@@ -1,12 +1,10 @@
 """What the pipeline asks of a command, and what each stage hands to the next."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from unitdelta.engine.bootstrap import Replicate
-from unitdelta.engine.plan import Plan
+from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.step_results import StepResults
-from unitdelta.mechanisms.fitting.base import Fitter, Resample
 from unitdelta.notes import Notes
 from unitdelta.options import Options
 from unitdelta.records import Record
@@ -14,7 +12,6 @@ from unitdelta.runfolder.store import Store
 from unitdelta.snapshots.partitions import Partitions, Step
 from unitdelta.snapshots.snapshot import Request
 from unitdelta.snapshots.source import Source
-from unitdelta.snapshots.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -38,14 +35,12 @@ class OpenedSnapshots:
 
 @dataclass(frozen=True)
 class Preparation:
-    """The models, fitted or loaded, and a plan for each step that has units."""
+    """A run whose models are ready, and whose results' shape is known. The long work is to come."""
 
-    plans: Sequence[Plan]
-    # For the bootstrap: each of the plans again, with the models fitted to a resample.
-    refit: Callable[[Sequence[Plan], Resample], list[Replicate]]
+    schema: Schema
+    solve: Callable[[Store], Iterator[StepResults]]  # stores each step's tables as it goes
     record: Record  # what run.json says of the models and their output
     resolved: Record  # the options that defaults filled in
-    fitter: Fitter | None = None  # if one fitter made all the mechanisms
     p_value: Callable[[Step], float] | None = None  # of a step's two fits being one
 
 
@@ -54,7 +49,7 @@ class Study:
     """Which columns to read, and how to go on once they are read."""
 
     request: Request
-    prepare: Callable[[Partitions, Survey], Preparation]
+    prepare: Callable[[Partitions], Preparation]
 
 
 def _as_given(job: Job) -> Job:

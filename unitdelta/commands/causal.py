@@ -9,10 +9,11 @@ from functools import partial
 
 import pandas as pd
 
-from unitdelta.commands.base import Command, Job, OpenedSnapshots, Preparation, Study
+from unitdelta.commands.base import Command, Job, OpenedSnapshots, Study
 from unitdelta.commands.shared.concluding import conclude_one_step
 from unitdelta.commands.shared.extra_columns import reserved_columns, with_extras
 from unitdelta.commands.shared.opening import is_one_file, needs_two_snapshots, open_two
+from unitdelta.commands.shared.unit_solving import UnitPlans, study_units
 from unitdelta.engine.bootstrap import Replicate
 from unitdelta.engine.plan import Plan
 from unitdelta.errors import UnitdeltaError, listing, suggestion
@@ -78,7 +79,7 @@ def _study(job: Job, snapshots: OpenedSnapshots) -> Study:
         as_numbers=[node for node in nodes if graph[node]],  # the nodes that have parents
     )
     roles = with_extras(Roles(request, declared, target), options, sources)
-    return Study(roles.request, partial(_prepare, job, graph, roles))
+    return study_units(job, snapshots, roles.request, partial(_prepare, job, graph, roles))
 
 
 def _target(graph: Graph, given: str | None, notes: Notes) -> str:
@@ -122,7 +123,7 @@ def _target_and_ancestors(graph: Graph, target: str) -> tuple[str, ...]:
     return tuple(node for node in graph if node in needed)
 
 
-def _prepare(job: Job, graph: Graph, roles: Roles, data: Partitions, survey: Survey) -> Preparation:
+def _prepare(job: Job, graph: Graph, roles: Roles, data: Partitions, survey: Survey) -> UnitPlans:
     """Give each node its mechanisms, and plan the one step.
 
     `graph` maps each node to its parents. A root has none, and so has no mechanism.
@@ -147,7 +148,7 @@ def _prepare(job: Job, graph: Graph, roles: Roles, data: Partitions, survey: Sur
         "scale": "value",
         "graph": graph,
     }
-    return Preparation(
+    return UnitPlans(
         plans=[Plan(step, game, route)],
         refit=partial(_refit, by_node, data),
         record=record,

@@ -91,7 +91,7 @@ def solve_step(
             results.add(finding)
 
     if plan.step.is_reported:
-        _store_tables(results, store)
+        store.add_results(results)
     return results
 
 
@@ -102,13 +102,3 @@ def _planned_route(plan: Plan) -> Exactness:
     exact = plan.reference is None or not plan.reference.sampled
     detail = from_record(DetailRoute, plan.detail.record) if plan.detail else None
     return Exactness(route.method, route.solver, route.why, exact, sampling=None, detail=detail)
-
-
-def _store_tables(results: StepResults, store: Store) -> None:
-    """Complete the tables that were drafted, and store the others with a series' times in front."""
-    for name, completion in results.completions.items():
-        store.complete(name, completion)
-    times = results.step.times
-    for name, table in results.tables.items():
-        with_times = table.assign(**times)
-        store.append(name, with_times[[*times, *table.columns]])

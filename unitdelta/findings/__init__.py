@@ -7,6 +7,13 @@ stored in run.json, offered to the gates, and shown in every view.
 from unitdelta.findings.base import Finding
 from unitdelta.findings.bridge import Bridge
 from unitdelta.findings.cause_table import CauseTable
+from unitdelta.findings.compare.basis import Basis
+from unitdelta.findings.compare.drivers import Drivers
+from unitdelta.findings.compare.effects import EffectSummary
+from unitdelta.findings.compare.input_levels import InputLevels
+from unitdelta.findings.compare.moved_groups import MovedGroups
+from unitdelta.findings.compare.population_bridge import PopulationBridge
+from unitdelta.findings.compare.segment_pasts import SegmentPasts
 from unitdelta.findings.compared_models import ComparedModels
 from unitdelta.findings.counts import Counts
 from unitdelta.findings.crossings import Crossings
@@ -36,6 +43,7 @@ from unitdelta.findings.tails import Tails
 from unitdelta.findings.unit_table import UnitTable
 from unitdelta.findings.verdicts import Verdicts
 from unitdelta.options import Options
+from unitdelta.options.declaring import ALL_COMMANDS
 
 # A meter may read the findings above its own. This is also the order of the unit table's columns,
 # of the facts, and of the sections within a topic.
@@ -63,14 +71,29 @@ FINDINGS: tuple[type[Finding], ...] = (
     Tails,
     ComparedModels,
     Logged,
+    EffectSummary,
+    PopulationBridge,
+    Drivers,
+    MovedGroups,
+    SegmentPasts,
+    InputLevels,
     Fits,
     Reference,
     Exactness,
+    Basis,
     Defaults,
     Provenance,
     Verdicts,
 )
-refuse_shared_keys(FINDINGS)
+
+
+def findings_of(command: str) -> list[type[Finding]]:
+    """The findings that some run of this command can have."""
+    return [finding for finding in FINDINGS if command in finding.commands]
+
+
+for _command in ALL_COMMANDS:
+    refuse_shared_keys(findings_of(_command))
 
 
 def _table_files() -> tuple[str, ...]:
@@ -78,7 +101,7 @@ def _table_files() -> tuple[str, ...]:
     for finding in FINDINGS:
         for table, formats in finding.tables.items():
             files += [f"{table}.{suffix}" for suffix in formats]
-    return tuple(files)
+    return tuple(dict.fromkeys(files))
 
 
 TABLE_FILES = _table_files()  # every name that a run's table can have
@@ -86,4 +109,4 @@ TABLE_FILES = _table_files()  # every name that a run's table can have
 
 def wanted_findings(options: Options) -> list[type[Finding]]:
     """The findings that a run with these options has."""
-    return [finding for finding in FINDINGS if finding.wanted(options)]
+    return [finding for finding in findings_of(options.command) if finding.wanted(options)]

@@ -14,11 +14,13 @@ import pandas as pd
 import pyarrow as pa
 
 from unitdelta.options import Options
+from unitdelta.options.declaring import WITH_UNITS
 from unitdelta.records import Record, describes, from_record, recorded_names, to_json
 from unitdelta.sections.blocks import Block
 from unitdelta.sections.room import Room
 
 if TYPE_CHECKING:
+    from unitdelta.comparing.comparison import Comparison
     from unitdelta.findings.shared.chunk import Chunk
     from unitdelta.findings.shared.finished_run import FinishedRun
     from unitdelta.findings.shared.schema import Schema
@@ -62,18 +64,26 @@ class Finding:
     """
 
     key: ClassVar[str]  # under which its fields stand in run.json; empty for the top level
+    commands: ClassVar[Sequence[str]] = WITH_UNITS  # those whose runs can have it
     tables: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # those that it writes, with their formats
     statistics: ClassVar[Sequence[Statistic]] = ()
     takes_room: ClassVar[bool] = False  # it needs several lines of a screen, so others give way
 
     @classmethod
     def wanted(cls, options: Options) -> bool:
-        """Whether a run with these options has it."""
+        """Whether a run of one of its `commands` has it, with these options."""
         return True
 
     @classmethod
     def meter(cls, options: Options, schema: "Schema") -> "AnyMeter | None":
         """What measures it. It is None for a finding that the run knows without measuring."""
+        return None
+
+    @classmethod
+    def of_comparison(
+        cls, comparison: "Comparison", options: Options, schema: "Schema", results: "StepResults"
+    ) -> Self | None:
+        """The finding in `compare`, which has no units to measure. Tables go to `results`."""
         return None
 
     @classmethod

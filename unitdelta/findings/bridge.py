@@ -31,6 +31,8 @@ from unitdelta.sections.room import Room
 from unitdelta.sections.text import clipped, number, percent, safe, signed
 from unitdelta.sections.waterfall import Bar, Waterfall
 
+BRIDGE_STATISTICS = (Statistic("bridge"), Statistic("relative", scale="ratio"))
+
 _UNPAIRED = ("left", "entered")
 _IN_A_SENTENCE = {
     "left": "units that left",
@@ -59,7 +61,7 @@ class Bridge(Finding):
 
     key = "waterfall"
     tables = {"bridge": CSV}
-    statistics = (Statistic("bridge"), Statistic("relative", scale="ratio"))
+    statistics = BRIDGE_STATISTICS
 
     @classmethod
     def meter(cls, options: Options, schema: Schema) -> "BridgeMeter":
@@ -70,13 +72,7 @@ class Bridge(Finding):
         return [*schema.figure.steps(schema.causes.bridged), "change"]
 
     def gate_values(self) -> GateValues:
-        """Each step and the whole change, as an amount and relative to the starting figure."""
-        amounts = {**self.steps, "change": self.steps["fg"] - self.steps["bg"]}
-        values = {}
-        for step, amount in amounts.items():
-            values["bridge", step] = amount
-            values["relative", step] = np.divide(amount, abs(self.steps["bg"]))
-        return values
+        return bridge_gate_values(self.steps)
 
     @classmethod
     def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Section]:
@@ -88,6 +84,16 @@ class Bridge(Finding):
         if run.is_series:
             charts.append(bridge_lines(run))
         yield Section(table=waterfall.as_table(room.bars), charts=charts, topic=Topic.BRIDGE)
+
+
+def bridge_gate_values(steps: Mapping[str, float]) -> GateValues:
+    """Each step and the whole change, as an amount and relative to the starting figure."""
+    amounts = {**steps, "change": steps["fg"] - steps["bg"]}
+    values = {}
+    for step, amount in amounts.items():
+        values["bridge", step] = amount
+        values["relative", step] = np.divide(amount, abs(steps["bg"]))
+    return values
 
 
 def has_bridge(run: FinishedRun) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from unitdelta.findings.base import TOP_LEVEL, Finding
 from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.notes import Default
+from unitdelta.options.declaring import ALL_COMMANDS
 from unitdelta.sections.blocks import Fact
 from unitdelta.sections.room import Room
 from unitdelta.sections.text import safe
@@ -19,6 +20,7 @@ class Defaults(Finding):
     defaults: tuple[Default, ...]
 
     key = TOP_LEVEL
+    commands = ALL_COMMANDS
 
     def show(self, run: FinishedRun, room: Room) -> Iterator[Fact]:
         """One line with the choices, and with the flags that would make them explicit."""

@@ -4,14 +4,23 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from unitdelta.findings.base import Finding
 from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.findings.shared.schema import Schema
+from unitdelta.findings.shared.step_results import StepResults
+from unitdelta.options import Options
+from unitdelta.options.declaring import ALL_COMMANDS
+from unitdelta.records import from_record, to_json
 from unitdelta.sections.blocks import Block, Fact, Section, Topic
 from unitdelta.sections.charts import Dots, DotSeries
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
 from unitdelta.sections.text import more_in_file, number, whole_number
+
+if TYPE_CHECKING:
+    from unitdelta.comparing.comparison import Comparison
 
 _MOST_PLOTTED = 24  # coefficients
 _STANDARD_ERRORS = 1.96  # on either side, for a 95% interval
@@ -34,13 +43,31 @@ class Fit:
 class Fits(Finding):
     """A fit for each snapshot or, with a causal graph, for each node and snapshot."""
 
-    kind: str  # ols, logit or gbm
+    kind: str  # bins, ols, logit or gbm
     models: tuple[Fit, ...]
 
     key = "fit"
+    commands = ALL_COMMANDS
+
+    @classmethod
+    def of_comparison(
+        cls, comparison: "Comparison", options: Options, schema: Schema, results: StepResults
+    ) -> "Fits | None":
+        reports = comparison.decomposition.effects.fits
+        if not reports:
+            return None
+        return from_record(cls, to_json({"kind": options.models.fit, "models": reports}))
+
+    @classmethod
+    def over_steps(cls, steps: Sequence["Fits"]) -> "Fits":
+        """The fits of `compare`, in which every step starts at the same snapshot."""
+        first_fit = steps[-1].models[0]
+        return cls(steps[-1].kind, (first_fit, *(step.models[-1] for step in steps)))
 
     def show(self, run: FinishedRun, room: Room) -> Iterator[Block]:
         """One line on how well the models fit and, in a full report, their coefficients."""
+        if self.kind == "bins" and room.brief:  # the default of `compare`, whose screen is full
+            return
         yield Fact("Fit", self._quality())
         if not room.in_full:
             return

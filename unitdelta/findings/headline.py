@@ -3,6 +3,7 @@
 from unitdelta.errors import counted
 from unitdelta.findings.bridge import bridge_lines, bridge_sentence, bridge_waterfall, has_bridge
 from unitdelta.findings.cause_table import mean_lines, mean_waterfall, steps_have_other_units
+from unitdelta.findings.compare.lead import lead_of_comparison
 from unitdelta.findings.counts import Counts
 from unitdelta.findings.means import Means
 from unitdelta.findings.observed import Observed
@@ -19,6 +20,8 @@ _CLOSE_ENOUGH = 0.002  # of the change: within this, a model's mean is the targe
 
 def lead(run: FinishedRun) -> Lead:
     """What the run found, at a glance. A series is pictured over time, so that a break shows."""
+    if not run.has_units:
+        return lead_of_comparison(run)
     waterfall = bridge_waterfall(run) if has_bridge(run) else mean_waterfall(run)
     chart: Chart
     if run.figure.leads_with_bridge:
@@ -156,7 +159,8 @@ def _verdict_where_causes_cancel(run: FinishedRun, totals: CauseTotals, change: 
         "From unit to unit the contributions largely cancel; the biggest are those of "
         f"{as_noun(run.label(widest))}, with {share} of all movement."
     )
-    if not change:
+    # In `explain`, so small a change may be no more than the chance in a sampled reference.
+    if not change or not run.figure.paired:
         return text
     # Dividing by the change picks the cause that pushed furthest in its direction.
     driver = max(players, key=lambda cause: totals.means[cause] / change)

@@ -236,6 +236,7 @@ def _uncertainty(row: Record, cause: str) -> str:
 
 def look_up(run: FinishedRun, typed_ids: Sequence[object]) -> list[Unit]:
     """The units with these ids, as a user types them. Raises UnitdeltaError for an unknown one."""
+    run.require_units()
     id_columns = run.options.columns.id
     ids = [_spelled(typed, len(id_columns)) for typed in typed_ids]
     rows = _rows_of(run, "units", ids)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from unitdelta.findings.base import Finding
 from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.options.declaring import ALL_COMMANDS
 from unitdelta.sections.blocks import Fact
 
 
@@ -24,6 +25,7 @@ class Provenance(Finding):
     libraries: Mapping[str, str] | None = None
 
     key = "provenance"
+    commands = ALL_COMMANDS
 
 
 def origins(run: FinishedRun) -> list[Fact]:

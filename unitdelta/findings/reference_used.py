@@ -45,7 +45,11 @@ class Reference(Finding):
         text = f"{self.kind.capitalize()}, on {rows}"
         if run.options.method.bandwidth:
             text += f"; bandwidth {number(run.options.method.bandwidth)}"
-        yield Fact("Reference", f"{text}.")
+        text += "."
+        bg, fg = run.snapshots
+        if bg.name != fg.name:
+            text += " For why the mean changed, and in which groups, use `unitdelta compare`."
+        yield Fact("Reference", text)
 
 
 def population_of(results: StepResults) -> Population | None:

@@ -15,7 +15,7 @@ from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.finished_run import FinishedRun, RecordedStep, in_period
 from unitdelta.findings.shared.largest import largest_positions
 from unitdelta.findings.shared.schema import Schema
-from unitdelta.findings.shared.segmenting import BySegment, SegmentKey
+from unitdelta.findings.shared.segmenting import BySegment
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.findings.shared.wording import breakdown, segment_name, segments_title
 from unitdelta.options import Options
@@ -24,6 +24,7 @@ from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
 from unitdelta.sections.text import endpoints, signed
+from unitdelta.snapshots.segment_order import SegmentKey
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.finished_run import FinishedRun, in_period, period_between
 from unitdelta.findings.shared.leading import Contribution, leading_cells
 from unitdelta.findings.shared.schema import TIMES, Schema
-from unitdelta.findings.shared.segmenting import BySegment, SegmentKey
+from unitdelta.findings.shared.segmenting import BySegment
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.findings.shared.wording import segment_name, segments_title
 from unitdelta.options import Options
@@ -27,6 +27,7 @@ from unitdelta.sections.table import Column, Row, Table
 from unitdelta.sections.text import more_in_file, signed, whole_number
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.segment_columns import check_segment_count
+from unitdelta.snapshots.segment_order import SegmentKey
 
 _MOST_PLOTTED = 12
 # More distinct numbers than these in a --by column were probably meant to be cut into ranges.

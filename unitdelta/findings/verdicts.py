@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from unitdelta.findings.base import TOP_LEVEL, Finding
 from unitdelta.findings.shared.finished_run import in_period, period_between
+from unitdelta.options.declaring import ALL_COMMANDS
 from unitdelta.sections.document import GateLine
 from unitdelta.sections.text import number, safe
 
@@ -47,6 +48,7 @@ class Verdicts(Finding):
     gates: tuple[Verdict, ...]
 
     key = TOP_LEVEL
+    commands = ALL_COMMANDS
 
     @property
     def failed(self) -> list[Verdict]:

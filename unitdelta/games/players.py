@@ -47,6 +47,11 @@ class Players:
         return cls(causes, _players_named(method.order, causes))
 
     @classmethod
+    def of_columns(cls, inputs: Sequence[str]) -> "Players":
+        """The mechanism, and then each input on its own."""
+        return cls.of_inputs(inputs, inputs, MethodOptions())
+
+    @classmethod
     def of_nodes(cls, nodes: Sequence[str], method: MethodOptions) -> "Players":
         """The nodes of a causal graph."""
         grouped = _columns_by_cause(nodes, nodes, method.group)

@@ -103,11 +103,13 @@ def assign_roles(
     *,
     paired: bool,
     one_file: bool,
+    with_ids: bool = True,
 ) -> Roles:
     """Load the user's models, and decide which columns are the ids, the inputs and the target.
 
     `reserved` are columns with another role, such as the time, and so no inputs by default.
     `paired` says that the snapshots hold the same units, and `one_file` that they are one file.
+    A run that names no single row is not `with_ids`.
     """
     choice = InputChoice.of(columns, sources)
     recipe = _recipe(sources, models, score, choice, notes)
@@ -119,7 +121,8 @@ def assign_roles(
         claims.inputs = [*choice.given, *claims.inputs]
     if recipe.is_fitted:  # a fit needs each of its inputs in every snapshot
         claims.inputs = [column_choice.require(name, sources, "the fit") for name in claims.inputs]
-    claims.ids = _ids(sources, columns, recipe, claims, notes, paired=paired, one_file=one_file)
+    if with_ids:
+        claims.ids = _ids(sources, columns, recipe, claims, notes, paired=paired, one_file=one_file)
     if recipe.is_fitted:
         claims.target = _target_of_fit(sources, claims, notes)
     claims.default_inputs = _default_inputs(sources, recipe, claims, notes)
@@ -173,7 +176,7 @@ def _recipe(
 def _model_specs(models: ModelOptions, snapshots: int) -> list[object]:
     """The spec of each snapshot's model, or none if the user gave no models."""
     if models.bg_model is not None:
-        return [models.bg_model, models.fg_model]
+        return [models.bg_model] + [models.fg_model] * (snapshots - 1)
     specs = list(models.model)
     if len(specs) == 1:
         return specs * snapshots

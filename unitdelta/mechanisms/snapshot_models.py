@@ -55,7 +55,6 @@ class SnapshotModels:
         notes: Notes,
     ) -> "SnapshotModels":
         """Fit a mechanism for each training. A single training serves all the snapshots."""
-        _refuse_unmergeable(fitter, target, data)
         fits = fitter.fit(data, trainings, notes)
         snapshots_per_fit = len(data.names) // len(trainings)
         mechanisms = fits.mechanisms * snapshots_per_fit
@@ -132,7 +131,7 @@ def fit_or_load(
     _check_columns_of_fit(roles, inputs, data, models.fit, notes)
     notes.progress("Fitting", 0, 0)
     trainings = _trainings(data, target, roles.request.weight, shared=shared)
-    fitter = _choose_fitter(roles, target, inputs, data, models, score, method)
+    fitter = choose_fitter(roles, target, inputs, data, models, score, method)
     fitted = SnapshotModels.fitted(fitter, target, trainings, data, notes)
     _warn_of_rows_left_out(fitted.reports, data.rows, notes)
     return replace(fitted, output=_output_of_fit(target, models.fit, score.scale))
@@ -251,7 +250,7 @@ def _trainings(
     ]
 
 
-def _choose_fitter(
+def choose_fitter(
     roles: Roles,
     target: Target,
     inputs: list[str],
@@ -280,7 +279,11 @@ def _choose_fitter(
         design = Design.main_effects(inputs, data.frames, intercept=intercept)
     group_of_column = _group_numbers(method.group, inputs)
     logit = models.fit == "logit"
-    return LinearFitter(design, roles.offsets, logit=logit, margin=margin, group_of=group_of_column)
+    fitter = LinearFitter(
+        design, roles.offsets, logit=logit, margin=margin, group_of=group_of_column
+    )
+    _refuse_unmergeable(fitter, target, data)
+    return fitter
 
 
 def _group_numbers(groups: Sequence[str], inputs: Sequence[str]) -> dict[str, int]:
@@ -294,12 +297,12 @@ def _group_numbers(groups: Sequence[str], inputs: Sequence[str]) -> dict[str, in
     return number_by_column
 
 
-def _refuse_unmergeable(fitter: Fitter, target: Target, data: Partitions) -> None:
+def _refuse_unmergeable(fitter: LinearFitter, target: Target, data: Partitions) -> None:
     """On a cluster, refuse a formula term that learns from the rows, as a spline's knots do.
 
     There `data.frames` holds only a few of the rows, and the term would learn from those alone.
     """
-    if data.has_all_rows or not isinstance(fitter, LinearFitter):
+    if data.has_all_rows:
         return
     numeric_factors = [target.factor]
     for term in fitter.design.terms:

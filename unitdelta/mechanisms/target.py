@@ -29,6 +29,11 @@ class Target:
     factor: Numeric  # computes it from a snapshot's rows
     label: Level = None  # the class whose probability is explained, if it is one
 
+    @property
+    def subject(self) -> str:
+        """The words for what is observed, such as "price" or "churn = yes"."""
+        return self.name if self.label is None else f"{self.name} = {label_of(self.label)}"
+
     def values(self, frame: pd.DataFrame) -> Floats:
         """The observed output of each row, or NaN. For a class, it is 1 or 0."""
         # A factor gives (columns, rows), and a target's has just one column.
@@ -168,7 +173,12 @@ def _class_to_fit(
     name: str, classes: Sequence[Level] | None, target_class: str | None
 ) -> Level | None:
     """The one of the target's classes whose probability is fitted. None if it has no classes."""
-    model_name = f"of {name}"  # so that an error reads "The model of churn has 3 classes."
+    if classes is not None and len(classes) > 2 and target_class is None:
+        raise UnitdeltaError(
+            f"The target {name} has {len(classes)} classes.",
+            f"Choose with --target-class: {listing(map(label_of, classes), 12)}.",
+        )
+    model_name = f"of {name}"  # so that an error reads "The model of churn has no class 3."
     position = choose_class(model_name, classes, target_class)
     if classes is None or position is None:
         return None

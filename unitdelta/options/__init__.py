@@ -97,8 +97,8 @@ class Options:
 
     @property
     def pairs_units(self) -> bool:
-        """Whether each unit has a background row of its own. In explain it has none."""
-        return self.command != "explain"
+        """Whether each unit has a background row of its own. Not in explain or compare."""
+        return self.command not in ("explain", "compare")
 
     def as_dict(self) -> dict[str, object]:
         """The options as run.json has them."""
@@ -110,7 +110,7 @@ class Options:
 
     def _check_with_the_command(self) -> None:
         """Refuse what this command cannot do, or cannot do without."""
-        if len(self.models.model) > 1 and self.command != "series":
+        if len(self.models.model) > 1 and self.command not in ("series", "compare"):
             raise UnitdeltaError(
                 "--model is given more than once.", "For two models, use --bg-model and --fg-model."
             )
@@ -187,7 +187,9 @@ def declared(command: str) -> Iterator[Declared]:
         for field in fields(kind):
             spec = field.metadata["spec"]
             if command in spec.commands:
-                yield Declared(field.name, field.default, spec, group, kind.panel)
+                yield Declared(
+                    field.name, field.default, spec.for_command(command), group, kind.panel
+                )
 
 
 def _recordable(value: object) -> object:

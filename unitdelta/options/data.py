@@ -7,8 +7,10 @@ from unitdelta.errors import UnitdeltaError
 from unitdelta.options.declaring import (
     WITH_MODELS,
     WITH_TWO_SNAPSHOTS,
+    WITH_UNITS,
     OptionGroup,
     columns_option,
+    in_compare,
     option,
 )
 
@@ -22,6 +24,7 @@ class ColumnOptions(OptionGroup):
     id: tuple[str, ...] = columns_option(
         "The column that identifies a unit, such as a customer. `row` pairs the rows by position.",
         common=True,
+        variants=in_compare("A column of ids, which is no input. None is needed.", common=False),
     )
     target: str | None = option(
         None,
@@ -29,6 +32,7 @@ class ColumnOptions(OptionGroup):
         "A fit predicts it. With a given model, it shows what that leaves unexplained.",
         metavar="COL",
         common=True,
+        variants=in_compare("The column whose figure is explained, if no model is given."),
     )
     input: tuple[str, ...] = columns_option(
         "Use this column as an input. Only those named are used, in the order given.",
@@ -94,7 +98,8 @@ class DerivedOptions(OptionGroup):
     panel = "Computed columns"
 
     sum: tuple[str, ...] = columns_option(
-        "Make one unit of the rows that share an id, adding up this column."
+        "Make one unit of the rows that share an id, adding up this column.",
+        commands=WITH_UNITS,
     )
     define: tuple[str, ...] = option(
         (),

@@ -1,13 +1,15 @@
 """How an option is declared: once, for the command line, config files and Python."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
-ALL_COMMANDS = ("attribute", "series", "causal", "explain")
-WITH_MODELS = ("attribute", "series", "explain")
-WITH_TWO_SNAPSHOTS = ("attribute", "causal", "explain")
+WITH_UNITS = ("attribute", "series", "causal", "explain")  # those that explain single rows
+ALL_COMMANDS = (*WITH_UNITS, "compare")
+WITH_UNIT_MODELS = ("attribute", "series", "explain")
+WITH_MODELS = (*WITH_UNIT_MODELS, "compare")
+WITH_TWO_SNAPSHOTS = ("attribute", "causal", "explain", "compare")
 
 
 def _unchanged(value: object) -> object:
@@ -29,6 +31,11 @@ class Spec:
     common: bool = False  # most runs need it, so -h shows the first sentence of its help
     # Rewrites the other accepted ways to give the value as the usual one, before it is checked.
     normalise: Callable[[object], object] = _unchanged
+    # By command, other values for some of the fields above, such as a help that suits it better.
+    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    def for_command(self, command: str) -> "Spec":
+        return replace(self, **self.variants.get(command, {}))
 
 
 class OptionGroup:
@@ -52,6 +59,11 @@ def option(default: object, help: str, kind: type = str, **details: Any) -> Any:
 def columns_option(help: str, **details: Any) -> Any:
     """A field for an option that names a column, and may be repeated."""
     return option((), help, metavar="COL", many=True, **details)
+
+
+def in_compare(help: str, **details: Any) -> dict[str, dict[str, Any]]:
+    """An option's `variants`, where it has another help in compare, and maybe other `details`."""
+    return {"compare": {"help": help, **details}}
 
 
 def flag(name: str) -> str:

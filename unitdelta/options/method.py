@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 from unitdelta import limits
 from unitdelta.errors import UnitdeltaError
-from unitdelta.options.declaring import WITH_MODELS, OptionGroup, option
+from unitdelta.options.declaring import (
+    WITH_UNIT_MODELS,
+    WITH_UNITS,
+    OptionGroup,
+    in_compare,
+    option,
+)
 
 
 def _as_groups(given: object) -> object:
@@ -44,14 +50,14 @@ class MethodOptions(OptionGroup):
         "Also show what changed inside the model. "
         "Splits the mechanism, the model's own contribution, by input, level and calibration.",
         bool,
-        commands=WITH_MODELS,
+        commands=WITH_UNIT_MODELS,
         common=True,
     )
     origin: str = option(
         "average",
         "Where --detail measures each input from. zero gives the Oaxaca-Blinder table.",
         choices=("average", "zero"),
-        commands=WITH_MODELS,
+        commands=WITH_UNIT_MODELS,
     )
     group: tuple[str, ...] = option(
         (),
@@ -66,6 +72,7 @@ class MethodOptions(OptionGroup):
         metavar="A,B",
         many=True,
         normalise=_split_at_commas,
+        commands=WITH_UNITS,
     )
     reference: str = option(
         "marginal",
@@ -94,13 +101,14 @@ class MethodOptions(OptionGroup):
         "How to divide the change. coarse: all inputs are one cause. "
         "linear: a cause per input, for additive models. fine: a cause per input, for any model.",
         choices=("auto", "coarse", "linear", "fine"),
-        commands=WITH_MODELS,
+        commands=WITH_UNIT_MODELS,
     )
     solver: str = option(
         "auto",
         "How --method fine computes. exact: tries every set of causes. tree: walks a tree model. "
         "sampled: estimates, within --budget.",
         choices=("auto", "exact", "tree", "sampled"),
+        commands=WITH_UNITS,
     )
     budget: int = option(
         1024,
@@ -108,6 +116,9 @@ class MethodOptions(OptionGroup):
         "Where results are sampled, more is more accurate.",
         int,
         bounds=(1, limits.BUDGET),
+        variants=in_compare(
+            "How much work to spend where pairs of rows are sampled. More is more accurate."
+        ),
     )
     seed: int = option(0, "The seed for all random draws.", int, bounds=(0, 2**32 - 1))
 
@@ -135,7 +146,7 @@ class MethodOptions(OptionGroup):
 
 @dataclass(frozen=True)
 class IntervalOptions(OptionGroup):
-    """The bootstrap, which gives every contribution an interval."""
+    """The intervals, and the bootstrap that gives one to every unit's contributions."""
 
     panel = "Intervals"
 
@@ -144,9 +155,17 @@ class IntervalOptions(OptionGroup):
         "Give each contribution an interval, by fitting the models again this many times.",
         int,
         bounds=(0, limits.REPLICATES),
+        commands=WITH_UNITS,
     )
     confidence: float = option(
-        0.95, "The confidence level of the --bootstrap intervals.", float, bounds=(0.01, 0.9999)
+        0.95,
+        "The confidence level of the --bootstrap intervals.",
+        float,
+        bounds=(0.01, 0.9999),
+        variants=in_compare(
+            "The confidence level of the intervals. "
+            "A driver or a hotspot is shown if it is as sure."
+        ),
     )
 
     def check(self) -> None:

@@ -3,9 +3,16 @@
 from dataclasses import dataclass
 
 from unitdelta.errors import UnitdeltaError
-from unitdelta.options.declaring import WITH_MODELS, OptionGroup, option
+from unitdelta.options.declaring import (
+    WITH_MODELS,
+    WITH_UNIT_MODELS,
+    OptionGroup,
+    in_compare,
+    option,
+)
 
-_WITH_TWO_MODELS = ("attribute", "explain")
+_WITH_NOISE_MODELS = ("attribute", "explain")
+_WITH_TWO_MODELS = (*_WITH_NOISE_MODELS, "compare")
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,7 @@ class ModelOptions(OptionGroup):
     model: tuple[object, ...] = option(
         (),
         "Use this model: a file, file.py:name or 'expr:a*b'. module:name imports one. "
-        "It serves every snapshot, but series also takes one for each.",
+        "It serves every snapshot, but series and compare also take one for each.",
         object,
         metavar="SPEC",
         many=True,
@@ -47,7 +54,7 @@ class ModelOptions(OptionGroup):
         object,
         metavar="SPEC",
         many=True,
-        commands=_WITH_TWO_MODELS,
+        commands=_WITH_NOISE_MODELS,
     )
     graph: object = option(
         None,
@@ -64,6 +71,13 @@ class ModelOptions(OptionGroup):
         "logit is logistic regression, which causal does not take.",
         choices=("ols", "logit", "gbm"),
         common=True,
+        variants=in_compare(
+            "With no model given, fit one per snapshot; bins by default. "
+            "bins has a term for each input's levels or ranges. ols is linear regression, "
+            "logit logistic regression, and gbm boosted trees.",
+            choices=("bins", "ols", "logit", "gbm"),
+            common=False,
+        ),
     )
     formula: str | None = option(
         None,
@@ -151,5 +165,5 @@ class ScoreOptions(OptionGroup):
         None,
         "A column of scores that were stored earlier, to check each model against.",
         metavar="COL",
-        commands=WITH_MODELS,
+        commands=WITH_UNIT_MODELS,
     )

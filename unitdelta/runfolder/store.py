@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from unitdelta.findings.base import Finding
 from unitdelta.findings.shared.finished_run import FinishedRun
-from unitdelta.findings.shared.step_results import draft_of, is_draft
+from unitdelta.findings.shared.step_results import StepResults, draft_of, is_draft
 from unitdelta.options import ResultOptions
 from unitdelta.records import Record, json_text
 from unitdelta.runfolder.folder import RECORD_FILE, REPORT_FILE, Staging, write_errors
@@ -25,8 +25,8 @@ RenderReport = Callable[[FinishedRun], bytes]
 class Store:
     """The tables of a run that is under way.
 
-    Some rows can be finished only once the whole run's sums are known. Until `complete` is called
-    for their table, they are held as a *draft*, under the name that `draft_of` gives.
+    Some rows can be finished only once the whole run's sums are known. Until their step's results
+    are added, they are held as a *draft*, under the name that `draft_of` gives.
     """
 
     def __init__(self, staging: Staging | None, files: Mapping[str, str], keep: bool) -> None:
@@ -57,7 +57,16 @@ class Store:
         else:
             self._adopt(name, rows)
 
-    def complete(self, name: str, completion: Callable[[pa.Table], pa.Table]) -> None:
+    def add_results(self, results: StepResults) -> None:
+        """Complete a step's drafted tables, and add its others with the step's times in front."""
+        for name, completion in results.completions.items():
+            self._complete(name, completion)
+        times = results.step.times
+        for name, table in results.tables.items():
+            with_times = table.assign(**times)
+            self.append(name, with_times[[*times, *table.columns]])
+
+    def _complete(self, name: str, completion: Callable[[pa.Table], pa.Table]) -> None:
         """Turn the rows that were drafted for a table into its real ones."""
         for draft in self._drafts.pop(draft_of(name), ()):
             batches = [draft] if isinstance(draft, pa.Table) else read_batches(draft, ())

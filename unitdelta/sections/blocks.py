@@ -15,6 +15,8 @@ class Topic(Enum):
     BRIDGE = "The bridge"
     CAUSES = "What caused the change"
     MODEL = "What changed in the model"
+    WHERE = "Where it changed"
+    LEVELS = "The leading inputs, each on its own"
     CROSSINGS = "Who crossed the cutoff"
     MOVERS = "Units that moved most"
     SEGMENTS = "Segments"

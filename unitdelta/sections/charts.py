@@ -60,6 +60,7 @@ class Lines:
     whole: Sequence[float]
     shares: Mapping[str, Sequence[float]]
     caption: str = ""
+    axis_title: str = "running total"
 
     @classmethod
     def of_steps(
@@ -97,4 +98,15 @@ def _added(paths: Sequence[Sequence[float]]) -> list[float]:
     return [sum(values) for values in zip(*paths, strict=True)]
 
 
-Chart: TypeAlias = Waterfall | Bars | Boxes | Dots | Lines
+@dataclass(frozen=True)
+class SharesAndRates:
+    """A row for each label, with its two snapshots' shares on the left, and rates on the right."""
+
+    labels: Sequence[str]
+    names: tuple[str, str]  # of the two snapshots
+    shares: tuple[Sequence[float], Sequence[float]]
+    rates: tuple[Sequence[float], Sequence[float]]  # NaN where a snapshot has none
+    caption: str = ""
+
+
+Chart: TypeAlias = Waterfall | Bars | Boxes | Dots | Lines | SharesAndRates

@@ -87,6 +87,12 @@ def whole_number(value: int) -> str:
 
 def endpoints(start: float, end: float) -> tuple[str, str]:
     """Two numbers, with enough digits to show how they differ: 1,000.100 and 1,000.200, say."""
+    digits = digits_to_tell_apart(start, end)
+    return number(start, digits), number(end, digits)
+
+
+def digits_to_tell_apart(start: float, end: float) -> int:
+    """How many significant digits it takes to show how two numbers differ."""
     size = max(abs(start), abs(end))
     difference = abs(end - start)
     digits = 3
@@ -94,7 +100,7 @@ def endpoints(start: float, end: float) -> tuple[str, str]:
     if differ_beyond_rounding:
         digits_in_common = int(math.log10(size / difference))
         digits += max(0, digits_in_common)
-    return number(start, digits), number(end, digits)
+    return digits
 
 
 def percent(share: float | None) -> str:

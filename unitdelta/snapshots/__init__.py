@@ -24,5 +24,6 @@ Start at `reading.py`, which leads from the first form to the second. In the ord
    `shuffle` spreads them over many, through `stand_ins`, `pieces` and `partition_files`.
 7. Pair the rows. `pairing` matches two snapshots by id, and `survey` checks the result.
 
-`graph` stands apart: it reads the causal graph.
+Three modules stand apart. `graph` reads the causal graph, `conditions` selects rows by a rule, and
+`segment_order` sorts them by segment.
 """

@@ -73,18 +73,29 @@ class Bins:
         sample = sample.dropna()
         if sample.dtype == "category" or sample.nunique() <= most:
             return cls._of_commonest_levels(sample, max(most, _MOST_LEVELS))
-        edges = _round_edges(np.sort(as_numbers(sample)), most, dates=dates)
+        return cls.of_ranges(np.sort(as_numbers(sample)), most, dates=dates)
+
+    @classmethod
+    def of_ranges(cls, ordered: Floats, most: int, *, dates: bool) -> "Bins":
+        """Cut sorted values into at most `most` ranges that each hold about as many."""
+        edges = _round_edges(ordered, most, dates=dates)
+        if not edges:  # the values are all the same
+            return cls.of_levels([])
         labels = _range_labels(edges, dates=dates)
         return cls((*labels, "(missing)"), edges=tuple(edges), dates=dates)
 
     @classmethod
-    def _of_commonest_levels(cls, sample: pd.Series, most: int) -> "Bins":
-        """Give each of the `most` commonest values a bin, and add "(other)" and "(missing)"."""
-        counts = sample.value_counts().sort_index()
-        commonest = counts[counts > 0].nlargest(most)
-        levels = commonest.sort_index().index
+    def of_levels(cls, levels: Sequence[object]) -> "Bins":
+        """Give each of these values a bin, and add "(other)" and "(missing)"."""
         labels = [label_of(level).removesuffix(" 00:00:00") for level in levels]
         return cls((*labels, "(other)", "(missing)"), levels=tuple(levels))
+
+    @classmethod
+    def _of_commonest_levels(cls, sample: pd.Series, most: int) -> "Bins":
+        """Give each of the `most` commonest values a bin."""
+        counts = sample.value_counts().sort_index()
+        commonest = counts[counts > 0].nlargest(most)
+        return cls.of_levels(list(commonest.sort_index().index))
 
     def codes(self, column: pd.Series) -> Ints:
         """Give each row's bin, as a position in `labels`."""

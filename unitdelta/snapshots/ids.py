@@ -54,7 +54,8 @@ def _require_equal_lengths(sources: Sequence[Source]) -> None:
         lengths = listing(f"{source.rows:,} in {source.name}" for source in sources)
         raise UnitdeltaError(
             f"There is no id column, and the row counts differ: {lengths}.",
-            "Name the column that identifies a unit with --id.",
+            "Name the column that identifies a unit with --id. "
+            "If the rows are different ones, use `unitdelta compare`.",
         )
 
 
@@ -129,7 +130,7 @@ def _guess_ids(sources: Sequence[Source], taken: Sequence[str], notes: Notes) ->
                 f"The first column, {name}, looks like an id, "
                 "but the snapshots share few of its values.",
                 f"Name the id with --id, or pair by position with --id {ROW}. "
-                "To compare different units, use `unitdelta explain`.",
+                "If the rows are different ones, use `unitdelta compare`.",
             )
     return ()
 

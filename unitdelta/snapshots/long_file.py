@@ -161,7 +161,8 @@ class LongFile:
         raise UnitdeltaError(
             f"{self.source.name}, column {self.time_column}: "
             f"the order of {listing(self.times)} is unclear.",
-            "Use whole numbers, or dates that start with the year, such as 2024-03-31 or 2024Q1.",
+            "Use whole numbers, or dates that start with the year, such as 2024-03-31 or 2024Q1. "
+            "Or name two of the values with --bg-time and --fg-time.",
         )
 
     def _ordered_by_codes(self) -> list[str] | None:

@@ -24,11 +24,8 @@ class Step:
     fg: int = 1
     # In a series, the two columns that name the step in the tables, with their values.
     times: Mapping[str, str] = field(default_factory=dict, hash=False)
-
-    @property
-    def is_reported(self) -> bool:
-        """Whether the step is in the tables and gated. A series' first-to-last step is neither."""
-        return self.fg == self.bg + 1
+    # Whether the step is in the tables and gated. A series' first-to-last step is neither.
+    is_reported: bool = True
 
 
 @dataclass(frozen=True)

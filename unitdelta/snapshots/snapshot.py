@@ -39,6 +39,11 @@ class Snapshot:
             return keys_from_values(self.frame, self.segments, self.id_space)
         return hash_ids(self.ids, self.id_space)
 
+    @cached_property
+    def content_keys(self) -> Ints:
+        """A pseudo-random number per row from its values alone, whichever snapshot it is in."""
+        return keys_from_values(self.frame, self.frame[[]], id_space=0)
+
 
 @dataclass(frozen=True)
 class Request:
@@ -54,6 +59,8 @@ class Request:
     logged: str | None = None  # the column of --logged scores
     weight: str | None = None
     signed_weights: bool = False  # whether a weight may be negative
+    keeps_weightless: bool = False  # a row of weight 0 stays, since it may have an amount
+    rows_may_be_cells: bool = False  # each row may stand for many, and so have a label of its own
     derived_from: tuple[str, ...] = ()  # the columns that --sum and --define read
     amounts: tuple[Amount, ...] = ()  # what is lost with a row of weight 0
     typed_by: tuple[str, ...] = ()  # --by columns whose typed values are needed too

@@ -206,7 +206,7 @@ def _check_overlap(overlap: _IdOverlap, bg_name: str, fg_name: str, notes: Notes
     if not overlap.paired_units:
         raise UnitdeltaError(
             f"{bg_name} and {fg_name} have no ids in common. {near_miss or ''}".strip(),
-            "Check --id. To compare different units with each other, use `unitdelta explain`.",
+            "Check --id. If the rows are different ones, use `unitdelta compare`.",
         )
     if near_miss:
         notes.warn(near_miss)

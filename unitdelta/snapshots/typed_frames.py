@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from unitdelta import limits
 from unitdelta.execution.local import on_threads
 from unitdelta.notes import Notes
 from unitdelta.snapshots.column_choice import is_constant, is_free_text, leave_out
@@ -66,6 +67,8 @@ def _settle_column(request: Request, sources: Sequence[Source], name: str) -> _S
     has_labels = isinstance(arrays[0], pd.Categorical)
 
     may_be_free_text = is_optional and has_labels and name not in request.as_text
+    if may_be_free_text and request.rows_may_be_cells:
+        may_be_free_text = not _labels_recur(arrays[0], arrays[-1])
     if may_be_free_text and _holds_free_text(arrays[0], sources[0].rows):
         _refuse_numbers_with_units(name, arrays[0], sources[0])
         return _SettledColumn(name, {}, assumption, why_left_out="free text")
@@ -99,6 +102,14 @@ def _stays_text(
 def _holds_free_text(labels: pd.Categorical, rows: int) -> bool:
     levels_in_use = len(np.unique(labels.codes))
     return is_free_text(levels_in_use, rows)
+
+
+def _labels_recur(first: pd.Categorical, last: pd.Categorical) -> bool:
+    """Whether two snapshots have mostly the same labels, and few enough to name a table's cells."""
+    if len(first.categories) > limits.LEVELS:
+        return False
+    shared = np.intersect1d(first.codes, last.codes)
+    return 2 * len(shared) > len(np.unique(first.codes))
 
 
 def _refuse_numbers_with_units(name: str, labels: pd.Categorical, source: Source) -> None:

@@ -30,7 +30,7 @@ def present_rows(request: Request, source: Source, rows_before: int = 0) -> Ints
         row = int(is_wrong.argmax())
         row_name = _id_of_row(request.ids, source, row) or f"data row {rows_before + row + 1:,}"
         raise _bad_weight(f"{source.name}, {row_name}", request.weight, weights[row])
-    return None if weights.all() else np.flatnonzero(weights)
+    return None if weights.all() or request.keeps_weightless else np.flatnonzero(weights)
 
 
 def _id_of_row(ids: Sequence[str], source: Source, row: int) -> str:
@@ -48,7 +48,8 @@ def _bad_weight(where: str, name: str, weight: float) -> UnitdeltaError:
     if weight < 0:
         return UnitdeltaError(
             f"{where}: the weight {name} is negative ({weight:g}).",
-            "Net returns are allowed with --total and a --model. Otherwise correct that row.",
+            "Net returns are allowed with --total and a --model, and in compare with --amount. "
+            "Otherwise correct that row.",
         )
     return UnitdeltaError(f"{where}: the weight {name} is missing.", "Fill it in; 0 means absent.")
 

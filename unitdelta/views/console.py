@@ -21,6 +21,7 @@ _NARROWEST = 60
 _WIDEST = 120
 _LOG_WIDTH = 80
 _FEW_FILES = 2
+_FEW_SENTENCES = (Topic.MODEL, Topic.WHERE)  # their sections need no blank lines between them
 
 
 def terminal(file: TextIO) -> Console:
@@ -50,7 +51,7 @@ def summary(run: FinishedRun, folder: str | None) -> Page:
     headline = Text(document.lead.sentence, "bold")
     blocks: list[RenderableType] = [Group(headline, Text(document.sources, "dim"))]
     for topic, sections in document.topics.items():
-        if topic is Topic.MODEL:  # a few sentences, which need no blank lines between them
+        if topic in _FEW_SENTENCES:
             blocks.append(Group(*map(_section, sections)))
         else:
             blocks += map(_section, sections)

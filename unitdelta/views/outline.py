@@ -25,6 +25,7 @@ OUTLINES = {
     "series": _OF_THE_SAME_UNITS,
     "causal": _WHAT_HAPPENED + _TO_WHOM + _APPENDIX,
     "explain": (*_WHAT_HAPPENED, Topic.MODEL, *_TO_WHOM, *_APPENDIX),
+    "compare": (Topic.CAUSES, Topic.WHERE, Topic.SEGMENTS, Topic.OTHER, Topic.LEVELS, Topic.FITS),
 }
 
 _USUAL_TOP = 5  # a larger --top asks for the long summary

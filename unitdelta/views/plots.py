@@ -12,9 +12,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from unitdelta.sections.charts import Bars, Boxes, Chart, Dots, Lines
+from unitdelta.sections.charts import Bars, Boxes, Chart, Dots, Lines, SharesAndRates
 from unitdelta.sections.text import clipped, endpoints, number, signed
 from unitdelta.sections.waterfall import PlacedBar, Waterfall
 
@@ -57,6 +57,8 @@ def draw(chart: Chart, longest_label: int = _LONGEST_LABEL) -> Figure:
             return _dots(chart, longest_label)
         case Lines():
             return _lines(chart)
+        case SharesAndRates():
+            return _shares_and_rates(chart, longest_label)
 
 
 def captioned(figure: Figure, sentence: str, width: float = WIDTH) -> Figure:
@@ -193,26 +195,54 @@ def _lines(chart: Lines) -> Figure:
     most_ticks = 7 if times_are_short else 4
     ticks = range(0, len(chart.times), math.ceil(len(chart.times) / most_ticks))
     axes.set_xticks(ticks, [_label(chart.times[tick], 12) for tick in ticks])
-    axes.set_ylabel("running total", color=_MUTED, fontsize=9)
+    axes.set_ylabel(_without_maths(chart.axis_title), color=_MUTED, fontsize=9)
     axes.grid(axis="y", color="#e4e7eb")
     _add_legend(figure, handles, ["whole change", *chart.shares])
     return figure
 
 
-def _canvas(height: float) -> tuple[Figure, Axes]:
-    """An empty figure of this height in inches, with only the bottom of its frame."""
+def _shares_and_rates(chart: SharesAndRates, longest_label: int) -> Figure:
+    """A row for each label: two bars for its shares, and beside those two dots for its rates."""
+    figure, share_axes = _with_rows(chart.labels, longest_label, panels=2)
+    figure.set_figheight(figure.get_figheight() + 0.2)
+    rate_axes = figure.add_subplot(1, 2, 2, sharey=share_axes)
+    _strip_frame(rate_axes)
+    rate_axes.tick_params(labelleft=False)
+
+    rows = np.arange(len(chart.labels))
+    rate_axes.hlines(rows, *chart.rates, _GREY, linewidth=1.5, zorder=0)
+    handles = []
+    styles = zip(chart.shares, chart.rates, (_YELLOW, _BLUE), "os", (-0.5, 0.5), strict=True)
+    for shares, rates, colour, marker, offset in styles:
+        share_axes.barh(rows + offset * _PART_HEIGHT, shares, _PART_HEIGHT, color=colour)
+        handles += rate_axes.plot(rates, rows, marker, color=colour, markersize=5)
+    share_axes.xaxis.set_major_formatter(PercentFormatter(xmax=1, decimals=None))
+    for axes, title in ((share_axes, "share"), (rate_axes, "figure")):
+        axes.xaxis.set_major_locator(MaxNLocator(3))
+        axes.set_xlabel(title, color=_MUTED, fontsize=9)
+    _add_legend(figure, handles, chart.names)
+    return figure
+
+
+def _canvas(height: float, panels: int = 1) -> tuple[Figure, Axes]:
+    """An empty figure of this height in inches, with axes in the first of its panels."""
     figure = _NotebookFigure(figsize=(WIDTH, height), layout="constrained")
-    axes = figure.subplots()
+    axes = figure.add_subplot(1, panels, 1)
+    _strip_frame(axes)
+    return figure, axes
+
+
+def _strip_frame(axes: Axes) -> None:
+    """Leave only the bottom of the frame."""
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.spines["bottom"].set_color(_GREY)
     axes.tick_params(color=_GREY, labelcolor=_INK, labelsize=10)
     axes.tick_params(axis="y", length=0)
-    return figure, axes
 
 
-def _with_rows(labels: Sequence[str], longest_label: int) -> tuple[Figure, Axes]:
+def _with_rows(labels: Sequence[str], longest_label: int, panels: int = 1) -> tuple[Figure, Axes]:
     """An empty figure with a labelled row for each label, from the top down."""
-    figure, axes = _canvas(height=0.55 + 0.3 * len(labels))
+    figure, axes = _canvas(0.55 + 0.3 * len(labels), panels)
     axes.set_yticks(range(len(labels)), [_label(label, longest_label) for label in labels])
     axes.set_ylim(len(labels) - 0.5, -0.6)
     axes.xaxis.set_major_locator(MaxNLocator(4))

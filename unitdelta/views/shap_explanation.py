@@ -18,6 +18,7 @@ def to_shap(run: FinishedRun, units: pd.DataFrame) -> "Explanation":
     A feature's data is the new value of the cause's column. It is blank for a cause that has no
     single column, such as the mechanism or a group, and in a run that kept no values.
     """
+    run.require_units()
     causes = [run.causes[name] for name in run.causes.players]
     values = run.table("values")
     numbers = np.full((len(units), len(causes)), np.nan)

@@ -1,14 +1,16 @@
 """Open a command's snapshots, with the columns that --sum and --define add."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from unitdelta import limits
 from unitdelta.commands.base import Job, OpenedSnapshots
 from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms.expression import parse_definition
 from unitdelta.snapshots.derived import derive
 from unitdelta.snapshots.formats import open_sources
-from unitdelta.snapshots.periods import two_periods
+from unitdelta.snapshots.partitions import Step
+from unitdelta.snapshots.periods import all_periods, two_periods
 from unitdelta.snapshots.source import Source
 
 
@@ -36,6 +38,48 @@ def open_two(job: Job) -> OpenedSnapshots:
     elif is_one_file(job):
         sources = [sources[0], replace(sources[0], label="fg")]
     return OpenedSnapshots(with_derived_columns(job, sources), one_file=is_one_file(job))
+
+
+def open_many(job: Job) -> list[Source]:
+    """Any number of snapshots, or all the periods of a long file, each with a label of its own."""
+    options = job.options
+    given, times = given_snapshots(job.snapshots)
+    if len(given) > limits.SNAPSHOTS:
+        raise UnitdeltaError(f"{options.command} takes up to {limits.SNAPSHOTS:,} snapshots.")
+    if options.periods.time and len(given) != 1:
+        raise UnitdeltaError("--time takes one long file.", "Drop it, or give one file.")
+    numbers = [str(number) for number in range(1, len(given) + 1)]
+    sources = open_sources(given, times or numbers, options.files, options.periods)
+    if options.periods.time:
+        return all_periods(sources[0], options.periods, job.notes)
+
+    short_names = [source.label for source in sources]
+    full_names = [source.name for source in sources]
+    # Without given times, take the first way of naming that tells all the snapshots apart.
+    labels = times or next(filter(_are_distinct, (short_names, full_names, numbers)))
+    return [replace(source, label=label) for source, label in zip(sources, labels, strict=True)]
+
+
+def given_snapshots(arguments: Sequence[object]) -> tuple[Sequence[object], list[str] | None]:
+    """The snapshots, and their times if they were given in a mapping from time to snapshot.
+
+    Python's caller may pass series(a, b), series([a, b]) or series({2023: a, 2024: b}).
+    """
+    if len(arguments) == 1 and isinstance(arguments[0], list | tuple):
+        arguments = arguments[0]
+    if len(arguments) == 1 and isinstance(arguments[0], Mapping):
+        by_time = arguments[0]
+        return list(by_time.values()), [str(time) for time in by_time]
+    return arguments, None
+
+
+def _are_distinct(labels: Sequence[str]) -> bool:
+    return len(set(labels)) == len(labels)
+
+
+def step_between(bg: int, fg: int, sources: Sequence[Source]) -> Step:
+    """The step between the sources at these two positions, with their labels as its times."""
+    return Step(bg, fg, {"time_bg": sources[bg].label, "time_fg": sources[fg].label})
 
 
 def with_derived_columns(job: Job, sources: Sequence[Source]) -> list[Source]:

@@ -9,8 +9,9 @@ from functools import partial
 from typing import Protocol
 
 from unitdelta.arrays import BG
-from unitdelta.commands.base import Job, OpenedSnapshots, Preparation, Study
+from unitdelta.commands.base import Job, OpenedSnapshots, Study
 from unitdelta.commands.shared.extra_columns import reserved_columns, with_extras
+from unitdelta.commands.shared.unit_solving import UnitPlans, study_units
 from unitdelta.engine.bootstrap import Replicate
 from unitdelta.engine.plan import Plan
 from unitdelta.games.base import Game, Models, held_columns
@@ -80,7 +81,8 @@ def study_models(make_contest: MakeContest, job: Job, snapshots: OpenedSnapshots
         notes=job.notes,
     )
     roles = with_extras(roles, options, snapshots.sources)
-    return Study(roles.request, partial(_prepare, make_contest, job, roles, snapshots.one_file))
+    make_plans = partial(_prepare, make_contest, job, roles, snapshots.one_file)
+    return study_units(job, snapshots, roles.request, make_plans)
 
 
 def replayed(
@@ -104,13 +106,13 @@ def _prepare(
     one_file: bool,
     data: Partitions,
     survey: Survey,
-) -> Preparation:
+) -> UnitPlans:
     """Fit or bind the models, and plan each step."""
     options = job.options
     models = fit_or_load(
         roles, data, options.models, options.score, options.method, job.notes, shared=one_file
     )
-    inputs = _InputsInPlay.of(roles, models, data, list(survey.units))
+    inputs = InputsInPlay.of(roles, models, data, list(survey.units))
     setting = Setting(
         data=data,
         players=Players.of_inputs(inputs.playing, inputs.all_columns, options.method),
@@ -137,17 +139,17 @@ def _prepare(
     fit_kind = (options.models.fit or "ols") if models.fitter else None
     inputs_read = [name for name in roles.request.inputs if _in_any(name, data)]
     resolved = {"target": roles.target, "input": inputs_read, "fit": fit_kind}
-    return Preparation(
+    return UnitPlans(
         plans=plans,
         refit=partial(_refit, models, contests, data),
-        record=_models_record(roles, models, fit_kind),
+        record=models_record(roles, models, fit_kind),
         resolved=resolved | contests[0].resolved,
         fitter=models.fitter,
         p_value=_test_of_the_fits(models, data, options.method.seed),
     )
 
 
-def _models_record(roles: Roles, models: SnapshotModels, fit_kind: str | None) -> Record:
+def models_record(roles: Roles, models: SnapshotModels, fit_kind: str | None) -> Record:
     """What run.json says of the models: the fits, the files' hashes, and the output's name."""
     fits = {"kind": fit_kind, "models": models.reports} if models.reports else None
     return {"fit": fits, **provenance([*roles.loaded, *roles.noise]), **models.description()}
@@ -158,7 +160,7 @@ def _in_any(column: str, data: Partitions) -> bool:
 
 
 @dataclass(frozen=True)
-class _InputsInPlay:
+class InputsInPlay:
     """Which of the inputs take part in a run, in their given order."""
 
     read: list[str]  # by any model
@@ -168,7 +170,7 @@ class _InputsInPlay:
     @classmethod
     def of(
         cls, roles: Roles, models: SnapshotModels, data: Partitions, steps: Sequence[Step]
-    ) -> "_InputsInPlay":
+    ) -> "InputsInPlay":
         """Collect the inputs that any step's models read, and those that are causes in any step."""
         read: set[str] = set()
         playing: set[str] = set()

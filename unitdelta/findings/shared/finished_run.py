@@ -10,10 +10,12 @@ import pandas as pd
 import pyarrow as pa
 
 from unitdelta.causes import Cause, Causes
+from unitdelta.errors import UnitdeltaError
 from unitdelta.figures import figure_of
 from unitdelta.figures.base import AnyFigure
 from unitdelta.findings.base import Finding
 from unitdelta.options import Options
+from unitdelta.options.declaring import WITH_UNITS
 from unitdelta.records import Record, from_record
 from unitdelta.sections.text import safe
 
@@ -118,6 +120,19 @@ class FinishedRun(RecordedStep):
     @property
     def is_series(self) -> bool:
         return "steps" in self.record
+
+    @property
+    def has_units(self) -> bool:
+        """Whether the run explains single rows, as every command but `compare` does."""
+        return self.options.command in WITH_UNITS
+
+    def require_units(self) -> None:
+        """Raise if the run has nothing to say of single rows."""
+        if not self.has_units:
+            raise UnitdeltaError(
+                f"A run of {self.options.command} explains a figure, and has no single units.",
+                "For those, use attribute or explain.",
+            )
 
     @property
     def same_rows(self) -> bool:

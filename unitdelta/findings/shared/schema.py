@@ -8,6 +8,7 @@ import pyarrow as pa
 from unitdelta.causes import Causes
 from unitdelta.errors import UnitdeltaError
 from unitdelta.figures.base import AnyFigure
+from unitdelta.snapshots.partitions import Partitions
 
 TIMES = ("time_bg", "time_fg")  # the columns that a series adds to every table
 
@@ -26,6 +27,24 @@ class Schema:
     typed_by: tuple[str, ...]  # the --by columns whose typed values stand beside the inputs too
     ranges: Mapping[str, Sequence[str]]  # of --bins, in order
     rows: int  # of the largest snapshot
+
+    @classmethod
+    def without_units(
+        cls, causes: Causes, figure: AnyFigure, by: tuple[str, ...], data: Partitions
+    ) -> "Schema":
+        """The schema of a run that has no table of units."""
+        return cls(
+            causes=causes,
+            figure=figure,
+            ids=(),
+            by=by,
+            input_types={},
+            can_sample=False,
+            logged=None,
+            typed_by=(),
+            ranges=data.ranges,
+            rows=max(data.rows),
+        )
 
     @property
     def paired(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,11 @@ from unitdelta.arrays import Floats
 from unitdelta.figures.weighting import add_up_all
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.snapshots.segment_columns import check_segment_count
+from unitdelta.snapshots.segment_order import SegmentKey, SegmentOrder
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
-SegmentKey: TypeAlias = tuple[object, ...]  # a value per --by column; None where it is missing
 Arrays = TypeVar("Arrays", bound="DataclassInstance")
 
 
@@ -29,20 +29,15 @@ class Grouping:
         self._order = None
         if not by_values.shape[1]:  # there is no --by
             return
-        groups = by_values.groupby(list(by_values), dropna=False, sort=False)
-        codes = groups.ngroup().to_numpy()
-        # Sorted by segment, each segment's units are one stretch, which reduceat can add up.
-        self._order = np.argsort(codes, kind="stable")
-        self._starts = np.flatnonzero(np.diff(codes[self._order], prepend=-1))
-        first_rows = by_values.iloc[self._order[self._starts]].astype(object)
-        first_rows = first_rows.where(first_rows.notna(), None)
-        self.keys = list(first_rows.itertuples(index=False, name=None))
+        self._order = SegmentOrder.of(by_values)
+        self.keys = self._order.keys
 
     def add_up(self, values: Floats) -> Floats:
         """From (..., units) to (..., segments)."""
         if self._order is None:
             return add_up_all(values)
-        return np.add.reduceat(values[..., self._order], self._starts, axis=-1, dtype=float)
+        by_segment = values[..., self._order.rows]
+        return np.add.reduceat(by_segment, self._order.starts, axis=-1, dtype=float)
 
     def keyed(self, sums: Arrays) -> "BySegment[Arrays]":
         """Sums that `add_up` gave, together with the segments that they are for."""

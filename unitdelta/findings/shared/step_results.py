@@ -1,8 +1,8 @@
 """One step's results while its meters finish, one after another."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar, cast
+from typing import Protocol, TypeVar, cast, get_type_hints
 
 import pandas as pd
 import pyarrow as pa
@@ -18,6 +18,7 @@ from unitdelta.snapshots.partitions import Step
 Kind = TypeVar("Kind", bound=Finding)
 
 _DRAFT = "draft of "
+_DTYPES = {str: "string", int: "int64", float: "float64"}
 
 
 def draft_of(table: str) -> str:
@@ -42,7 +43,7 @@ class StepResults:
 
     step: Step
     notes: Notes
-    measure_again: MeasureAgain
+    measure_again: MeasureAgain | None = None  # None in a run that has no units
     # What the plan knew beforehand, and then the findings of the rows above in FINDINGS.
     findings: dict[type[Finding], Finding] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -71,6 +72,20 @@ class StepResults:
                 raise name_is_taken(column)
         self.tables[name] = pd.DataFrame({**(labels or {}), **table})
         return self.tables[name]
+
+    def add_records(
+        self, name: str, kind: type, rows: Sequence[object], columns: Sequence[str] = ()
+    ) -> None:
+        """Have a table written with a row for each of some dataclasses of one `kind`.
+
+        It has all their fields, or only those in `columns`. Even without rows, it has their types.
+        """
+        types = get_type_hints(kind)
+        table = {
+            column: pd.Series([getattr(row, column) for row in rows], dtype=_DTYPES[types[column]])
+            for column in columns or types
+        }
+        self.add_table(name, pd.DataFrame(table))
 
 
 def joined_records(records: list[Record]) -> Record:

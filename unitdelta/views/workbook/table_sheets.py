@@ -10,7 +10,7 @@ from unitdelta.views.workbook.writing import Book, write_row
 
 _ROWS = 1_048_575  # Excel's limit, less the header
 _EXCELS_DIGITS = 15
-_SHARES = ("share", "gross_share", "fraction")
+_SHARES = ("share", "gross_share", "fraction", "share_bg", "share_fg")
 _LONG_TABLES = ("units", "ledger")  # their sheets come last
 
 

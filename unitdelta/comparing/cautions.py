@@ -1,0 +1,31 @@
+"""Warn where the rows say less than the effects and their intervals seem to."""
+
+from unitdelta.comparing.decomposition import Decomposition
+from unitdelta.errors import listing
+from unitdelta.games.players import Players
+from unitdelta.notes import Notes
+
+_FEW_DRAWS = 10
+_ENTANGLED = 2  # times the width of the whole change's interval
+
+
+def warn_of_weak_evidence(decomposition: Decomposition, players: Players, notes: Notes) -> None:
+    """Warn of a snapshot with very few rows, or of inputs that the rows cannot tell apart."""
+    if decomposition.rows.usable.restated.effective_draws.min() < _FEW_DRAWS:
+        notes.warn(
+            f"A snapshot has fewer than {_FEW_DRAWS} rows, or most of its weight in so few. "
+            "The intervals, and what is said of chance, are then only rough."
+        )
+        return
+    if not decomposition.effects.fits:  # a loaded model's terms are given, and so have no noise
+        return
+
+    widths = {name: each.high - each.low for name, each in decomposition.estimates.items()}
+    most_usual = _ENTANGLED * max(widths["delta"], widths["inputs"])
+    entangled = [cause.columns for cause in players.causes if widths[cause.name] > most_usual]
+    if len(entangled) > 1:
+        names = [name for columns in entangled for name in columns]
+        notes.warn(
+            f"The inputs {listing(names)} move together, so their sum is far surer than each "
+            "one's effect. Join them with --group, or leave one out."
+        )

@@ -1,0 +1,53 @@
+"""What it takes to divide the change in a mean among the mechanism and the inputs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from unitdelta.arrays import Floats
+from unitdelta.comparing.row_set import RowSet
+from unitdelta.mechanisms.fitting.base import FitReport
+from unitdelta.notes import Notes
+
+if TYPE_CHECKING:
+    from unitdelta.comparing.bins.fit import BinsFit
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Each cause's effect on the mean of the restated values, with its variance.
+
+    Both arrays are in the order that `with_all_inputs` gives: the mechanism, all the inputs
+    together, and then each input or group.
+    """
+
+    values: Floats
+    variances: Floats
+    solver: str  # additive, tree, exact or sampled
+    unexplained_variance: float = 0.0
+    fits: Sequence[FitReport] = ()  # one per snapshot, if the models were fitted
+    bins: "BinsFit | None" = None  # that fit of the restated values, if one was made on the way
+
+
+def with_all_inputs(by_player: Floats) -> Floats:
+    """From (players, ...) to (players + 1, ...), with the inputs' sum after the mechanism."""
+    return np.insert(by_player, 1, by_player[1:].sum(axis=0), axis=0)
+
+
+class Explainer(ABC):
+    """A source of the two snapshots' models, and of their effects."""
+
+    def priced(self, rows: RowSet) -> RowSet:
+        """The rows that have a rate. The others' amounts are `unpriced`."""
+        return rows
+
+    def usable(self, rows: RowSet) -> RowSet:
+        """The rows that both models can score. The others are `skipped`."""
+        return rows
+
+    @abstractmethod
+    def effects(self, rows: RowSet, notes: Notes) -> Effects:
+        """The effects on the metric of these usable rows."""

@@ -1,0 +1,96 @@
+"""What the findings of `compare` share."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os.path import commonprefix
+
+from unitdelta.figures.of_population import PopulationFigure
+from unitdelta.findings.base import Finding
+from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.findings.shared.wording import short_time
+from unitdelta.sections.blocks import Block
+from unitdelta.sections.room import Room
+from unitdelta.sections.text import clipped, safe
+
+_LONGEST_FORMULA = 80
+_LEADING_WORDS = re.compile(r"\D*[-_ .]")
+_SHORTEST_TIME = len("may")
+
+
+@dataclass(frozen=True)
+class PopulationFinding(Finding):
+    """A finding of `compare`. With many snapshots, the views show the one of the latest."""
+
+    commands = ("compare",)
+
+    @classmethod
+    def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Block]:
+        latest = run.steps[-1].find(cls)
+        if latest is not None:
+            yield from latest.show(run, room)
+
+
+def time_of(run: FinishedRun, position: int) -> str:
+    """A snapshot's label, without the words that all of them start with, as in sales_june.
+
+    A bare count, such as 6, gets its column's name: month 6.
+    """
+    labels = [snapshot.label for snapshot in run.snapshots]
+    shared_words = _LEADING_WORDS.match(commonprefix(labels))
+    label = labels[position]
+    rest = label[shared_words.end() :] if shared_words else label
+    if len(rest) >= _SHORTEST_TIME:
+        label = rest
+    column = run.options.periods.time
+    is_count = label.isdigit() and len(label) < len("2025")
+    return short_time(f"{column} {label}" if column and is_count else label)
+
+
+def in_latest(run: FinishedRun) -> str:
+    """The words " in 2025-06" for the latest of many snapshots, and nothing if there are two."""
+    return f" in {time_of(run, -1)}" if run.is_series else ""
+
+
+def side_labels(run: FinishedRun) -> tuple[str, str]:
+    """What the first and the latest snapshot are called."""
+    if run.is_series or run.options.periods.time:
+        return time_of(run, 0), time_of(run, -1)
+    return "background", "foreground"
+
+
+def output_of(run: FinishedRun) -> str:
+    """What a row's value is called. A lone expression stands for itself."""
+    models = run.options.models
+    if not models.loads or run.scale != "value":
+        return safe(run.output)
+    if run.output != "the output":
+        return safe(f"the predicted {run.output}")
+    specs = [str(spec) for spec in models.model]
+    if len(specs) == 1 and specs[0].startswith("expr:"):
+        return clipped(specs[0].removeprefix("expr:").strip(), _LONGEST_FORMULA)
+    return run.output
+
+
+def described_figure(run: FinishedRun) -> str:
+    """What the levels, drivers and hotspots are about, as it stands within a sentence."""
+    title = PopulationFigure.of(run.options).mean_title(output_of(run))
+    return safe("the" + title.removeprefix("The"))
+
+
+def note_if_of_the_mean(run: FinishedRun) -> str:
+    """Words to add to a heading if the run's own figure is another than the one described."""
+    figure = PopulationFigure.of(run.options)
+    if not figure.metric.is_mean_of_rows:
+        return " (by the mean)"
+    return " (on average)" if figure.is_total else ""
+
+
+def cause_words(run: FinishedRun) -> tuple[str, str]:
+    """What all the inputs and the mechanism are called: an analyst's words, or a modeller's."""
+    return ("inputs", "model") if run.options.models.loads else ("mix", "rate")
+
+
+def chance_allowed(run: FinishedRun) -> float:
+    """The p-value below which a driver or a hotspot is shown."""
+    return 1 - run.options.intervals.confidence

@@ -1,0 +1,77 @@
+"""The sentence and the picture that every view of `compare` opens with."""
+
+from unitdelta.figures.of_population import PopulationFigure
+from unitdelta.findings.compare.common import cause_words, output_of, side_labels
+from unitdelta.findings.compare.effects import Effect, EffectSummary
+from unitdelta.findings.compare.population_bridge import (
+    PopulationBridge,
+    has_mechanism,
+    lines_in_time,
+    waterfall_of,
+)
+from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.findings.shared.wording import rose_or_fell
+from unitdelta.sections.document import Lead
+from unitdelta.sections.text import clipped, endpoints, number, safe, signed
+
+_PICTURED_INPUTS = 6
+_LONGEST_NAME = 30
+_WORTH_NAMING = 0.05  # of the change
+
+
+def lead_of_comparison(run: FinishedRun) -> Lead:
+    """What the run found, at a glance. Many snapshots are pictured over time."""
+    bridge = run.steps[-1].get(PopulationBridge)
+    summary = run.steps[-1].get(EffectSummary)
+    waterfall = waterfall_of(run, _PICTURED_INPUTS)
+    sentences = [_movement(run, bridge, summary["delta"]), _causes(run, summary)]
+    chart = lines_in_time(run) if run.is_series else waterfall
+    return Lead(safe(" ".join(filter(None, sentences))), chart, waterfall)
+
+
+def _movement(run: FinishedRun, bridge: PopulationBridge, delta: Effect) -> str:
+    """How far the figure moved, and whether that is beyond chance."""
+    title = PopulationFigure.of(run.options).title(output_of(run))
+    before, after = endpoints(bridge.steps["bg"], bridge.steps["fg"])
+    if run.is_series:
+        first_time, latest_time = side_labels(run)
+        before += f" in {first_time}"
+        after += f" in {latest_time}"
+    if not delta.effect and bridge.is_all_delta:
+        return f"{title} did not move, staying at {before}."
+
+    change = bridge.change
+    moved = f"{title} {rose_or_fell(change)} by {number(abs(change))}, from {before} to {after}"
+    if not change:
+        moved = f"{title} did not move, staying at {before}"
+    if not delta.interval:  # the rows are too few or too alike to show what chance does
+        return f"{moved}."
+    verdict = "is beyond chance" if delta.is_beyond_chance else "could be chance"
+    if bridge.is_all_delta:
+        return f"{moved}, which {verdict} ({delta.interval})."
+    # Chance is judged only for what the causes add up to.
+    apart = "Without the rows that are skipped or unpriced,"
+    if bridge.steps.get("volume"):
+        apart = f"Apart from the change in {run.options.figure.weight or 'the number of rows'},"
+    return f"{moved}. {apart} it moved by {signed(delta.effect)}, which {verdict}."
+
+
+def _causes(run: FinishedRun, summary: EffectSummary) -> str:
+    """How much is mix, along which input, and how much is rate."""
+    if not any(row.effect for row in summary.summary) or not run.causes.inputs:
+        return ""
+    leader = summary.largest_first(run.causes.inputs)[0]
+    name = clipped(run.label(leader.cause), _LONGEST_NAME)
+    if not has_mechanism(run):
+        if not leader.is_beyond_chance:
+            return ""
+        return f"The largest cause is {name}, with {signed(leader.effect)}."
+
+    mix, rate = cause_words(run)
+    matters = abs(leader.effect) >= _WORTH_NAMING * abs(summary["delta"].effect)
+    along = f", led by {name}," if leader.is_beyond_chance and matters else ","
+    of_inputs = signed(summary["inputs"].effect)
+    of_mechanism = signed(summary["mechanism"].effect)
+    if run.options.models.loads:
+        return f"The {mix} account for {of_inputs}{along} and the {rate} for {of_mechanism}."
+    return f"{mix.capitalize()} accounts for {of_inputs}{along} and {rate} for {of_mechanism}."

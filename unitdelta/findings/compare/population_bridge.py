@@ -1,0 +1,182 @@
+"""bridge.csv for `compare`, shown as a waterfall and, with many snapshots, over time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from unitdelta.figures.of_population import PopulationFigure
+from unitdelta.findings.base import CSV, GateValues, Statistic
+from unitdelta.findings.bridge import BRIDGE_STATISTICS, bridge_gate_values
+from unitdelta.findings.compare.common import PopulationFinding, cause_words, side_labels, time_of
+from unitdelta.findings.compare.effects import Effect, EffectSummary
+from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.findings.shared.schema import Schema
+from unitdelta.findings.shared.step_results import StepResults
+from unitdelta.options import Options
+from unitdelta.sections.blocks import Section, Topic
+from unitdelta.sections.charts import Lines
+from unitdelta.sections.room import Room
+from unitdelta.sections.table import Column, Row, Table
+from unitdelta.sections.text import digits_to_tell_apart, more_in_file, number, safe, signed
+from unitdelta.sections.waterfall import Bar, Waterfall
+
+if TYPE_CHECKING:
+    from unitdelta.comparing.comparison import Comparison
+
+_ROUNDING = 1e-6  # of the ends' size; a model that computes in float32 leaves this unexplained
+_INPUTS_ON_A_SCREEN = 3
+_TIMES_ON_A_SCREEN = 6
+_LINES_OF_INPUTS = 3
+
+
+@dataclass(frozen=True)
+class PopulationBridge(PopulationFinding):
+    """The value of each step. Those between `bg` and `fg` add up to the difference."""
+
+    steps: Mapping[str, float]
+
+    key = "waterfall"
+    tables = {"bridge": CSV}
+    statistics = BRIDGE_STATISTICS
+
+    @property
+    def change(self) -> float:
+        return self.steps["fg"] - self.steps["bg"]
+
+    @property
+    def is_all_delta(self) -> bool:
+        """Whether the causes add up to the whole change, so that delta's interval is its own."""
+        beside_causes = set(other_steps(self.steps)) - {"unexplained"}
+        return not beside_causes and not self.steps.get("volume")
+
+    @classmethod
+    def of_comparison(
+        cls, comparison: "Comparison", options: Options, schema: Schema, results: StepResults
+    ) -> "PopulationBridge":
+        steps = comparison.decomposition.steps
+        results.add_table("bridge", pd.DataFrame(steps.items(), columns=["step", "value"]))
+        return cls(steps)
+
+    @classmethod
+    def subjects(cls, statistic: Statistic, options: Options, schema: Schema) -> Sequence[str]:
+        return [*PopulationFigure.of(options).steps(schema.causes.bridged), "change"]
+
+    def gate_values(self) -> GateValues:
+        return bridge_gate_values(self.steps)
+
+    def show(self, run: FinishedRun, room: Room) -> Iterator[Section]:
+        """The waterfall. With many snapshots a table in time comes first, and fills a screen."""
+        if run.is_series:
+            table = _in_time(run, _TIMES_ON_A_SCREEN if room.brief else room.steps)
+            yield Section(table=table, charts=[lines_in_time(run)], topic=Topic.CAUSES)
+            if room.brief:
+                return
+        waterfall = waterfall_of(run, _INPUTS_ON_A_SCREEN if room.brief else room.causes)
+        table = waterfall.as_table(max(room.bars, 2 * room.causes))
+        columns = [
+            Column(_interval_title(run)) if column.title == "uncertainty" else column
+            for column in table.columns
+        ]
+        yield Section(table=replace(table, columns=columns), charts=[waterfall], topic=Topic.CAUSES)
+
+
+def other_steps(steps: Mapping[str, float]) -> dict[str, float]:
+    """The steps after the causes, as far as they did anything."""
+    size = abs(steps["bg"]) + abs(steps["fg"])
+    is_noise = abs(steps["unexplained"]) <= min(
+        _ROUNDING * size, 1e-3 * abs(steps["fg"] - steps["bg"])
+    )
+    names = ["unpriced", "skipped"] if is_noise else ["unexplained", "unpriced", "skipped"]
+    return {name: steps[name] for name in names if abs(steps.get(name, 0)) > 1e-12 * size}
+
+
+def has_mechanism(run: FinishedRun) -> bool:
+    """Whether the mechanism can do anything, which one loaded model cannot."""
+    models = run.options.models
+    return not models.loads or len(models.model) != 1
+
+
+def waterfall_of(run: FinishedRun, most_inputs: int) -> Waterfall:
+    """From the first snapshot's figure to the latest's, with the largest inputs within the mix."""
+    steps = run.steps[-1].get(PopulationBridge).steps
+    summary = run.steps[-1].get(EffectSummary)
+    mix, rate = cause_words(run)
+    bars = [Bar("volume", steps["volume"])] if "volume" in steps else []
+    if run.causes.inputs:
+        label = mix if mix == "inputs" else f"{mix} (inputs)"
+        bars.append(
+            replace(_bar(label, summary["inputs"]), parts=_parts(run, summary, most_inputs))
+        )
+    if has_mechanism(run):
+        bars.append(_bar(f"{rate} (mechanism)", summary["mechanism"]))
+    for name, amount in other_steps(steps).items():
+        bars.append(_bar(name, summary[name]) if name == "unexplained" else Bar(name, amount))
+    return Waterfall("Cause", *side_labels(run), steps["bg"], steps["fg"], bars, ordered=True)
+
+
+def _bar(label: str, effect: Effect) -> Bar:
+    return Bar(label, effect.effect, uncertainty=effect.interval)
+
+
+def _parts(run: FinishedRun, summary: EffectSummary, most: int) -> list[Bar]:
+    """A bar for each of the largest inputs that did anything, and one for all the others."""
+    effects = [row for row in summary.largest_first(run.causes.inputs) if row.effect]
+    named = len(effects) if len(effects) <= most + 1 else most
+    bars = [_bar(run.label(row.cause), row) for row in effects[:named]]
+    others = [row.effect for row in effects[named:]]
+    if others:
+        bars.append(Bar(f"{len(others)} others", sum(others)))
+    return bars
+
+
+def _interval_title(run: FinishedRun) -> str:
+    return f"{run.options.intervals.confidence * 100:g}% interval"
+
+
+def _in_time(run: FinishedRun, most: int) -> Table:
+    """A row for each of the latest snapshots, with its change since the first."""
+    first_time, _ = side_labels(run)
+    mix, rate = cause_words(run)
+    shown = list(enumerate(run.steps, start=1))[-most:]
+    bridges = [step.get(PopulationBridge) for _, step in shown]
+    furthest = max(bridges, key=lambda bridge: abs(bridge.change))
+    digits = digits_to_tell_apart(furthest.steps["bg"], furthest.steps["fg"])
+    rows = []
+    for (position, step), bridge in zip(shown, bridges, strict=True):
+        summary = step.get(EffectSummary)
+        cells = [time_of(run, position), number(bridge.steps["fg"], digits)]
+        cells.append(signed(bridge.change))
+        cells.append(summary["delta"].interval if bridge.is_all_delta else "")
+        cells.append(signed(bridge.steps["volume"]) if "volume" in bridge.steps else "")
+        cells.append(signed(summary["inputs"].effect))
+        cells.append(signed(summary["mechanism"].effect) if has_mechanism(run) else "")
+        rows.append(Row(cells))
+    titles = ["figure", "change", _interval_title(run), "volume", mix, rate]
+    columns = [Column(safe(f"Against {first_time}"), is_text=True), *map(Column, titles)]
+    notes = more_in_file(len(rows), len(run.steps), "summary.csv")
+    return Table(columns, rows, notes).without_empty_columns()
+
+
+def lines_in_time(run: FinishedRun) -> Lines:
+    """The change since the first snapshot, and what the rate and the leading inputs did to it."""
+    bridges = [step.get(PopulationBridge).steps for step in run.steps]
+
+    def path(names: Sequence[str]) -> list[float]:
+        return [0.0, *(sum(steps[name] for name in names) for steps in bridges)]
+
+    mix, rate = cause_words(run)
+    inputs = sorted(run.causes.inputs, key=lambda name: -max(map(abs, path([name]))))
+    lines = {"volume": path(["volume"])} if "volume" in bridges[0] else {}
+    if has_mechanism(run):
+        lines[rate] = path(["mechanism"])
+    for name in inputs[:_LINES_OF_INPUTS]:
+        lines[f"{mix}: {run.label(name)}"] = path([name])
+    if inputs[_LINES_OF_INPUTS:]:
+        lines[f"{mix}: all others"] = path(inputs[_LINES_OF_INPUTS:])
+
+    times = [time_of(run, position) for position in range(len(run.snapshots))]
+    whole = [0.0, *(steps["fg"] - steps["bg"] for steps in bridges)]
+    since = f"change since {time_of(run, 0)}"
+    return Lines(times, whole, lines, "Each snapshot against the first", axis_title=since)
