@@ -12,10 +12,12 @@ SUITES = (
     "trees",
     "probabilities",
     "explain",
+    "compare",
     "detail",
     "sampling",
     "set_up",
     "simulations",
+    "compare_simulations",
     "cluster",
 )
 
