@@ -3,21 +3,28 @@
 import os
 import re
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from unitdelta.cli.descriptions import Argument
 from unitdelta.errors import UnitdeltaError, describe, suggestion
 from unitdelta.storage import is_url
 
 _MODEL_KEYS = ("model", "bg_model", "fg_model", "noise_model")
-_PATH_KEYS = ("out", "graph", "bg", "fg", "snapshots", *_MODEL_KEYS)
-_PATH_LIST_KEYS = ("model", "noise_model", "snapshots")
+_PATH_OPTIONS = ("out", "graph", *_MODEL_KEYS)
+_PATH_LIST_OPTIONS = ("model", "noise_model")
 _MODULE_AND_NAME = r"\w+(\.\w+)*(?<!\.py):[\w.]+"  # package.module:name, but not file.py:name
 
 
-def read_config(path: Path, known: Collection[str], command: str) -> dict[str, object]:
-    """The file's settings, by the `known` names. Its paths are taken as relative to the file."""
-    list_keys = (*_PATH_LIST_KEYS, "fg") if command == "compare" else _PATH_LIST_KEYS
+def read_config(
+    path: Path, known: Collection[str], arguments: Sequence[Argument]
+) -> dict[str, object]:
+    """The file's settings, by the `known` names. Its paths are taken as relative to the file.
+
+    `arguments` are the command's snapshots, which are paths too.
+    """
+    path_keys = [*_PATH_OPTIONS, *(argument.name for argument in arguments)]
+    list_keys = [*_PATH_LIST_OPTIONS, *(argument.name for argument in arguments if argument.many)]
     settings: dict[str, object] = {}
     for key, value in _parsed(path).items():
         name = key.replace("-", "_")
@@ -26,7 +33,7 @@ def read_config(path: Path, known: Collection[str], command: str) -> dict[str, o
             raise UnitdeltaError(f"{path} has an unknown key {key}.", suggestion(key, known_keys))
         if name in settings:
             raise UnitdeltaError(f"{path} sets {key} twice.", "Keep one spelling.")
-        if name in _PATH_KEYS:
+        if name in path_keys:
             value = _anchored(name, value, path.parent, may_be_list=name in list_keys)
         settings[name] = value
     return settings

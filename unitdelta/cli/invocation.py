@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from unitdelta.cli.config import read_config
+from unitdelta.cli.descriptions import ANALYSES
 from unitdelta.errors import UnitdeltaError
 from unitdelta.notes import Notes
 from unitdelta.options import Options, flag
@@ -45,7 +46,7 @@ def _merged_settings(
 ) -> _Settings:
     """What was typed, and for the rest, what the config file says."""
     flags = {name: value for name, value in typed.items() if value not in (None, [])}
-    configured = read_config(config, typed, command) if config else {}
+    configured = read_config(config, typed, ANALYSES[command].arguments) if config else {}
 
     one_snapshot_typed = "bg" in flags and "fg" not in flags
     both_configured = "bg" in configured and "fg" in configured
@@ -66,12 +67,12 @@ def _pop_switch(settings: _Settings, name: str) -> bool:
 
 def _pop_snapshots(settings: _Settings, command: str) -> list[str | None]:
     """Take out the command's arguments, of which the first is required."""
-    if command == "series":
-        snapshots = _as_list(settings.pop("snapshots", []))
-    elif command == "compare":
-        snapshots = [settings.pop("bg", None), *_as_list(settings.pop("fg", []))]
-    else:
-        snapshots = [settings.pop("bg", None), settings.pop("fg", None)]
+    snapshots: list[str | None] = []
+    for argument in ANALYSES[command].arguments:
+        if argument.many:
+            snapshots += _as_list(settings.pop(argument.name, []))
+        else:
+            snapshots.append(settings.pop(argument.name, None))
     if not snapshots or snapshots[0] is None:
         raise UnitdeltaError("No snapshot is given.", f"See `unitdelta {command} --help`.")
     return snapshots
