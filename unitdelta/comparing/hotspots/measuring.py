@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from unitdelta.arrays import BG, FG, Bools, Floats
+from unitdelta.arrays import Bools, Floats
 from unitdelta.comparing.bins.fit import BinsFit
 from unitdelta.comparing.bins.leftovers import LeftoverRows, Leftovers
 from unitdelta.comparing.bins.row_noise import RowNoise
@@ -58,6 +58,15 @@ class _Sums(NamedTuple):
         return fg - bg
 
 
+class _Sets(NamedTuple):
+    """The four sets of rows that a rule is judged by: each as a mask, or as its sums."""
+
+    group: np.ndarray  # the rows that the rule selects
+    rest: np.ndarray
+    new_in_group: np.ndarray  # these two lack the rows of every better rule
+    new_in_rest: np.ndarray
+
+
 def find_groups(leftovers: Leftovers, most: int) -> list[Group]:
     """The best `most` groups, best first, even those that could be chance."""
     rows = leftovers.fit.rows
@@ -74,19 +83,23 @@ def find_groups(leftovers: Leftovers, most: int) -> list[Group]:
     by_rule = np.stack(by_snapshot, axis=-1)
     groups = []
     for (rule, rivals), sums in zip(chosen.items(), by_rule, strict=True):
-        group, rest, new_rows, new_rest = (_Sums(*of_rows) for of_rows in sums)
+        sets = _Sets(*sums)
+        group = _Sums(*sets.group)
+        rest = _Sums(*sets.rest)
         bg, fg = group.means
+        rest_bg, rest_fg = rest.means
         shares = group.weight / rows.totals.weight
         # The chance that is allowed for a false find is shared evenly among the rules' lengths.
         tests = MOST_CONDITIONS * rivals
         p_value = min(1.0, tests * _chance(group, rest))
-        p_value_on_its_own = min(1.0, tests * _chance(new_rows, new_rest))
+        chance_on_its_own = _chance(_Sums(*sets.new_in_group), _Sums(*sets.new_in_rest))
+        p_value_on_its_own = min(1.0, tests * chance_on_its_own)
         measured = Group(
             rule=rule,
             rows=int(group.rows.sum()),
             fraction=float(shares.mean()),
             means=(bg, fg),
-            rest_change=rest.means[FG] - rest.means[BG],
+            rest_change=rest_fg - rest_bg,
             like_for_like=group.leftover_change - rest.leftover_change,
             p_value=p_value,
             p_value_on_its_own=p_value_on_its_own,
@@ -164,29 +177,32 @@ class _LeftoverNoise:
 
 
 def _sums_by_rule(rules: Sequence[Rule], noise: _LeftoverNoise, block: LeftoverRows) -> Floats:
-    """(rules, 4, the fields of `_Sums`): the sums over four sets of rows for each rule.
-
-    Those are its own rows, the rest, and both again without the rows of any rule before it.
-    """
+    """Each rule's sums, as (rules, the fields of `_Sets`, the fields of `_Sums`)."""
     rows = block.levels.rows
     matched_weights = block.matched_weights
     own_noise, typical_noise = noise.own_and_typical(block)
+    kept_squared = block.kept**2
     of_each_row = _Sums(
         rows=np.ones(len(rows)),
         weight=rows.weights,
         amount=rows.weights * rows.values,
         matched_weight=matched_weights,
         leftover=matched_weights * block.leftovers,
-        noise=block.kept**2 * own_noise,
-        typical_noise=block.kept**2 * typical_noise,
+        noise=kept_squared * own_noise,
+        typical_noise=kept_squared * typical_noise,
     )
     terms = np.array(of_each_row)
     is_new = np.ones(len(rows), dtype=bool)
     sums = []
     for rule in rules:
         selected = selects(rule, rows.frame)
-        masks = np.array([selected, ~selected, selected & is_new, ~selected & is_new], dtype=float)
-        sums.append(masks @ terms.T)
+        masks = _Sets(
+            group=selected,
+            rest=~selected,
+            new_in_group=selected & is_new,
+            new_in_rest=~selected & is_new,
+        )
+        sums.append(np.array(masks, dtype=float) @ terms.T)
         is_new &= ~selected
     return np.array(sums)
 

@@ -101,20 +101,27 @@ def _section(name: str, levels: pd.DataFrame, run: FinishedRun) -> Section:
     """One input's levels, or those that did most, as a table and a chart."""
     sizes = levels["mix"].abs() + levels["rate"].abs()
     shown = levels.loc[sizes.nlargest(_MOST_LEVELS_SHOWN).index.sort_values()]
+    table = _shown_table(name, shown, len(levels))
+    return Section(heading=name, table=table, charts=[_chart(shown, run)], topic=Topic.LEVELS)
+
+
+def _shown_table(name: str, shown: pd.DataFrame, level_count: int) -> Table:
+    """A row for each level that is shown, out of the `level_count` that the input has."""
     rows = []
     for level in shown.to_dict("records"):
         shares = f"{percent(level['share_bg'])} to {percent(level['share_fg'])}"
         means = f"{number(level['bg'])} to {number(level['fg'])}"
-        rows.append(
-            Row([level["level"], shares, means, signed(level["mix"]), signed(level["rate"])])
-        )
+        mix = signed(level["mix"])
+        rate = signed(level["rate"])
+        rows.append(Row([level["level"], shares, means, mix, rate]))
     columns = [Column(name, is_text=True), *map(Column, ["share", "figure", "mix", "rate"])]
-    table = Table(columns, rows, more_in_file(len(shown), len(levels), "levels.csv"))
-    chart = SharesAndRates(
-        labels=shown["level"].tolist(),
-        names=side_labels(run),
-        shares=(shown["share_bg"].tolist(), shown["share_fg"].tolist()),
-        rates=(shown["bg"].tolist(), shown["fg"].tolist()),
-        caption=safe(f"Each level's share, and {described_figure(run)} within it"),
-    )
-    return Section(heading=name, table=table, charts=[chart], topic=Topic.LEVELS)
+    return Table(columns, rows, more_in_file(len(shown), level_count, "levels.csv"))
+
+
+def _chart(shown: pd.DataFrame, run: FinishedRun) -> SharesAndRates:
+    """These levels' shares and figures, in both snapshots."""
+    labels = shown["level"].tolist()
+    shares = (shown["share_bg"].tolist(), shown["share_fg"].tolist())
+    rates = (shown["bg"].tolist(), shown["fg"].tolist())
+    caption = safe(f"Each level's share, and {described_figure(run)} within it")
+    return SharesAndRates(labels, side_labels(run), shares, rates, caption)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from unitdelta.comparing.hotspots.measuring import Group
 
 _COLUMNS = ["rule", "rows", "fraction", "change", "rest_change", "excess", "p_value"]
-_LITTLE_MIX = 0.5
+_LITTLE_MIX = 0.5  # of the like-for-like difference; less mix than that is not mentioned
 _LONGEST_RULE = 400
 _LONGEST_ON_A_SCREEN = 90
 
@@ -50,15 +50,17 @@ class MovedGroup:
         bg, fg = group.means
         change = fg - bg
         queries = [each.query(comparison.stored_as(each.column)) for each in group.rule]
+        phrases = [condition.words() for condition in group.rule]
+        excess = group.fraction * (change - group.rest_change)
         return cls(
             rule=" and ".join(queries),
             rows=group.rows,
             fraction=group.fraction,
             change=change,
             rest_change=group.rest_change,
-            excess=group.fraction * (change - group.rest_change),
+            excess=excess,
             p_value=group.p_value,
-            words=" and ".join(condition.words() for condition in group.rule),
+            words=" and ".join(phrases),
             bg=bg,
             like_for_like=group.like_for_like,
             p_value_on_its_own=group.p_value_on_its_own,
@@ -85,9 +87,7 @@ class MovedGroups(PopulationFinding):
 
     def show(self, run: FinishedRun, room: Room) -> Iterator[Section]:
         """The groups that are neither chance nor an echo. A screen has only the first."""
-        allowed = chance_allowed(run)
-        groups = [group for group in self.hotspots if group.p_value < allowed]
-        groups[1:] = [group for group in groups[1:] if group.p_value_on_its_own < allowed]
+        groups = self._beyond_chance(chance_allowed(run))
         when = note_if_of_the_mean(run) + in_latest(run)
         if not groups:
             # With a loaded model that is the usual case, and so no news.
@@ -96,8 +96,18 @@ class MovedGroups(PopulationFinding):
                 yield Section(text=text, topic=Topic.WHERE)
             return
         text = f"Moved most unlike the rest{when}, against its own past:"
-        lines = [_line(group, run, room) for group in groups[: 1 if room.brief else room.segments]]
+        most = 1 if room.brief else room.segments
+        lines = [_line(group, run, room) for group in groups[:most]]
         yield Section(text=text, bullets=lines, topic=Topic.WHERE)
+
+    def _beyond_chance(self, allowed: float) -> list[MovedGroup]:
+        """The groups whose p-value is below `allowed`, less those that only echo a better one."""
+        significant = [group for group in self.hotspots if group.p_value < allowed]
+        if not significant:
+            return []
+        best, *others = significant
+        no_echoes = [group for group in others if group.p_value_on_its_own < allowed]
+        return [best, *no_echoes]
 
 
 def _line(group: MovedGroup, run: FinishedRun, room: Room) -> str:
