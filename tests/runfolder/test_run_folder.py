@@ -116,7 +116,8 @@ def limit_file_size():
 def test_a_full_disk_leaves_the_earlier_run_whole(format, earlier):
     """A limit on the size of files stands in for the full disk."""
     arguments = ["attribute", *PSID, "-o", "run", "--format", format]
-    done = cli(*arguments, cwd=".", preexec_fn=limit_file_size)
+    env = {"PYTHONDONTWRITEBYTECODE": "1"}  # or Python would leave half-written bytecode behind
+    done = cli(*arguments, cwd=".", env=env, preexec_fn=limit_file_size)
     assert done.returncode == 2
     assert done.stderr.startswith("error: Cannot write to run")
     assert "Traceback" not in done.stderr
