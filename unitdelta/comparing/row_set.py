@@ -14,6 +14,7 @@ from unitdelta.comparing.rows import Rows
 from unitdelta.metrics.base import Metric, RowRule
 from unitdelta.metrics.distribution import Distribution
 from unitdelta.metrics.mean import Average
+from unitdelta.metrics.performance.scored import Scored
 from unitdelta.snapshots.ids import chances
 
 _SAMPLE_ROWS = 50_000  # of each snapshot
@@ -115,6 +116,15 @@ class RowSet:
         return distributions
 
     @cached_property
+    def scored(self) -> list[Scored]:
+        """Each snapshot's values beside their targets."""
+        snapshots = []
+        for table in self.populations.gather(_values_and_targets):
+            scored = Scored.of(*table.to_numpy().T)
+            snapshots.append(replace(scored, are_counts=self.draws.are_counts))
+        return snapshots
+
+    @cached_property
     def samples(self) -> list[Sample]:
         """A sample of each snapshot, which depends on neither the rows' order nor their blocks."""
         chance_of = partial(_chance_of_being_sampled, self.totals)
@@ -164,6 +174,11 @@ def _values_and_weights(is_weighted: bool, rows: Rows) -> pd.DataFrame:
     if is_weighted:
         return pd.DataFrame({"value": rows.values, "weight": rows.weights})
     return pd.DataFrame({"value": rows.values})
+
+
+def _values_and_targets(rows: Rows) -> pd.DataFrame:
+    """The same, with the targets between them."""
+    return pd.DataFrame({"value": rows.values, "target": rows.targets, "weight": rows.weights})
 
 
 def _chance_of_being_sampled(totals: Totals, rows: Rows) -> Floats:

@@ -25,6 +25,7 @@ class Rows:
     values: Floats  # what the figure sums up; NaN if unknown
     amounts: Floats | None = None  # of --amount, which a row of weight 0 may have too
     outputs: Floats | None = None  # a loaded model's; NaN unless both models score the row
+    targets: Floats | None = None  # the real outcomes, where the values are a model's outputs
 
     def __len__(self) -> int:
         return len(self.weights)

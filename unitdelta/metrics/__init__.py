@@ -24,7 +24,7 @@ def metric_named(name: str, cutoff: float | None) -> Metric:
                 "Add --metric above or --metric below, or drop --cutoff.",
             )
         return metric
-    names = [spelling for kind in METRICS for spelling in kind.spellings]
+    names = [spelling for kind in METRICS for spelling in kind.spellings()]
     raise UnitdeltaError(
         f"--metric cannot be '{name}'.", f"Choose from: {listing(names, len(names))}."
     )

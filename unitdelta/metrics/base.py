@@ -8,10 +8,13 @@ that the mean of the restated values changes by as much as the metric does.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
 from unitdelta.arrays import Floats
 from unitdelta.metrics.distribution import Distribution
+
+if TYPE_CHECKING:
+    from unitdelta.metrics.performance.scored import Scored
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class RowRule:
 
     # Works value by value, and keeps NaN. None leaves the values as they are.
     restate: Callable[[Floats], Floats] | None = None
+    # In place of `restate`, for a performance metric: takes the values and their targets.
+    against_target: Callable[[Floats, Floats], Floats] | None = None
     jump: float | None = None  # a value at which the restated one jumps, so that rounding matters
     # The rest matter only if the rule is itself estimated from the rows, as a quantile's is.
     # That of its slope, over the slope's square. It adds effect² times this to each variance.
@@ -38,6 +43,10 @@ class Values(Protocol):
         """All the values, in order. This brings them to one machine, so ask only if needed."""
 
     @property
+    def scored(self) -> Sequence["Scored"]:
+        """All the values beside their targets. This brings them to one machine too."""
+
+    @property
     def restated_means(self) -> Floats:
         """The weighted means of the values, as the metric's own rule restates them."""
 
@@ -45,12 +54,17 @@ class Values(Protocol):
 class Metric(ABC):
     """A way to sum up a snapshot's values in one number."""
 
-    spellings: ClassVar[tuple[str, ...]]  # what --metric calls it, for messages
     takes_cutoff: ClassVar[bool] = False
     # The figure is itself the mean of the restated values. So it has a total too, and the levels,
     # drivers and hotspots can describe it. If not, they describe the mean of the plain values.
     is_mean_of_rows: ClassVar[bool] = True
     needs_a_scale: ClassVar[bool] = True  # it says nothing new about values that are only 0 or 1
+    needs_targets: ClassVar[bool] = False  # it holds a loaded model's outputs against the outcomes
+
+    @classmethod
+    @abstractmethod
+    def spellings(cls) -> tuple[str, ...]:
+        """What --metric calls it, for messages."""
 
     @classmethod
     @abstractmethod

@@ -9,8 +9,11 @@ from unitdelta.metrics.base import Metric, RowRule, Values
 class Average(Metric):
     """The mean, whose values need no restating."""
 
-    spellings = ("mean",)
     needs_a_scale = False
+
+    @classmethod
+    def spellings(cls) -> tuple[str, ...]:
+        return ("mean",)
 
     @classmethod
     def named(cls, name: str, cutoff: float | None) -> "Average | None":

@@ -48,8 +48,11 @@ class Quantile(Metric):
 
     percent: int
 
-    spellings = ("median", "p1 to p99")
     is_mean_of_rows = False
+
+    @classmethod
+    def spellings(cls) -> tuple[str, ...]:
+        return ("median", "p1 to p99")
 
     @classmethod
     def named(cls, name: str, cutoff: float | None) -> "Quantile | None":

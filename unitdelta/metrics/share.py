@@ -16,13 +16,16 @@ class Share(Metric):
     cutoff: float
     above: bool
 
-    spellings = ("above", "below")
     takes_cutoff = True
     needs_a_scale = False
 
     @classmethod
+    def spellings(cls) -> tuple[str, ...]:
+        return ("above", "below")
+
+    @classmethod
     def named(cls, name: str, cutoff: float | None) -> "Share | None":
-        if name not in cls.spellings:
+        if name not in cls.spellings():
             return None
         if cutoff is None:
             raise UnitdeltaError(
