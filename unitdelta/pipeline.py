@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 
-from unitdelta import findings
 from unitdelta.commands import command_named
 from unitdelta.commands.base import Job, Preparation
 from unitdelta.execution.local import using_cores
@@ -14,7 +13,7 @@ from unitdelta.findings.verdicts import Verdicts
 from unitdelta.gates import P_VALUE, Gate, Offer
 from unitdelta.options import ModelOptions
 from unitdelta.runfolder.record import run_record
-from unitdelta.runfolder.store import Store, open_store, table_files
+from unitdelta.runfolder.store import Store, open_store
 from unitdelta.snapshots.reading import read_partitions
 from unitdelta.snapshots.source import Source
 from unitdelta.views import render_report
@@ -36,10 +35,9 @@ def run(job: Job, *, keep_tables: bool) -> FinishedRun:
         snapshots = command.open(job)
         sources = snapshots.sources
         unit_format = options.results.format or _default_format(sources[-1])
-        files = table_files(findings.wanted_findings(options), unit_format)
         inputs = _input_paths(options.models, sources)
 
-        with open_store(options.results, files, inputs, keep_tables) as store:
+        with open_store(options, unit_format, inputs, keep_tables) as store:
             study = command.study(job, snapshots)
             reading = read_partitions(study.request, sources, options.running, store.scratch, notes)
             with reading as data:

@@ -66,6 +66,9 @@ class Finding:
     key: ClassVar[str]  # under which its fields stand in run.json; empty for the top level
     commands: ClassVar[Sequence[str]] = WITH_UNITS  # those whose runs can have it
     tables: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # those that it writes, with their formats
+    # The commands that were released before its tables were. A job of theirs that has a file or a
+    # --by column of the same name has to keep working, so there the table is skipped instead.
+    gives_way_in: ClassVar[Sequence[str]] = ()
     statistics: ClassVar[Sequence[Statistic]] = ()
     takes_room: ClassVar[bool] = False  # it needs several lines of a screen, so others give way
 

@@ -35,11 +35,18 @@ class Staging:
     Entering the context claims the run folder. Leaving it discards whatever was not committed.
     """
 
-    def __init__(self, folder: Path, names: Iterable[str], inputs: Iterable[str]) -> None:
-        """The run will write the files `names` into `folder`, and reads the paths `inputs`."""
+    def __init__(
+        self, folder: Path, names: Iterable[str], inputs: Iterable[str], optional: Iterable[str]
+    ) -> None:
+        """The run will write the files `names` into `folder`, and reads the paths `inputs`.
+
+        Those of the names that are `optional` are given up if a file of the user's has them.
+        """
         self.folder = folder
         self.path = _new_staging_path(folder)
+        self.given_up: set[str] = set()
         self._names = {*names, RECORD_FILE}
+        self._optional = set(optional)
         self._inputs = [_comparable(path) for path in inputs]
         self._new_folders = _missing_folders(folder)
         self._lock = contextlib.ExitStack()
@@ -88,6 +95,7 @@ class Staging:
         """Make the staging folder, and lock it to show other runs that this one is alive."""
         make_folder(self.folder)
         with settled(self.folder, writing=True):
+            self._give_up_taken_names()
             self._refuse_files_in_the_way()
             _remove_abandoned_staging(self.folder)
             make_folder(self.path)
@@ -99,6 +107,17 @@ class Staging:
                 raise UnitdeltaError(
                     f"--out lies inside the input {path}.", "Choose another folder."
                 )
+
+    def _give_up_taken_names(self) -> None:
+        """Drop each optional name at which the folder has a file of the user's."""
+        if not self._optional:
+            return
+        ours = _written_by_us(self.folder, self.folder / RECORD_FILE)
+        listed = names_in(self.folder)
+        for name in self._optional - ours:
+            if our_files.is_taken(self.folder / name, listed):
+                self.given_up.add(name)
+        self._names -= self.given_up
 
     def _refuse_files_in_the_way(self) -> None:
         """Raise if the commit would replace one of the run's inputs, or a file of the user's."""

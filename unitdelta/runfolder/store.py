@@ -9,10 +9,11 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from unitdelta.findings import wanted_findings
 from unitdelta.findings.base import Finding
 from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.findings.shared.step_results import StepResults, draft_of, is_draft
-from unitdelta.options import ResultOptions
+from unitdelta.options import Options
 from unitdelta.records import Record, json_text
 from unitdelta.runfolder.folder import RECORD_FILE, REPORT_FILE, Staging, write_errors
 from unitdelta.runfolder.run import run_in
@@ -65,6 +66,15 @@ class Store:
         for name, table in results.tables.items():
             with_times = table.assign(**times)
             self.append(name, with_times[[*times, *table.columns]])
+            if self._is_given_up(name):
+                results.notes.warn(
+                    f"{self._files[name]} is not written: the run folder has a file of that name "
+                    "that unitdelta did not write, or that has been edited since."
+                )
+
+    def _is_given_up(self, name: str) -> bool:
+        """Whether a file of the user's has the table's place."""
+        return self._staging is not None and self._files[name] in self._staging.given_up
 
     def _complete(self, name: str, completion: Callable[[pa.Table], pa.Table]) -> None:
         """Turn the rows that were drafted for a table into its real ones."""
@@ -108,7 +118,7 @@ class Store:
             self._column_types[name] = {column.name: str(column.type) for column in not_floats}
         if self._keep:
             self._kept[name].append(rows)
-        if self._staging is None:
+        if self._staging is None or self._is_given_up(name):
             return
         with write_errors(self._staging.folder):
             if name not in self._writers:
@@ -152,7 +162,7 @@ class Store:
         return FinishedRun(record, lambda name: kept.get(name) or stored.batches(name))
 
 
-def table_files(findings: Iterable[type[Finding]], unit_format: str) -> dict[str, str]:
+def _table_files(findings: Iterable[type[Finding]], unit_format: str) -> dict[str, str]:
     """The file name of each table that these findings write."""
     files = {}
     for finding in findings:
@@ -164,19 +174,24 @@ def table_files(findings: Iterable[type[Finding]], unit_format: str) -> dict[str
 
 @contextlib.contextmanager
 def open_store(
-    options: ResultOptions, files: Mapping[str, str], inputs: Sequence[str], keep: bool
+    options: Options, unit_format: str, inputs: Sequence[str], keep: bool
 ) -> Iterator[Store]:
-    """A store for these files. It claims the run folder at once, so that a problem shows early.
+    """A store for a run's tables. It claims the run folder at once, so that a problem shows early.
 
     `inputs` are the paths that the run reads, which it must not replace.
     """
+    findings = wanted_findings(options)
+    files = _table_files(findings, unit_format)
+    giving_way = [finding for finding in findings if options.command in finding.gives_way_in]
+    optional = _table_files(giving_way, unit_format).values()
     with contextlib.ExitStack() as stack:
         staging = None
-        if options.out is not None:
+        if options.results.out is not None:
             names = list(files.values())
-            if options.report:
+            if options.results.report:
                 names.append(REPORT_FILE)
-            staging = stack.enter_context(Staging(location(options.out), names, inputs))
+            folder = location(options.results.out)
+            staging = stack.enter_context(Staging(folder, names, inputs, optional))
         store = Store(staging, files, keep)
         stack.callback(store.abandon)
         yield store

@@ -73,6 +73,19 @@ class StepResults:
         self.tables[name] = pd.DataFrame({**(labels or {}), **table})
         return self.tables[name]
 
+    def add_table_unless_clashing(
+        self, name: str, table: pd.DataFrame, labels: Mapping[str, pd.Series]
+    ) -> None:
+        """Like `add_table`, but if a --by column is named like one of its own, skip it and warn."""
+        clashes = [column for column in labels if column in table]
+        if not clashes:
+            self.add_table(name, table, labels)
+            return
+        self.notes.warn(
+            f"{name}.csv is not written: it has a column {clashes[0]} of its own. "
+            "To get it, rename that --by column."
+        )
+
     def add_records(
         self, name: str, kind: type, rows: Sequence[object], columns: Sequence[str] = ()
     ) -> None:
