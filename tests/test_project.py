@@ -38,16 +38,16 @@ MAY_IMPORT = {
     "comparing": {
         *("games", "mechanisms", "snapshots", "solvers", "execution", "figures", "metrics"),
     },
-    "findings": {"figures", "sections", "snapshots", "comparing"},
+    "findings": {"figures", "sections", "snapshots", "comparing", "metrics", "solvers"},
     "runfolder": {"findings", "snapshots", "execution"},
     "views": {"findings", "runfolder", "sections"},
     "engine": {
         *("games", "mechanisms", "snapshots", "solvers", "execution"),
-        *("figures", "findings", "runfolder"),
+        *("figures", "findings", "runfolder", "metrics"),
     },
     "commands": {
         *("engine", "comparing", "games", "mechanisms", "snapshots"),
-        *("figures", "findings", "runfolder"),
+        *("figures", "findings", "runfolder", "metrics"),
     },
     "cli": {"pipeline", "views", "runfolder", "findings", "sections"},
 }

@@ -9,6 +9,7 @@ REPLICATES = 10_000  # refits (--bootstrap)
 REFERENCE_ROWS = 1_000_000  # background rows that are drawn (--reference-size)
 SEGMENTS = 100_000  # segments that --by gives
 COMPARED_SEGMENTS = 5_000  # the same in compare, which solves each on its own
+JUDGED_ROWS = 50_000_000  # of a snapshot whose performance is measured, on a single machine
 SNAPSHOTS = 1_000  # snapshots in a series
 TOP = 1_000  # units, segments and hotspots that are listed (--top)
 BINS = 1_000  # ranges that a numeric --by column is cut into (--bins)

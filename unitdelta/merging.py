@@ -1,12 +1,23 @@
 """Join what two chunks or two machines measured."""
 
 from collections import Counter
-from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import pandas as pd
 
 Mergeable: TypeAlias = Any  # anything that `merged` can join
+Piece = TypeVar("Piece")
+
+
+@dataclass(frozen=True)
+class Collected(Generic[Piece]):
+    """Measurements that cannot be added up, and so are kept as they are, in order."""
+
+    pieces: tuple[Piece, ...]
+
+    def merge(self, other: "Collected[Piece]") -> "Collected[Piece]":
+        return Collected(self.pieces + other.pieces)
 
 
 def merged(first: Mergeable, second: Mergeable) -> Mergeable:

@@ -44,7 +44,8 @@ class Plan:
     step: Step
     game: Game
     route: Route
-    target: Target | None = None
+    target: Target | None = None  # what `unexplained` is measured against
+    outcome: Target | None = None  # what the models and their decisions are judged by
     detail: "Detail | None" = None
     noise: Sequence["Plan"] = ()  # with each --noise-model in the foreground model's place
     # Units that have no past are compared with a reference, and with the background's mean target.
@@ -104,6 +105,7 @@ class Plan:
             outputs=(output_bg, output_fg),
             observed=self._observed(pair, in_bg=in_bg, in_fg=in_fg),
             skip_reasons=skip_reasons,
+            outcomes_in=self.outcome.values if self.outcome else None,
         )
 
     def attribution(
@@ -141,7 +143,8 @@ class Plan:
             noise=noise,
             responses=attribution.responses,
             bins=self.detail.bins if self.detail else {},
-            predict_all_ways=getattr(self.game, "predict_all_ways", None),
+            outcomes_in=self.outcome.values if self.outcome else None,
+            predict=getattr(self.game, "predict", None),
         )
 
     def _observed(self, pair: Pair, in_bg: bool, in_fg: bool) -> tuple[Floats, Floats] | None:

@@ -16,6 +16,7 @@ from unitdelta.findings.counts import NothingAttributed
 from unitdelta.findings.exactness import DetailRoute, Exactness
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.step_results import StepResults
+from unitdelta.metrics.performance.task import Task
 from unitdelta.notes import Notes
 from unitdelta.records import from_record
 from unitdelta.runfolder.store import Store
@@ -26,7 +27,7 @@ from unitdelta.snapshots.snapshot import Request
 
 
 def schema_of(
-    request: Request, figure: AnyFigure, data: Partitions, plans: Sequence[Plan]
+    request: Request, figure: AnyFigure, data: Partitions, plans: Sequence[Plan], task: Task | None
 ) -> Schema:
     """The shape of the results, which all steps share."""
     plan = plans[0]  # every step has the same causes
@@ -46,6 +47,7 @@ def schema_of(
         typed_by=request.typed_by,
         ranges=data.ranges,
         rows=max(data.rows),
+        task=task,
     )
 
 

@@ -32,6 +32,7 @@ from unitdelta.findings.movers import Movers
 from unitdelta.findings.noise import Noise
 from unitdelta.findings.observed import Observed
 from unitdelta.findings.origins import Provenance
+from unitdelta.findings.performance.finding import Performance
 from unitdelta.findings.reasons import Reasons
 from unitdelta.findings.reference_used import Reference
 from unitdelta.findings.segment_bridges import SegmentBridges
@@ -63,6 +64,7 @@ FINDINGS: tuple[type[Finding], ...] = (
     Bridge,
     SegmentBridges,
     Ledger,
+    Performance,
     Curves,
     Noise,
     Crossings,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from unitdelta.arrays import Floats, Ints
+from unitdelta.arrays import BG, FG, Bools, Floats, Ints
 from unitdelta.findings.base import Finding, GateValues, Meter, Reading, Statistic
 from unitdelta.findings.counts import Counts
 from unitdelta.findings.shared.chunk import Chunk
@@ -135,10 +135,16 @@ class CrossingsMeter(Meter[CrossingsTally]):
         # A solver's outputs can differ from the models' own in the last digits. So for any unit
         # that may have crossed, the models themselves are called, and they decide.
         suspects = self._may_have_crossed(outputs)
-        assert chunk.predict_all_ways is not None
-        above = chunk.predict_all_ways(chunk.rows.take(suspects)) >= self.cutoff
-        # `above` is (models, rows, suspects), with the old one first on both axes.
-        (before, with_new_inputs), (with_new_model, after) = above
+        suspect_rows = chunk.rows.take(suspects)
+
+        def is_above(model_side: int, row_side: int) -> Bools:
+            assert chunk.predict is not None
+            return chunk.predict(model_side, row_side, suspect_rows) >= self.cutoff
+
+        before = is_above(BG, BG)
+        with_new_inputs = is_above(BG, FG)
+        with_new_model = is_above(FG, BG)
+        after = is_above(FG, FG)
 
         # A change suffices if on its own it puts the unit on the side where it ended.
         model_suffices = with_new_model == after
@@ -168,9 +174,7 @@ class CrossingsMeter(Meter[CrossingsTally]):
         `outputs` is (2, units): the background's and the foreground's.
         """
         above_bg, above_fg = outputs >= self.cutoff
-        nearest_gap = abs(outputs - self.cutoff).min(axis=0)
-        is_near = nearest_gap <= _NEAR * abs(outputs).max()
-        return np.flatnonzero(is_near | (above_bg != above_fg))
+        return np.flatnonzero(is_near(outputs, self.cutoff) | (above_bg != above_fg))
 
     def finish(self, tally: CrossingsTally, results: StepResults) -> Crossings:
         """Name the counts, and warn if all outputs lie on one side of the cut-off."""
@@ -183,6 +187,15 @@ class CrossingsMeter(Meter[CrossingsTally]):
             )
         up, down = (dict(zip(_DECIDERS, row, strict=True)) for row in tally.counts.tolist())
         return Crossings(up, down, results.get(Counts).attributed)
+
+
+def is_near(outputs: Floats, cutoff: float) -> Bools:
+    """Which units have an output so close to the cut-off that only the model can tell its side.
+
+    `outputs` is (2, units), as a solver gave them.
+    """
+    nearest_gap = abs(outputs - cutoff).min(axis=0)
+    return nearest_gap <= _NEAR * abs(outputs).max()
 
 
 def _position(decider: str) -> int:

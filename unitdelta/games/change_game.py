@@ -91,10 +91,9 @@ class ChangeGame:
     def output(self, side: int, frame: pd.DataFrame) -> Floats:
         return self.models.guarded[side].score(frame)
 
-    def predict_all_ways(self, pair: Pair) -> Floats:
-        """(model's side, row's side, units): both models' own predictions for both rows."""
-        bg, fg = self.frames(pair)
-        return np.array([[model.score(bg), model.score(fg)] for model in self.models.guarded])
+    def predict(self, model_side: int, row_side: int, pair: Pair) -> Floats:
+        """One side's model's own predictions for these units' rows on either side."""
+        return self.models.guarded[model_side].score(self.frames(pair)[row_side])
 
     def frames(self, pair: Pair) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The background's and the foreground's rows, each with the other's held columns too."""

@@ -14,6 +14,7 @@ class Topic(Enum):
 
     BRIDGE = "The bridge"
     CAUSES = "What caused the change"
+    PERFORMANCE = "How well it predicts"
     MODEL = "What changed in the model"
     WHERE = "Where it changed"
     LEVELS = "The leading inputs, each on its own"

@@ -109,4 +109,31 @@ class SharesAndRates:
     caption: str = ""
 
 
-Chart: TypeAlias = Waterfall | Bars | Boxes | Dots | Lines | SharesAndRates
+class Path(NamedTuple):
+    """One line of a `Calibration` chart."""
+
+    name: str
+    predicted: Sequence[float]
+    observed: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What happened against what was predicted. A perfect model's path lies on the diagonal."""
+
+    paths: Sequence[Path]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Trend:
+    """One figure over time, against its first value. NaN leaves a gap."""
+
+    times: Sequence[str]
+    values: Sequence[float]
+    margins: Sequence[float]  # how far an interval reaches on either side; NaN for none
+    axis_title: str
+    caption: str = ""
+
+
+Chart: TypeAlias = Waterfall | Bars | Boxes | Dots | Lines | SharesAndRates | Calibration | Trend

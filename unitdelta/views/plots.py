@@ -14,7 +14,16 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from unitdelta.sections.charts import Bars, Boxes, Chart, Dots, Lines, SharesAndRates
+from unitdelta.sections.charts import (
+    Bars,
+    Boxes,
+    Calibration,
+    Chart,
+    Dots,
+    Lines,
+    SharesAndRates,
+    Trend,
+)
 from unitdelta.sections.text import clipped, endpoints, number, signed
 from unitdelta.sections.waterfall import PlacedBar, Waterfall
 
@@ -26,6 +35,7 @@ _LINE_COLOURS = (_BLUE, _YELLOW, "#009E73", "#CC79A7", "#56B4E9", _ORANGE)
 _INK = "#1f2933"
 _MUTED = "#52606d"
 _GREY = "#9aa5b1"
+_FAINT = "#e4e7eb"
 
 WIDTH = 5.0  # inches; narrow enough for the text to stay legible on a phone
 _LETTERS_PER_INCH = 12.4
@@ -59,6 +69,10 @@ def draw(chart: Chart, longest_label: int = _LONGEST_LABEL) -> Figure:
             return _lines(chart)
         case SharesAndRates():
             return _shares_and_rates(chart, longest_label)
+        case Calibration():
+            return _calibration(chart)
+        case Trend():
+            return _trend(chart)
 
 
 def captioned(figure: Figure, sentence: str, width: float = WIDTH) -> Figure:
@@ -191,13 +205,47 @@ def _lines(chart: Lines) -> Figure:
             values, marker=marker, markersize=4, color=colour, markevery=marker_step
         )
 
-    times_are_short = max(map(len, chart.times)) < 6
-    most_ticks = 7 if times_are_short else 4
-    ticks = range(0, len(chart.times), math.ceil(len(chart.times) / most_ticks))
-    axes.set_xticks(ticks, [_label(chart.times[tick], 12) for tick in ticks])
-    axes.set_ylabel(_without_maths(chart.axis_title), color=_MUTED, fontsize=9)
-    axes.grid(axis="y", color="#e4e7eb")
+    _mark_times(axes, chart.times, chart.axis_title)
     _add_legend(figure, handles, ["whole change", *chart.shares])
+    return figure
+
+
+def _trend(chart: Trend) -> Figure:
+    """A dot for each time with its interval, and a dashed line at the first one's level."""
+    figure, axes = _canvas(height=3.0)
+    axes.axhline(chart.values[0], linestyle="--", color=_GREY, linewidth=1)
+    positions = range(len(chart.times))
+    axes.errorbar(positions, chart.values, chart.margins, fmt="o-", color=_BLUE, capsize=3)
+    axes.set_xlim(-0.4, len(chart.times) - 0.6)  # a time without a value keeps its place
+    _mark_times(axes, chart.times, chart.axis_title)
+    return figure
+
+
+def _mark_times(axes: Axes, times: Sequence[str], axis_title: str) -> None:
+    """Label as many of the times as there is room for, and the axis of values."""
+    times_are_short = max(map(len, times)) < 6
+    most_ticks = 7 if times_are_short else 4
+    ticks = range(0, len(times), math.ceil(len(times) / most_ticks))
+    axes.set_xticks(ticks, [_label(times[tick], 12) for tick in ticks])
+    axes.set_ylabel(_without_maths(axis_title), color=_MUTED, fontsize=9)
+    axes.grid(axis="y", color=_FAINT)
+
+
+def _calibration(chart: Calibration) -> Figure:
+    """A line of dots for each path, beside the diagonal."""
+    figure, axes = _canvas(height=3.4)
+    handles = []
+    for path, colour, marker in zip(chart.paths, (_YELLOW, _BLUE), "os", strict=False):
+        handles += axes.plot(
+            path.predicted, path.observed, marker=marker, markersize=5, color=colour
+        )
+    predicted = [value for path in chart.paths for value in path.predicted]
+    ends = [min(predicted), max(predicted)]
+    handles += axes.plot(ends, ends, "--", color=_GREY, linewidth=1, zorder=0)
+    axes.set_xlabel("predicted", color=_MUTED, fontsize=9)
+    axes.set_ylabel("observed", color=_MUTED, fontsize=9)
+    axes.grid(axis="y", color=_FAINT)
+    _add_legend(figure, handles, [*(path.name for path in chart.paths), "perfect"])
     return figure
 
 

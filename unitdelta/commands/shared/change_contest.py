@@ -29,7 +29,8 @@ class ChangeContest:
         players = setting.players
         frames = ChangeGame(players, models).frames(sample)
         route, models = route_for_models(setting.method, models, players, frames, setting.notes)
-        return cls(setting, Plan(step, ChangeGame(players, models), route, setting.target))
+        game = ChangeGame(players, models)
+        return cls(setting, Plan(step, game, route, setting.target, setting.outcome))
 
     @property
     def resolved(self) -> Record:

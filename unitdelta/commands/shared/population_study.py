@@ -128,7 +128,7 @@ def _prepare(job: Job, roles: Roles, steps: Sequence[Step], data: Partitions) ->
     all_columns = {name for source in data.sources for name in source.header}
     players = Players.of_inputs(inputs, all_columns, options.method)
     causes = Causes.of(players.causes, parts=(), has_target=True)
-    schema = Schema.without_units(causes, figure_of(options), roles.request.by, data)
+    schema = Schema.without_units(causes, figure_of(options), roles.request.by, data, task=None)
     schema.reserve(beside_by=("step", "value", *steps[0].times))
     solver = PopulationSolver(job, roles, data, surveyed, steps, models, players, schema)
     resolved = {"input": roles.request.inputs, "weight": roles.request.weight}

@@ -11,6 +11,7 @@ from typing import Protocol
 from unitdelta.arrays import BG
 from unitdelta.commands.base import Job, OpenedSnapshots, Study
 from unitdelta.commands.shared.extra_columns import reserved_columns, with_extras
+from unitdelta.commands.shared.judging import task_of, within_limit
 from unitdelta.commands.shared.unit_solving import UnitPlans, study_units
 from unitdelta.engine.bootstrap import Replicate
 from unitdelta.engine.plan import Plan
@@ -26,6 +27,7 @@ from unitdelta.mechanisms.provenance import provenance
 from unitdelta.mechanisms.roles import Roles, assign_roles
 from unitdelta.mechanisms.snapshot_models import SnapshotModels, fit_or_load
 from unitdelta.mechanisms.target import Target
+from unitdelta.metrics.performance.task import Task
 from unitdelta.notes import Notes
 from unitdelta.options import MethodOptions
 from unitdelta.records import Record
@@ -40,7 +42,9 @@ class Setting:
 
     data: Partitions
     players: Players
-    target: Target | None
+    target: Target | None  # None too if it is on another scale than the output
+    outcome: Target | None  # the target, on whatever scale
+    task: Task | None  # if loaded models are to be judged by that outcome
     weight: str | None
     method: MethodOptions
     keeps_values: bool  # the run folder may hold inputs' values
@@ -113,10 +117,16 @@ def _prepare(
         roles, data, options.models, options.score, options.method, job.notes, shared=one_file
     )
     inputs = InputsInPlay.of(roles, models, data, list(survey.units))
+    task = None
+    if options.pairs_units:
+        task = task_of(roles, models, data, survey.samples)
+        task = within_limit(task, data, job.notes, needed=False)
     setting = Setting(
         data=data,
         players=Players.of_inputs(inputs.playing, inputs.all_columns, options.method),
         target=models.observed,
+        outcome=models.target,
+        task=task,
         weight=roles.request.weight,
         method=options.method,
         keeps_values=not options.results.no_values,
@@ -146,6 +156,7 @@ def _prepare(
         resolved=resolved | contests[0].resolved,
         fitter=models.fitter,
         p_value=_test_of_the_fits(models, data, options.method.seed),
+        task=task,
     )
 
 

@@ -1,7 +1,7 @@
 """How the commands that explain single units go from their rows to their findings."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from unitdelta import findings
@@ -15,6 +15,7 @@ from unitdelta.findings.base import AnyMeter
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.mechanisms.fitting.base import Fitter, Resample
+from unitdelta.metrics.performance.task import Task
 from unitdelta.options import Options
 from unitdelta.records import Record
 from unitdelta.runfolder.store import Store
@@ -36,6 +37,7 @@ class UnitPlans:
     resolved: Record  # the options that defaults filled in
     fitter: Fitter | None = None  # if one fitter made all the mechanisms
     p_value: Callable[[Step], float] | None = None  # of a step's two fits being one
+    task: Task | None = None  # if loaded models are to be judged by a target
 
 
 def study_units(
@@ -49,7 +51,8 @@ def study_units(
     def prepare(data: Partitions) -> Preparation:
         surveyed = survey(data, snapshots.steps, job.notes)
         planned = make_plans(data, surveyed)
-        schema = schema_of(request, figure_of(job.options), data, planned.plans)
+        schema = schema_of(request, figure_of(job.options), data, planned.plans, planned.task)
+        schema = replace(schema, same_rows=snapshots.one_file and schema.paired)
         solver = _Solver(job, schema, planned, data, surveyed, _meters(job.options, schema))
         return Preparation(schema, solver.solve, planned.record, planned.resolved, planned.p_value)
 

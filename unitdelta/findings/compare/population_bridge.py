@@ -14,6 +14,7 @@ from unitdelta.findings.compare.effects import Effect, EffectSummary
 from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.step_results import StepResults
+from unitdelta.findings.shared.wording import interval_title
 from unitdelta.options import Options
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.charts import Lines
@@ -76,7 +77,7 @@ class PopulationBridge(PopulationFinding):
         waterfall = waterfall_of(run, _INPUTS_ON_A_SCREEN if room.brief else room.causes)
         table = waterfall.as_table(max(room.bars, 2 * room.causes))
         columns = [
-            Column(_interval_title(run)) if column.title == "uncertainty" else column
+            Column(interval_title(run)) if column.title == "uncertainty" else column
             for column in table.columns
         ]
         yield Section(table=replace(table, columns=columns), charts=[waterfall], topic=Topic.CAUSES)
@@ -131,10 +132,6 @@ def _parts(run: FinishedRun, summary: EffectSummary, most: int) -> list[Bar]:
     return bars
 
 
-def _interval_title(run: FinishedRun) -> str:
-    return f"{run.options.intervals.confidence * 100:g}% interval"
-
-
 def _in_time(run: FinishedRun, most: int) -> Table:
     """A row for each of the latest snapshots, with its change since the first."""
     first_time, _ = side_labels(run)
@@ -153,7 +150,7 @@ def _in_time(run: FinishedRun, most: int) -> Table:
         cells.append(signed(summary["inputs"].effect))
         cells.append(signed(summary["mechanism"].effect) if has_mechanism(run) else "")
         rows.append(Row(cells))
-    titles = ["figure", "change", _interval_title(run), "volume", mix, rate]
+    titles = ["figure", "change", interval_title(run), "volume", mix, rate]
     columns = [Column(safe(f"Against {first_time}"), is_text=True), *map(Column, titles)]
     notes = more_in_file(len(rows), len(run.steps), "summary.csv")
     return Table(columns, rows, notes).without_empty_columns()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,9 @@ from unitdelta.snapshots.bins import Bins
 from unitdelta.snapshots.pairing import Pair, id_text, take
 
 STATUSES = ("attributed", "entered", "left", "skipped")
+
+# Calls the model of one side on some units' rows of a side: predict(model_side, row_side, units).
+Predict: TypeAlias = Callable[[int, int, Pair], Floats]
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Chunk:
     outputs: tuple[Floats, Floats]  # the background's and the foreground's; NaN where there is none
     observed: tuple[Floats, Floats] | None = None  # the target, likewise
     skip_reasons: Objects | None = None
+    # Gives each row's real outcome. Unlike `observed`, that need not be on the outputs' scale.
+    outcomes_in: Callable[[pd.DataFrame], Floats] | None = None
 
     # Only attributed units have the rest.
     causes: Mapping[str, Floats] = field(default_factory=dict)  # each row of the summary, by name
@@ -53,8 +59,7 @@ class Chunk:
     # (inputs, rows); and per input, the column that is cut into bins, with those bins.
     responses: Sequence[tuple[pd.DataFrame, Floats, Floats]] = ()
     bins: Mapping[str, tuple[str, Bins]] = field(default_factory=dict)
-    # Calls both models on both rows of some units, and gives (models, rows, units).
-    predict_all_ways: Callable[[Pair], Floats] | None = None
+    predict: Predict | None = None  # None in a game that has no such two models
 
     def __len__(self) -> int:
         return len(self.rows)

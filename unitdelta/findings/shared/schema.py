@@ -8,6 +8,7 @@ import pyarrow as pa
 from unitdelta.causes import Causes
 from unitdelta.errors import UnitdeltaError
 from unitdelta.figures.base import AnyFigure
+from unitdelta.metrics.performance.task import Task
 from unitdelta.snapshots.partitions import Partitions
 
 TIMES = ("time_bg", "time_fg")  # the columns that a series adds to every table
@@ -27,10 +28,17 @@ class Schema:
     typed_by: tuple[str, ...]  # the --by columns whose typed values stand beside the inputs too
     ranges: Mapping[str, Sequence[str]]  # of --bins, in order
     rows: int  # of the largest snapshot
+    task: Task | None  # None unless loaded models are judged by a target
+    same_rows: bool = False  # two models are compared on one file
 
     @classmethod
     def without_units(
-        cls, causes: Causes, figure: AnyFigure, by: tuple[str, ...], data: Partitions
+        cls,
+        causes: Causes,
+        figure: AnyFigure,
+        by: tuple[str, ...],
+        data: Partitions,
+        task: Task | None,
     ) -> "Schema":
         """The schema of a run that has no table of units."""
         return cls(
@@ -44,6 +52,7 @@ class Schema:
             typed_by=(),
             ranges=data.ranges,
             rows=max(data.rows),
+            task=task,
         )
 
     @property

@@ -1,15 +1,16 @@
 """Sums per segment: of one chunk, merged over many, and in the order of the tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Floats
+from unitdelta.arrays import Floats, Ints
 from unitdelta.figures.weighting import add_up_all
 from unitdelta.findings.shared.schema import Schema
+from unitdelta.snapshots.range_labels import are_ranges, from_low_to_high
 from unitdelta.snapshots.segment_columns import check_segment_count
 from unitdelta.snapshots.segment_order import SegmentKey, SegmentOrder
 
@@ -25,7 +26,7 @@ class Grouping:
     def __init__(self, by_values: pd.DataFrame) -> None:
         """`by_values` has a row for each unit, and a column for each --by."""
         self.keys: list[SegmentKey] = [()]
-        self._column_types = by_values.dtypes
+        self.column_types = by_values.dtypes
         self._order = None
         if not by_values.shape[1]:  # there is no --by
             return
@@ -39,9 +40,18 @@ class Grouping:
         by_segment = values[..., self._order.rows]
         return np.add.reduceat(by_segment, self._order.starts, axis=-1, dtype=float)
 
+    def codes(self) -> Ints:
+        """For each unit, the position of its segment among `keys`. It needs a --by."""
+        assert self._order is not None
+        rows = self._order.rows
+        sizes = np.diff(self._order.starts, append=len(rows))
+        codes = np.empty(len(rows), dtype=np.int32)
+        codes[rows] = np.repeat(np.arange(len(sizes)), sizes)
+        return codes
+
     def keyed(self, sums: Arrays) -> "BySegment[Arrays]":
         """Sums that `add_up` gave, together with the segments that they are for."""
-        return BySegment(self.keys, self._column_types, sums)
+        return BySegment(self.keys, self.column_types, sums)
 
 
 @dataclass(frozen=True)
@@ -70,7 +80,26 @@ class BySegment(Generic[Arrays]):
 
     def in_order(self, schema: Schema) -> "BySegment[Arrays]":
         """Sorted by value. Ranges go from low to high, and missing values come last."""
-        ranks = [_rank(key, schema) for key in self.keys]
+        return self._sorted(schema.by, schema.ranges)
+
+    def in_natural_order(self, schema: Schema) -> "BySegment[Arrays]":
+        """The same, but labels that the user wrote as ranges go from low to high too."""
+        ranges = dict(schema.ranges)
+        for position, name in enumerate(schema.by):
+            labels = {key[position] for key in self.keys} - {None}
+            if name not in ranges and are_ranges(labels):
+                ranges[name] = from_low_to_high(map(str, labels))
+        return self._sorted(schema.by, ranges)
+
+    def _sorted(
+        self, by: Sequence[str], ranges: Mapping[str, Sequence[str]]
+    ) -> "BySegment[Arrays]":
+        """`ranges` has the labels in order, for each of the columns `by` that holds ranges."""
+        positions = {
+            name: {label: position for position, label in enumerate(labels)}
+            for name, labels in ranges.items()
+        }
+        ranks = [_rank(key, by, positions) for key in self.keys]
         order = sorted(range(len(ranks)), key=ranks.__getitem__)
         keys = [self.keys[position] for position in order]
         sums = with_each_array(self.sums, lambda _, values: values[..., order])
@@ -94,14 +123,16 @@ def with_each_array(sums: Arrays, change: Callable[[str, Floats], Floats]) -> Ar
     return replace(sums, **changed)
 
 
-def _rank(key: SegmentKey, schema: Schema) -> list[tuple[bool, object]]:
+def _rank(
+    key: SegmentKey, by: Sequence[str], positions: Mapping[str, Mapping[str, int]]
+) -> list[tuple[bool, object]]:
     """What a segment is sorted by: per column, whether its value is missing, and then the value.
 
-    A range of --bins, such as "under 30", is sorted by its position and not by its text.
+    A range, such as "under 30", is sorted by its entry in `positions` and not by its text.
     """
     ranks = []
-    for name, value in zip(schema.by, key, strict=True):
-        if value is not None and name in schema.ranges:
-            value = schema.ranges[name].index(value)
+    for name, value in zip(by, key, strict=True):
+        if value is not None and name in positions:
+            value = positions[name][str(value)]
         ranks.append((value is None, value))
     return ranks

@@ -47,6 +47,10 @@ def short_time(time: str) -> str:
     return clipped(time, _LONGEST_TIME)
 
 
+def interval_title(run: FinishedRun) -> str:
+    return f"{run.options.intervals.confidence * 100:g}% interval"
+
+
 def segments_title(run: FinishedRun) -> str:
     return safe(f"By {', '.join(run.options.findings.by)}")
 

@@ -1,0 +1,142 @@
+"""performance.csv and performance_segments.csv: each metric before and after."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from unitdelta.arrays import BG, FG, Floats
+from unitdelta.findings.base import CSV, Finding, GateValues, Meter, Objection, Statistic
+from unitdelta.findings.performance.figures import MetricChange, PerSegment, SnapshotRows
+from unitdelta.findings.performance.measuring import Judge
+from unitdelta.findings.performance.scores import ScoreBlock, Scores
+from unitdelta.findings.shared.chunk import Chunk
+from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.findings.shared.schema import Schema
+from unitdelta.findings.shared.step_results import StepResults
+from unitdelta.merging import Collected
+from unitdelta.metrics.performance import metrics_for
+from unitdelta.options import Options
+from unitdelta.records import unrecorded
+from unitdelta.sections.blocks import Block
+from unitdelta.sections.room import Room
+
+_NEEDS_A_TARGET = "It needs loaded models and --target."
+
+
+@dataclass(frozen=True)
+class Performance(Finding):
+    """How well the old model predicts the background, and the new one the foreground."""
+
+    metrics: tuple[MetricChange, ...]
+    leading: str  # the metric that --metric names, or else the first
+    bg: SnapshotRows
+    fg: SnapshotRows
+    segments: PerSegment | None = None
+    is_one_of_many: bool = unrecorded(False)  # steps
+
+    key = "performance"
+    commands = ("attribute", "series")
+    tables = {"performance": CSV, "performance_segments": CSV}
+    gives_way_in = ("attribute", "series", "compare")
+    statistics = (Statistic("performance", advice=_NEEDS_A_TARGET),)
+
+    def __getitem__(self, metric: str) -> MetricChange:
+        return next(row for row in self.metrics if row.metric == metric)
+
+    @classmethod
+    def wanted(cls, options: Options) -> bool:
+        return options.models.loads and options.columns.target is not None
+
+    @classmethod
+    def meter(cls, options: Options, schema: Schema) -> "PerformanceMeter | None":
+        judge = _judge(options, schema)
+        return None if judge is None else PerformanceMeter(judge)
+
+    @classmethod
+    def of_scores(cls, scores: Scores, judge: Judge, results: StepResults) -> "Performance":
+        """Measure a step's rows, and write the tables."""
+        bg, fg = judge.snapshot_rows(scores)
+        return cls(
+            metrics=judge.overall(scores, results),
+            leading=judge.leading.name,
+            bg=bg,
+            fg=fg,
+            segments=judge.per_segment(scores, results),
+            is_one_of_many=bool(results.step.times),
+        )
+
+    @classmethod
+    def subjects(cls, statistic: Statistic, options: Options, schema: Schema) -> Sequence[str]:
+        return [metric.name for metric in metrics_for(schema.task)]
+
+    def gate_values(self) -> GateValues:
+        return {("performance", row.metric): row.change for row in self.metrics}
+
+    def objection(self, statistic: str, subject: str) -> Objection | None:
+        """Object to a gate on a blank metric. Among many periods, the latest often is one."""
+        if statistic != "performance" or self.is_one_of_many or not self[subject].is_blank:
+            return None
+        return Objection(self.why_blank, "Wait for more outcomes, or drop the rule.")
+
+    @property
+    def why_blank(self) -> str:
+        """Why a metric has no value, as the end of a sentence."""
+        if self.bg.labelled and self.fg.labelled:
+            return "the rows have only one class"
+        return "no row has a target"
+
+    @classmethod
+    def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Block]:
+        from unitdelta.findings.performance.showing import blocks_of  # it imports this file
+
+        return blocks_of(run, room)
+
+
+def _judge(options: Options, schema: Schema) -> Judge | None:
+    """What measures this run's performance. None if no metric suits it."""
+    metrics = metrics_for(schema.task)
+    if not metrics:
+        return None
+    named = [metric for metric in metrics if metric.name == options.figure.metric.lower()]
+    leading = named[0] if named else metrics[0]
+    return Judge(metrics, leading, options.intervals.confidence, schema)
+
+
+@dataclass(frozen=True)
+class PerformanceMeter(Meter[list[Collected[ScoreBlock]]]):
+    """Keeps every unit's output and outcome in both snapshots, and judges them at the end."""
+
+    judge: Judge
+    sees_all_units = True
+
+    def measure(self, chunk: Chunk) -> list[Collected[ScoreBlock]]:
+        return [Collected((_block(chunk, side),)) for side in (BG, FG)]
+
+    def finish(self, tally: list[Collected[ScoreBlock]], results: StepResults) -> Performance:
+        scores = Scores([collected.pieces for collected in tally], paired=True)
+        return Performance.of_scores(scores, self.judge, results)
+
+
+def _block(chunk: Chunk, side: int) -> ScoreBlock:
+    """The units' rows in one snapshot. Only attributed units count in the segments."""
+    outputs = _own_outputs(chunk, side)
+    if np.isnan(outputs).all():  # the units may have no rows on this side
+        return ScoreBlock(outputs, outputs, np.zeros(len(chunk)))
+    assert chunk.outcomes_in is not None
+    targets = chunk.outcomes_in(chunk.rows.bg if side == BG else chunk.rows.fg)
+    block = ScoreBlock(outputs, targets, chunk.weights.in_both_snapshots()[side])
+    if chunk.attributed and chunk.schema.by:
+        return block.in_segments(chunk.grouping)
+    return block
+
+
+def _own_outputs(chunk: Chunk, side: int) -> Floats:
+    """What one snapshot's model itself gives. A solver's last digits could break its ties."""
+    if chunk.attributed:
+        assert chunk.predict is not None
+        return chunk.predict(side, side, chunk.rows)
+    if chunk.status == "skipped" and chunk.schema.same_rows:
+        # Two models on one file are compared fairly only on the rows that both can score.
+        return np.full(len(chunk), np.nan)
+    return chunk.outputs[side]

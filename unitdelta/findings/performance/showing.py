@@ -1,0 +1,239 @@
+"""What the views say of performance: tables, verdicts and charts."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from unitdelta.errors import counted
+from unitdelta.findings.compare.common import side_labels, time_of
+from unitdelta.findings.performance.figures import MetricChange, PerSegment
+from unitdelta.findings.performance.finding import Performance
+from unitdelta.findings.shared.finished_run import FinishedRun, RecordedStep
+from unitdelta.findings.shared.wording import (
+    end_labels,
+    interval_title,
+    segment_name,
+    segments_title,
+    short_time,
+)
+from unitdelta.metrics.performance import performance_metric
+from unitdelta.metrics.performance.change import BETTER, TOO_FEW, UNCLEAR, WORSE
+from unitdelta.sections.blocks import Block, Fact, Section, Topic
+from unitdelta.sections.charts import Calibration, Chart, Path, Trend
+from unitdelta.sections.room import Room
+from unitdelta.sections.table import Column, Row, Table
+from unitdelta.sections.text import (
+    clipped,
+    more_in_file,
+    number,
+    safe,
+    signed,
+    whole_number,
+)
+
+_VERDICTS = {
+    BETTER: "better",
+    WORSE: "worse",
+    UNCLEAR: "could be chance",
+    TOO_FEW: "too few to say",
+}
+_DIRECTIONS = {"highest": "Higher", "lowest": "Lower", "zero": "Closer to 0"}
+_DIGITS = 3
+_NAMED_SEGMENTS = 4
+_CALIBRATION = (
+    "Calibration: the rows in groups by rising prediction. "
+    "Above the diagonal a model predicts too little, and below it too much."
+)
+
+
+def blocks_of(run: FinishedRun, room: Room) -> Iterator[Block]:
+    """The latest step that has figures and, with many snapshots, the metrics over time."""
+    if run.steps[-1].find(Performance) is None:
+        return
+    step = _latest_with_figures(run)
+    performance = step.get(Performance)
+    if run.is_series and not room.brief:
+        yield _over_time(run, room)
+
+    # Where performance is not what the run is about, a screen has only a line for it.
+    if room.brief and (run.options.command in ("attribute", "series") or run.is_series):
+        fact = Fact("Performance", _in_one_line(performance))
+        yield fact.during(step.period) if run.is_series else fact
+    else:
+        yield _overall(performance, run, step, room)
+        if performance.segments is not None:
+            yield from _per_segment(performance, performance.segments, run, room)
+    unlabelled = _unlabelled(run)
+    if unlabelled:
+        yield Fact("No target", unlabelled)
+
+
+def label_of(metric: str) -> str:
+    """What a metric is called within a sentence."""
+    return performance_metric(metric).label
+
+
+def interval_of(row: MetricChange) -> str:
+    """The two ends of a change's interval in words, or nothing if it has no width."""
+    return f"{signed(row.low)} to {signed(row.high)}" if row.low < row.high else ""
+
+
+def _latest_with_figures(run: FinishedRun) -> RecordedStep:
+    """The last step whose leading metric has a value. Outcomes often arrive late."""
+    for step in reversed(run.steps):
+        performance = step.get(Performance)
+        if not performance[performance.leading].is_blank:
+            return step
+    return run.steps[-1]
+
+
+def _names_of_sides(run: FinishedRun, step: RecordedStep) -> tuple[str, str]:
+    """What a step's two ends are called."""
+    if run.has_units:
+        return end_labels(run, step.times)
+    first, _ = side_labels(run)
+    if not run.is_series:
+        return side_labels(run)
+    return first, time_of(run, run.steps.index(step) + 1)
+
+
+def _in_one_line(performance: Performance) -> str:
+    row = performance[performance.leading]
+    label = label_of(row.metric)
+    if row.is_blank:
+        return f"No {label}, since {performance.why_blank}."
+    moved = f"{label} {number(row.bg)} to {number(row.fg)} ({signed(row.change)})"
+    return f"{moved}: {_VERDICTS[row.verdict]}."
+
+
+def _unlabelled(run: FinishedRun) -> str:
+    """How many rows are left out for want of a target. It is empty if none are."""
+    steps = [step.get(Performance) for step in run.steps]
+    snapshots = [performance.fg for performance in steps]
+    if not run.same_rows:
+        snapshots.append(steps[0].bg)
+    unlabelled = sum(rows.unlabelled for rows in snapshots)
+    if not unlabelled:
+        return ""
+    scored = unlabelled + sum(rows.labelled for rows in snapshots)
+    return f"{unlabelled:,} of {counted(scored, 'row')}, which the performance leaves out."
+
+
+def _cells(row: MetricChange) -> list[str]:
+    """A metric's two values, its change, that change's interval and the verdict."""
+    values = [number(row.bg, _DIGITS), number(row.fg, _DIGITS)]
+    if row.is_blank:
+        return [*values, "", "", ""]
+    return [*values, signed(row.change), interval_of(row), _VERDICTS[row.verdict]]
+
+
+def _columns(run: FinishedRun, sides: Sequence[str], room: Room) -> list[Column]:
+    """The columns for `_cells`. A screen has no room for the longer names of the two sides."""
+    if room.brief:
+        sides = ("old", "new") if run.same_rows else ("from", "to")
+    titles = [*sides, "change", interval_title(run)]
+    return [*map(Column, titles), Column("verdict", is_text=True)]
+
+
+def _overall(performance: Performance, run: FinishedRun, step: RecordedStep, room: Room) -> Section:
+    """A row for each metric. A full report adds what they mean, and the calibration."""
+    sides = _names_of_sides(run, step)
+    rows = [Row([label_of(row.metric), *_cells(row)]) for row in performance.metrics]
+    columns = [Column("Performance", is_text=True), *_columns(run, sides, room)]
+    table = Table(columns, rows).without_empty_columns()
+    notes = []
+    if any(row.is_blank for row in performance.metrics):
+        notes.append(f"A metric is blank where {performance.why_blank}.")
+    if not room.in_full:
+        return Section(table=table, notes=notes, topic=Topic.PERFORMANCE)
+
+    for row in performance.metrics:
+        metric = performance_metric(row.metric)
+        notes.append(f"{metric.meaning} {_DIRECTIONS[metric.best]} is better.")
+    charts = _calibration(performance, sides)
+    return Section(table=table, charts=charts, notes=notes, topic=Topic.PERFORMANCE)
+
+
+def _calibration(performance: Performance, sides: Sequence[str]) -> list[Chart]:
+    """The calibration chart, if there is anything to draw."""
+    paths = []
+    for name, rows in zip(sides, (performance.bg, performance.fg), strict=True):
+        if rows.calibration is not None:
+            paths.append(Path(name, rows.calibration.predicted, rows.calibration.observed))
+    return [Calibration(paths, _CALIBRATION)] if paths else []
+
+
+def _per_segment(
+    performance: Performance, segments: PerSegment, run: FinishedRun, room: Room
+) -> Iterator[Block]:
+    """A table of the segments: for every metric in a full report, and elsewhere for one."""
+    if room.brief:
+        yield Fact("Segments", _segments_in_one_line(performance.leading, segments))
+        return
+    others = [row.metric for row in performance.metrics if row.metric != performance.leading]
+    metrics = [performance.leading, *others] if room.in_full else [performance.leading]
+    sides = _names_of_sides(run, _latest_with_figures(run))
+    for metric in metrics:
+        rows = [
+            Row(
+                [
+                    segment_name(segment.values),
+                    whole_number(segment.units),
+                    *_cells(segment[metric]),
+                ]
+            )
+            for segment in segments.shown
+        ]
+        title = f"{label_of(metric)} by {segments_title(run).removeprefix('By ')}"
+        columns = [Column(title, is_text=True), Column("units"), *_columns(run, sides, room)]
+        notes = more_in_file(len(rows), segments.count, "performance_segments.csv")
+        yield Section(table=Table(columns, rows, notes), topic=Topic.PERFORMANCE)
+
+
+def _segments_in_one_line(metric: str, segments: PerSegment) -> str:
+    """In which segments the leading metric got worse."""
+    label = label_of(metric)
+    if not segments.worse:
+        return f"The {label} is not clearly worse in any of the {segments.count:,}."
+    worse = [segment for segment in segments.shown if segment[metric].verdict == WORSE]
+    names = [clipped(segment_name(segment.values), 24) for segment in worse[:_NAMED_SEGMENTS]]
+    more = " and others" if segments.worse > len(names) else ""
+    where = "; ".join(names)
+    return safe(f"The {label} is worse in {segments.worse:,} of {segments.count:,}: {where}{more}.")
+
+
+def _over_time(run: FinishedRun, room: Room) -> Section:
+    """The monitoring chart, and a row for each snapshot with all its metrics."""
+    steps = [step.get(Performance) for step in run.steps]
+    leading = steps[0].leading
+    names = [row.metric for row in steps[0].metrics]
+    times = [time_of(run, position) for position in range(len(run.snapshots))]
+    if run.has_units:  # a series, which leaves out any step that has no units
+        times = [short_time(step.times[1]) for step in run.steps if step.times]
+        times.insert(0, short_time(run.snapshots[0].label))
+
+    first = steps[0]
+    first_cells = [number(first[name].bg, _DIGITS) for name in names]
+    rows = [Row([times[0], whole_number(first.bg.labelled), *first_cells, ""])]
+    for time, step in list(zip(times[1:], steps, strict=True))[-room.steps :]:
+        cells = [number(step[name].fg, _DIGITS) for name in names]
+        verdict = "" if step[leading].is_blank else _VERDICTS[step[leading].verdict]
+        rows.append(Row([time, whole_number(step.fg.labelled), *cells, verdict]))
+
+    against = "the one before" if run.has_units else times[0]
+    columns = [Column("Over time", is_text=True), Column("rows")]
+    columns += [Column(label_of(name)) for name in names]
+    columns.append(Column(f"{label_of(leading)} against {against}", is_text=True))
+    notes = more_in_file(len(rows) - 1, len(steps), "performance.csv")
+    chart = _trend(run, times, [step[leading] for step in steps])
+    return Section(table=Table(columns, rows, notes), charts=[chart], topic=Topic.PERFORMANCE)
+
+
+def _trend(run: FinishedRun, times: Sequence[str], changes: Sequence[MetricChange]) -> Trend:
+    """One metric in every snapshot. Where each is compared with the first, it has intervals."""
+    label = label_of(changes[0].metric)
+    values = [changes[0].bg, *(row.fg for row in changes)]
+    if run.has_units:
+        return Trend(times, values, [math.nan] * len(times), label, f"The {label} over time")
+    margins = [math.nan, *(row.high - row.change for row in changes)]
+    caption = f"The {label} over time. A bar that crosses the dashed line could be chance."
+    return Trend(times, values, margins, label, caption)
