@@ -1,7 +1,7 @@
-"""A synthetic credit portfolio at two dates, and the two scoring models that go with it.
+"""A synthetic credit portfolio at two dates, its later applicants, and two scoring models.
 
-python make_credit.py data            writes credit_2024.csv and credit_2025.csv beside this file
-python make_credit.py models FOLDER   trains both models from them, and two noise models
+python make_credit.py data            writes the credit_*.csv files beside this one
+python make_credit.py models FOLDER   trains both models, and two noise models for each
 """
 
 import sys
@@ -19,6 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 HERE = Path(__file__).parent
 EMPLOYMENT = {"salaried": 0.0, "self-employed": 0.4, "retired": -0.2, "unemployed": 1.2}
+AGES = {"under 25": 0.12, "25-39": 0.35, "40-59": 0.37, "60-74": 0.145, "75+": 0.015}
 LABELS = ["employment", "region"]
 NUMBERS = ["income", "utilisation", "late_payments", "tenure_months"]
 
@@ -37,8 +38,8 @@ def customers(rng, first, count):
     )
 
 
-def observed(rng, frame):
-    """Adds who defaulted, and loses some incomes."""
+def observed(rng, frame, other_risk=0.0):
+    """Adds who defaulted, and loses some incomes. `other_risk` is added to the log-odds."""
     log_odds = (
         -3.4
         + 2.8 * frame["utilisation"]
@@ -48,6 +49,7 @@ def observed(rng, frame):
         - 0.003 * frame["tenure_months"]
         + frame["employment"].map(EMPLOYMENT)
         + 0.3 * frame.get("credit_searches", 0)
+        + other_risk
     )
     defaulted = rng.random(len(frame)) < 1 / (1 + np.exp(-log_odds))
     income = frame["income"].mask(frame["customer_id"].str.endswith(("07", "33", "58", "91")))
@@ -74,6 +76,45 @@ def write_data():
     )
 
 
+def applicants(rng, first, count):
+    """New customers, who are like the portfolio of 2025 and have a band of age."""
+    frame = customers(rng, first, count)
+    frame["credit_searches"] = rng.poisson(0.8, count)
+    frame["age"] = rng.choice(list(AGES), count, p=list(AGES.values()))
+    # No model reads the age. But the young earn less, and have not been customers for long.
+    is_young = frame["age"] == "under 25"
+    frame.loc[is_young, "income"] = (0.6 * frame["income"]).round(-2)
+    frame.loc[is_young, "tenure_months"] = frame["tenure_months"] // 6 + 1
+    return frame
+
+
+def write_holdout():
+    """Customers whom neither model was trained on."""
+    rng = np.random.default_rng(2025)
+    holdout = observed(rng, applicants(rng, 10_001, 5000))
+    holdout.to_csv(HERE / "credit_holdout.csv", index=False)
+
+
+def write_months():
+    """The applicants of the first six months in which the new model is live."""
+    rng = np.random.default_rng(2026)
+    months = []
+    for month in range(1, 7):
+        frame = applicants(rng, 20_001 + 2500 * month, 2500)
+        # From March, a new rule turns away most of those who use much of their credit.
+        if month >= 3:
+            frame = frame[(frame["utilisation"] < 0.45) | (rng.random(len(frame)) < 0.1)]
+        # From May, a payment holiday means that late payments no longer tell of a default.
+        holiday = -0.6 * (frame["late_payments"] - 0.4) if month >= 5 else 0.0
+        frame = observed(rng, frame, holiday).drop(columns=["customer_id", "age"])
+        # Some of June's outcomes are not known yet.
+        is_late = (month == 6) & (rng.random(len(frame)) < 0.2)
+        frame["defaulted"] = frame["defaulted"].astype("Int64").mask(is_late)
+        frame.insert(0, "month", f"2026-{month:02}")
+        months.append(frame)
+    pd.concat(months).to_csv(HERE / "credit_months.csv", index=False)
+
+
 def write_models(folder):
     encoder = (OneHotEncoder(handle_unknown="ignore", sparse_output=False), LABELS)
     scaler = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
@@ -91,19 +132,21 @@ def write_models(folder):
         frame = pd.read_csv(HERE / f"credit_{year}.csv")
         model.fit(frame.drop(columns="defaulted"), frame["defaulted"])
         joblib.dump(model, folder / f"credit_{year}.joblib")
-    # The live model's recipe on resamples of its data: what retraining alone would change.
-    for seed in (1, 2):
-        frame = pd.read_csv(HERE / "credit_2024.csv").sample(
-            frac=1, replace=True, random_state=seed
-        )
-        models[2024].fit(frame.drop(columns="defaulted"), frame["defaulted"])
-        joblib.dump(models[2024], folder / f"credit_noise_{seed}.joblib")
+    # Each recipe on resamples of its data: what retraining alone would change.
+    for year, name in {2024: "credit_noise", 2025: "credit_2025_noise"}.items():
+        for seed in (1, 2):
+            frame = pd.read_csv(HERE / f"credit_{year}.csv")
+            frame = frame.sample(frac=1, replace=True, random_state=seed)
+            models[year].fit(frame.drop(columns="defaulted"), frame["defaulted"])
+            joblib.dump(models[year], folder / f"{name}_{seed}.joblib")
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["data"]:
             write_data()
+            write_holdout()
+            write_months()
         case ["models", folder]:
             write_models(Path(folder))
         case _:
