@@ -95,6 +95,7 @@ def test_only_deliberate_names_are_public():
         "compare",
         "explain",
         "load",
+        "review",
         "series",
     ]
     public = {name for name in vars(unitdelta.Result) if not name.startswith("_")}

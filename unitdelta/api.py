@@ -126,6 +126,32 @@ def compare(
 
 
 @_with_options
+def review(data: Snapshot, **options: object) -> Result:
+    """Score the same rows with an old and a new model, and say whether the new one is better.
+
+    Args:
+        data: The rows: a path, a DataFrame or an Arrow table.
+        **options: The command's flags as keywords, listed below. `bg_model` and `fg_model` are
+            needed, and `target` to judge them. Nothing is written unless `out` is given.
+
+    Returns:
+        The run's tables and record. `table("performance")` has each metric of both models.
+
+    Raises:
+        UnitdeltaError: An option, the data or a model cannot be used. The message says why.
+
+    Example:
+        >>> import pandas as pd
+        >>> flats = pd.DataFrame({"rooms": [1, 2, 3, 4], "rent": [300, 600, 900, 1200]})
+        >>> models = {"bg_model": "expr:200 * rooms", "fg_model": "expr:290 * rooms"}
+        >>> result = unitdelta.review(flats, **models, target="rent")
+        >>> result.table("performance").set_index("metric").loc["mae", ["bg", "fg"]].tolist()
+        [250.0, 25.0]
+    """
+    return _run("review", (data,), options)
+
+
+@_with_options
 def series(
     *snapshots: Snapshot | list[Snapshot] | Mapping[object, Snapshot], **options: object
 ) -> Result:

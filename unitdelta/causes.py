@@ -75,6 +75,11 @@ class Causes:
             rows.append(Cause.plain("unexplained"))
         return cls(tuple(rows), tuple(cause.name for cause in players))
 
+    def without_inputs(self) -> "Causes":
+        """The same causes where no input can change, so that the mechanism is the only player."""
+        rows = tuple(cause for cause in self.rows if cause.kind not in ("inputs", "input"))
+        return Causes(rows, players=("mechanism",))
+
     def __contains__(self, name: str) -> bool:
         return name in self._by_name
 

@@ -59,7 +59,8 @@ def _default_format(foreground: Source) -> str:
 
 def _input_paths(models: ModelOptions, sources: Sequence[Source]) -> list[str]:
     """Everything that the run was given and that may be a file."""
-    given = [*models.model, models.bg_model, models.fg_model, *models.noise_model, models.graph]
+    given = [*models.model, models.bg_model, models.fg_model, models.graph]
+    given += [*models.noise_model, *models.fg_noise_model]
     given += [source.path for source in sources]
     return [path for path in given if isinstance(path, str) and len(path) <= _LONGEST_PATH]
 

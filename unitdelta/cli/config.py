@@ -10,9 +10,9 @@ from unitdelta.cli.descriptions import Argument
 from unitdelta.errors import UnitdeltaError, describe, suggestion
 from unitdelta.storage import is_url
 
-_MODEL_KEYS = ("model", "bg_model", "fg_model", "noise_model")
+_MODEL_KEYS = ("model", "bg_model", "fg_model", "noise_model", "fg_noise_model")
 _PATH_OPTIONS = ("out", "graph", *_MODEL_KEYS)
-_PATH_LIST_OPTIONS = ("model", "noise_model")
+_PATH_LIST_OPTIONS = ("model", "noise_model", "fg_noise_model")
 _MODULE_AND_NAME = r"\w+(\.\w+)*(?<!\.py):[\w.]+"  # package.module:name, but not file.py:name
 
 

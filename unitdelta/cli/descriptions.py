@@ -90,7 +90,18 @@ _COMPARE = Analysis(
         "old.csv new.csv --model live.pkl --metric below --cutoff 0.3",
     ),
 )
+_REVIEW = Analysis(
+    name="review",
+    question="Is a new model better than the old, and what does it change?",
+    usage="DATA --bg-model SPEC --fg-model SPEC",
+    arguments=(Argument("data", "The rows that both models score: a file."),),
+    examples=(
+        "test.csv --bg-model a.pkl --fg-model b.pkl --target y",
+        "test.csv --bg-model a.pkl --fg-model b.pkl --cutoff 0.3",
+    ),
+)
 
 ANALYSES = {
-    analysis.name: analysis for analysis in (_ATTRIBUTE, _COMPARE, _SERIES, _CAUSAL, _EXPLAIN)
+    analysis.name: analysis
+    for analysis in (_ATTRIBUTE, _COMPARE, _REVIEW, _SERIES, _CAUSAL, _EXPLAIN)
 }

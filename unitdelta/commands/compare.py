@@ -65,7 +65,7 @@ def _open(job: Job) -> OpenedSnapshots:
             raise UnitdeltaError("--bg-time and --fg-time choose from one long file, or from two.")
         return open_two(replace(job, snapshots=[*given, None][:2]))
     if len(given) < 2 and not periods.time:
-        raise needs_two_snapshots(job, "To compare two models on one file, use attribute.")
+        raise needs_two_snapshots(job, "To compare two models on one file, use review.")
 
     sources = open_many(job)
     if len(sources) < 2:

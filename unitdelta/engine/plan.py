@@ -1,6 +1,6 @@
 """All that it takes to attribute one step's units, on a thread, a process or a cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +11,7 @@ from unitdelta import limits
 from unitdelta.arrays import BG, FG, Floats, Objects
 from unitdelta.errors import UnitdeltaError
 from unitdelta.findings.reference_used import Reference
-from unitdelta.findings.shared.chunk import Chunk
+from unitdelta.findings.shared.chunk import Chunk, Retrained
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.games.base import Game
 from unitdelta.games.routes.base import Route
@@ -22,6 +22,7 @@ from unitdelta.notes import Notes
 from unitdelta.snapshots.pairing import Pair
 from unitdelta.snapshots.partitions import Partitions, Step
 from unitdelta.solvers.game import MECHANISM, Solution
+from unitdelta.solvers.margin_gap import MarginGap
 
 if TYPE_CHECKING:
     from unitdelta.games.detail import Detail
@@ -35,6 +36,14 @@ class Attribution(NamedTuple):
 
     causes: dict[str, Floats]  # every row of the summary
     responses: Sequence[tuple[pd.DataFrame, Floats, Floats]]  # see Chunk.responses
+    margin_gap: Callable[[], MarginGap] | None = None  # see Chunk.margin_gap
+
+
+class NoisePlan(NamedTuple):
+    """The plan that leads from one side's model to a noise model, which repeats it."""
+
+    side: int
+    plan: "Plan"
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,8 @@ class Plan:
     target: Target | None = None  # what `unexplained` is measured against
     outcome: Target | None = None  # what the models and their decisions are judged by
     detail: "Detail | None" = None
-    noise: Sequence["Plan"] = ()  # with each --noise-model in the foreground model's place
+    noise: Sequence[NoisePlan] = ()
+    lists_inputs: bool = True  # among the causes; `review` leaves them out, since none can change
     # Units that have no past are compared with a reference, and with the background's mean target.
     reference: Reference | None = None
     population_target: float = np.nan
@@ -55,7 +65,9 @@ class Plan:
     def calibrated(self, data: Partitions, sample: Pair, seed: int, notes: Notes) -> "Plan":
         """The plan, once its routes have had the chance to try themselves on some units."""
         route = self.route.calibrated(Trial(self.game, data, self.step, sample, seed, notes))
-        noise = [plan.calibrated(data, sample, seed, notes) for plan in self.noise]
+        noise = [
+            NoisePlan(side, plan.calibrated(data, sample, seed, notes)) for side, plan in self.noise
+        ]
         return replace(self, route=route, noise=noise)
 
     def chunks(self, pair: Pair, schema: Schema) -> Iterator[Chunk]:
@@ -123,16 +135,14 @@ class Plan:
             causes["unexplained"] = observed[FG] - observed[BG] - causes["delta"]
         if self.detail is None:
             return Attribution(causes, responses=())
-        parts, responses = self.detail.split(pair, causes["mechanism"])
-        return Attribution(causes | parts, responses)
+        split = self.detail.split(pair, causes["mechanism"])
+        return Attribution(causes | split.parts, split.curve_points, split.margin_gap)
 
     def _attributed(self, pair: Pair, solution: Solution, schema: Schema) -> Chunk:
         """A chunk of solved units, with their causes under the noise models too."""
         observed = self._observed(pair, in_bg=True, in_fg=True)
         attribution = self.attribution(pair, solution, observed)
-        noise = [plan.attribution(pair, plan.solve(pair), None).causes for plan in self.noise]
-        if not all(np.isfinite(causes["mechanism"]).all() for causes in noise):
-            raise UnitdeltaError("A --noise-model is undefined on units that the others score.")
+        noise = [plan._retrained(side, pair) for side, plan in self.noise]
         outputs = (solution.start, solution.end)
         chunk = Chunk(schema, "attributed", pair, schema.figure.weights(pair), outputs, observed)
         return replace(
@@ -142,10 +152,19 @@ class Plan:
             sampled=solution.sampled_units,
             noise=noise,
             responses=attribution.responses,
+            margin_gap=attribution.margin_gap,
             bins=self.detail.bins if self.detail else {},
             outcomes_in=self.outcome.values if self.outcome else None,
             predict=getattr(self.game, "predict", None),
         )
+
+    def _retrained(self, side: int, pair: Pair) -> Retrained:
+        """What this plan, which is one of a noise model, makes of some units."""
+        causes = self.attribution(pair, self.solve(pair), None).causes
+        if not np.isfinite(causes["mechanism"]).all():
+            option = "--noise-model" if side == BG else "--fg-noise-model"
+            raise UnitdeltaError(f"A {option} is undefined on units that the others score.")
+        return Retrained(side, causes, getattr(self.game, "predict", None))
 
     def _observed(self, pair: Pair, in_bg: bool, in_fg: bool) -> tuple[Floats, Floats] | None:
         """The units' targets in the background and the foreground. None if the run has no target.

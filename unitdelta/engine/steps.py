@@ -32,7 +32,10 @@ def schema_of(
     """The shape of the results, which all steps share."""
     plan = plans[0]  # every step has the same causes
     parts = plan.detail.causes if plan.detail else ()
-    causes = Causes.of(plan.game.players.causes, parts, has_target=plan.target is not None)
+    players = plan.game.players.causes
+    causes = Causes.of(players, parts, has_target=plan.target is not None)
+    if not plan.lists_inputs:
+        causes = causes.without_inputs()
     input_types = _input_types(request.inputs, data)
     can_sample = any(plan.route.can_sample for plan in plans)
     ids = request.ids or (ROW,)  # without id columns, a unit is known by its row number
@@ -48,6 +51,7 @@ def schema_of(
         ranges=data.ranges,
         rows=max(data.rows),
         task=task,
+        has_outcomes=plan.outcome is not None,
     )
 
 

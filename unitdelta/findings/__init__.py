@@ -18,6 +18,7 @@ from unitdelta.findings.compared_models import ComparedModels
 from unitdelta.findings.counts import Counts
 from unitdelta.findings.crossings import Crossings
 from unitdelta.findings.curves import Curves
+from unitdelta.findings.decisions.finding import Decisions
 from unitdelta.findings.defaults import Defaults
 from unitdelta.findings.exactness import Exactness
 from unitdelta.findings.figure_movers import FigureMovers
@@ -30,11 +31,15 @@ from unitdelta.findings.logged import Logged
 from unitdelta.findings.means import Means
 from unitdelta.findings.movers import Movers
 from unitdelta.findings.noise import Noise
+from unitdelta.findings.noise_crossings import NoiseCrossings
 from unitdelta.findings.observed import Observed
 from unitdelta.findings.origins import Provenance
 from unitdelta.findings.performance.finding import Performance
 from unitdelta.findings.reasons import Reasons
 from unitdelta.findings.reference_used import Reference
+from unitdelta.findings.review.differences import Differences
+from unitdelta.findings.review.metric_causes import MetricCauses
+from unitdelta.findings.review.retraining import Retraining
 from unitdelta.findings.segment_bridges import SegmentBridges
 from unitdelta.findings.segment_summaries import Segments
 from unitdelta.findings.shared.record_keys import refuse_shared_keys
@@ -65,9 +70,14 @@ FINDINGS: tuple[type[Finding], ...] = (
     SegmentBridges,
     Ledger,
     Performance,
+    MetricCauses,
+    Differences,
     Curves,
     Noise,
     Crossings,
+    NoiseCrossings,
+    Decisions,
+    Retraining,
     Reasons,
     Hotspots,
     Tails,

@@ -21,6 +21,10 @@ class ComparedModels(Finding):
     key = TOP_LEVEL
 
     def show(self, run: FinishedRun, room: Room) -> Iterator[Fact]:
+        if run.is_review:
+            old, new = (clipped(name, 60) for name in self.models)
+            yield Fact("Models", f"Old: {old}. New: {new}.")
+            return
         yield Fact("Mechanism", self._what_the_mechanism_is(run, room))
 
     def _what_the_mechanism_is(self, run: FinishedRun, room: Room) -> str:

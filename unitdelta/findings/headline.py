@@ -7,6 +7,7 @@ from unitdelta.findings.compare.lead import lead_of_comparison
 from unitdelta.findings.counts import Counts
 from unitdelta.findings.means import Means
 from unitdelta.findings.observed import Observed
+from unitdelta.findings.review.lead import lead_of_review
 from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.findings.shared.wording import as_noun, movement, output_name, rose_or_fell
 from unitdelta.findings.summary import CauseTotals, Summary
@@ -22,6 +23,8 @@ def lead(run: FinishedRun) -> Lead:
     """What the run found, at a glance. A series is pictured over time, so that a break shows."""
     if not run.has_units:
         return lead_of_comparison(run)
+    if run.is_review:
+        return lead_of_review(run)
     waterfall = bridge_waterfall(run) if has_bridge(run) else mean_waterfall(run)
     chart: Chart
     if run.figure.leads_with_bridge:

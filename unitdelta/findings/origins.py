@@ -37,6 +37,9 @@ def origins(run: FinishedRun) -> list[Fact]:
     for model in provenance.models:
         if model.sha256:
             facts.append(Fact("Model", f"{model.name}: SHA-256 {model.sha256}"))
-    for snapshot in run.snapshots:
-        facts.append(Fact("Snapshot", f"{snapshot.name}: {snapshot.rows:,} rows"))
+    # In a review, the two snapshots are one file.
+    for snapshot in run.snapshots[:1] if run.is_review else run.snapshots:
+        digest = f", SHA-256 {snapshot.sha256}" if snapshot.sha256 else ""
+        label = "Data" if run.is_review else "Snapshot"
+        facts.append(Fact(label, f"{snapshot.name}: {snapshot.rows:,} rows{digest}"))
     return facts

@@ -74,6 +74,8 @@ class Segments(Finding):
         ours = ["units", "cause", *STATISTICS, *INTERVAL]
         if options.models.noise_model:
             ours.append("noise")
+        if options.models.fg_noise_model:
+            ours.append("noise_fg")
         schema.reserve(beside_by=ours)
         return SegmentsMeter(
             schema, options.intervals.confidence, options.findings.top, options.columns.categorical

@@ -35,6 +35,7 @@ class CauseRow:
     low: float | None = None
     high: float | None = None
     noise: float | None = None
+    noise_fg: float | None = None
 
 
 @dataclass(frozen=True)

@@ -133,17 +133,19 @@ class Models:
         fg = examine(mechanisms[FG], sample.fg, with_gaps, notes)
         return cls((bg, fg), held)
 
-    def with_noise_model(self, noise: Mechanism, sample: pd.DataFrame, notes: Notes) -> "Models":
-        """The background's model, with `noise`, a retrained one, in the foreground's place."""
+    def with_noise_model(
+        self, side: int, noise: Mechanism, sample: pd.DataFrame, notes: Notes
+    ) -> "Models":
+        """One side's model as the background's, and `noise`, which repeats it, as the other."""
         unknown_inputs = [name for name in noise.inputs if name not in self.inputs]
         if unknown_inputs:
             raise UnitdeltaError(
                 f"The noise model {noise.name} reads {listing(unknown_inputs)}, "
                 "which the others do not.",
-                "Train it as the background's model was.",
+                f"Train it as {SIDE_NAMES[side]}'s model was.",
             )
         retrained = examine(noise, sample, _columns_with_gaps(sample), notes)
-        return Models((self.guarded[BG], retrained), self.held)
+        return Models((self.guarded[side], retrained), self.held)
 
     def with_structures(self, players: Players) -> "Models":
         """The same models with their structures, in which each feature belongs to a player.

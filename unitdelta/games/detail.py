@@ -4,7 +4,7 @@ At a single row, the first three add up to the gap between the two models. A uni
 over its two rows. What remains of its mechanism's contribution is the joint part.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from unitdelta.arrays import BG, FG, Floats
 from unitdelta.causes import Cause, mechanism_parts
 from unitdelta.errors import UnitdeltaError
 from unitdelta.games.base import Models
-from unitdelta.games.model_gap import GapParts, split_gap
+from unitdelta.games.model_gap import GapParts, margin_gap, split_gap
 from unitdelta.games.players import Players
 from unitdelta.games.populations import representatives
 from unitdelta.games.reference_game import references_to
@@ -30,6 +30,7 @@ from unitdelta.options import MethodOptions
 from unitdelta.snapshots.bins import Bins
 from unitdelta.snapshots.pairing import Pair
 from unitdelta.snapshots.partitions import Partitions
+from unitdelta.solvers.margin_gap import MarginGap
 
 _POOL_ROWS = 20_000  # about as many are gathered, to choose reference rows and bins from
 _BINS_PER_CURVE = 10
@@ -61,6 +62,8 @@ class MechanismSplit(NamedTuple):
 
     parts: dict[str, Floats]  # by the name of their cause
     curve_points: list[CurvePoints]  # for each row that a unit has
+    # Works out the gap at each unit's last row, on the margins. None if the models are the same.
+    margin_gap: Callable[[], MarginGap] | None = None
 
 
 class _PartSums(NamedTuple):
@@ -162,7 +165,8 @@ class Detail:
             return MechanismSplit(dict(zip(names, zeros, strict=True)), [])
 
         frames = self.rows.frames(pair)
-        gaps = [self._gap_at(frame) for frame in frames]
+        responses = [self.responder.respond(frame) for frame in frames]
+        gaps = [split_gap(self.models, bg, fg) for bg, fg in responses]
         parts = self._mean_over_rows(gaps)
         joint = self._joint_part(mechanism, parts, gaps)
         parts_by_name = dict(zip(names, [*parts, joint], strict=True))
@@ -170,13 +174,8 @@ class Detail:
             CurvePoints(frame, gap.bg_shap_values, gap.fg_shap_values)
             for frame, gap in zip(frames, gaps, strict=True)
         ]
-        return MechanismSplit(parts_by_name, curve_points)
-
-    def _gap_at(self, rows: pd.DataFrame) -> GapParts:
-        """The gap between the two models' outputs at these rows, split into parts."""
-        assert self.responder is not None
-        bg_response, fg_response = self.responder.respond(rows)
-        return split_gap(self.models, bg_response, fg_response)
+        on_margins = partial(margin_gap, self.models, *responses[-1])
+        return MechanismSplit(parts_by_name, curve_points, on_margins)
 
     def _mean_over_rows(self, gaps: Sequence[GapParts]) -> Floats:
         """(parts, units): each part's mean over a unit's background and foreground row.
@@ -217,7 +216,7 @@ class Detail:
         Other options imply --detail, so the advice depends on what asked for the split.
         """
         if self.rows.same_rows:  # the split is the default here, so there is no option to drop
-            way_out = "leave the mechanism whole with --method coarse"
+            way_out = "leave the mechanism whole, with attribute and --method coarse"
         else:
             way_out = "run without --detail and --reasons, which ask for that split"
         return UnitdeltaError(
@@ -249,7 +248,8 @@ class Detail:
         """Sum the parts over those of a block's background rows at which all have a value."""
         (frame,) = block.frames
         weights = block.weights[0] * block.draws(resample)
-        parts = self._gap_at(frame).parts
+        assert self.responder is not None
+        parts = split_gap(self.models, *self.responder.respond(frame)).parts
         known = np.isfinite(parts).all(axis=0)
         sums = np.nan_to_num(parts) @ (weights * known)
         return _PartSums(np.float64(weights @ known), sums)

@@ -8,6 +8,7 @@ the heads' mean slope between the two models' margins, or 1 without a head:
     calibration = h_fg − h_bg, averaged over m_bg and m_fg
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from unitdelta.arrays import Floats
 from unitdelta.games.base import Models
 from unitdelta.games.responses import Response
 from unitdelta.solvers.heads import Head
+from unitdelta.solvers.margin_gap import MarginGap
 
 # The rows of an array of parts, which are in the order of their causes.
 _LEVEL = 0
@@ -50,6 +52,33 @@ def split_gap(models: Models, bg: Response, fg: Response) -> GapParts:
     return _split_outputs(bg, fg)
 
 
+def margin_gap(models: Models, bg: Response, fg: Response) -> MarginGap:
+    """The same gap as it is before any head, where a part does not depend on the others."""
+    heads: Sequence[Head] = ()
+    if models.heads:
+        bg, fg, heads = _on_as_many_margins(models, bg, fg)
+    margin_count, input_count, row_count = bg.shap_values.shape
+    steps = np.empty((1 + input_count, margin_count, row_count))
+    steps[_LEVEL] = fg.base - bg.base
+    np.subtract(fg.shap_values, bg.shap_values, out=steps[_LEVEL + 1 :].transpose(1, 0, 2))
+    return MarginGap(bg.margins, steps, heads)
+
+
+def _on_as_many_margins(
+    models: Models, bg: Response, fg: Response
+) -> tuple[Response, Response, list[Head]]:
+    """The responses, and heads for them, with the model that has fewer margins repeated.
+
+    Each of the other's margins then has a partner.
+    """
+    margin_count = max(owned.margin_count for owned in models.structures)
+    heads: list[Head] = [
+        partial(_mean_over_copies, head, owned.margin_count)
+        for head, owned in zip(models.heads, models.structures, strict=True)
+    ]
+    return bg.widened(margin_count), fg.widened(margin_count), heads
+
+
 def _split_outputs(bg: Response, fg: Response) -> GapParts:
     """Split the gap between models without a head, whose one margin is the output."""
     bg_values = bg.shap_values[0]
@@ -68,15 +97,7 @@ def _split_behind_heads(models: Models, bg: Response, fg: Response) -> GapParts:
     A head is the link or calibrator that turns a model's raw scores, its margins, into the output.
     Its slope says how much output a unit of margin is worth at each row.
     """
-    # The model with fewer margins is repeated, so that each of the other's has a partner.
-    margin_count = max(owned.margin_count for owned in models.structures)
-    bg = bg.widened(margin_count)
-    fg = fg.widened(margin_count)
-    bg_head, fg_head = (
-        partial(_mean_over_copies, head, owned.margin_count)
-        for head, owned in zip(models.heads, models.structures, strict=True)
-    )
-
+    bg, fg, (bg_head, fg_head) = _on_as_many_margins(models, bg, fg)
     slopes = _mean_slopes(bg_head, fg_head, bg.margins, fg.margins)
     # Sum slope × SHAP value over the margins (m), for each input (i) and row (r).
     bg_values = np.einsum("mr,mir->ir", slopes, bg.shap_values)
@@ -92,7 +113,7 @@ def _split_behind_heads(models: Models, bg: Response, fg: Response) -> GapParts:
     parts[_VIAS] = fg_values - bg_values
     parts[_CALIBRATION] = (head_gap_at_bg + head_gap_at_fg) / 2
     rounding = _checked_rounding(parts, bg_output, fg_output)
-    if margin_count == 1:  # the curves are then on the margin's own scale
+    if len(bg.margins) == 1:  # the curves are then on the margin's own scale
         return GapParts(parts, bg.shap_values[0], fg.shap_values[0], rounding)
     return GapParts(parts, bg_values, fg_values, rounding)
 
@@ -124,6 +145,8 @@ def _mean_over_copies(head: Head, margin_count: int, margins: Floats) -> Floats:
     `margins` is (copies × margin_count, rows). The head is applied to each consecutive group of
     `margin_count`, and the result (rows,) is the mean of its outputs.
     """
+    if len(margins) == margin_count:
+        return head(margins)
     starts = range(0, len(margins), margin_count)
     outputs = [head(margins[start : start + margin_count]) for start in starts]
     return np.mean(outputs, axis=0)

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from unitdelta.storage import entries
+from unitdelta.errors import UnitdeltaError, describe
+from unitdelta.storage import as_os_errors, entries, location
 
 if TYPE_CHECKING:
     from unitdelta.mechanisms.loading import LoadedModel
@@ -54,6 +55,18 @@ def sha256(path: Path) -> str:
     names = sorted(name for name in entries(path) if (path / name).is_file())
     lines = [f"{sha256(path / name)}  {name}\n" for name in names]
     return hashlib.sha256("".join(lines).encode()).hexdigest()
+
+
+def sha256_if_stored(path: str | None) -> str | None:
+    """The hash of a snapshot's file or folder. A table in memory has none, and nor has a pipe."""
+    if path is None:
+        return None
+    stored = location(path)
+    try:
+        with as_os_errors():
+            return sha256(stored) if stored.is_file() or stored.is_dir() else None
+    except OSError as error:
+        raise UnitdeltaError(f"{path} cannot be read ({describe(error)}).") from error
 
 
 def _library_versions() -> dict[str, str]:

@@ -7,6 +7,7 @@ that nobody named are then chosen, in that order, from the columns that are stil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from unitdelta.arrays import BG, FG
 from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms.codes import inputs_as_numbers, is_numeric_target
 from unitdelta.mechanisms.fitting.formula import Formula
@@ -39,8 +40,9 @@ class Roles:
     reads: Sequence[Reads] = ()  # the columns of each loaded model; None reads all the inputs
     offsets: Offsets = Offsets()
     only_offsets: frozenset[str] = frozenset()  # the request's inputs that no model itself reads
-    noise: Sequence[LoadedModel] = ()  # --noise-model
+    noise: Sequence[LoadedModel] = ()  # --noise-model and --fg-noise-model
     noise_reads: Sequence[Reads] = ()
+    noise_sides: Sequence[int] = ()  # for each, the side whose model it repeats
 
     @property
     def extras(self) -> frozenset[str]:
@@ -114,7 +116,7 @@ def assign_roles(
     choice = InputChoice.of(columns, sources)
     recipe = _recipe(sources, models, score, choice, notes)
     claims = _named_columns(sources, columns, score, recipe, choice, reserved)
-    noise = load_models(models.noise_model, score, notes)
+    noise = load_models([*models.noise_model, *models.fg_noise_model], score, notes)
     noise_reads = [match_columns(model, sources[0], choice) for model in noise]
 
     if not paired:  # every --input is then read, even one that no model or formula names
@@ -142,6 +144,7 @@ def assign_roles(
         only_offsets=claims.only_offsets,
         noise=noise,
         noise_reads=noise_reads,
+        noise_sides=[BG] * len(models.noise_model) + [FG] * len(models.fg_noise_model),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -33,6 +33,13 @@ _JsonObject: TypeAlias = dict[str, Any]  # on its way to run.json
 _MARGIN_NAMES = {"logit": "log-odds", "log": "logarithm"}  # by the link
 
 
+class NoiseModel(NamedTuple):
+    """One of the two models, trained again."""
+
+    side: int  # whose model it repeats
+    mechanism: Mechanism
+
+
 @dataclass(frozen=True)
 class SnapshotModels:
     """The mechanisms in the snapshots' order. Those that are the same are one object."""
@@ -43,7 +50,7 @@ class SnapshotModels:
     fitter: Fitter | None = None  # None if the models were loaded
     trainings: Sequence[Training] = ()  # one per snapshot, or one for all
     reports: Sequence[_JsonObject] = field(default_factory=list)  # on each training's fit
-    noise: Sequence[Mechanism] = ()  # --noise-model
+    noise: Sequence[NoiseModel] = ()
 
     @classmethod
     def fitted(
@@ -172,9 +179,9 @@ def _bind_loaded_models(
     trusted = {*roles.request.as_text, *roles.extras}
     check_labels(data.frames, data.sources, trusted, notes)
     check_outputs([*roles.loaded, *roles.noise], score, notes)
-    # A noise model is the old model trained again, so it reads the columns of the first snapshot.
-    all_background = [0] * len(roles.noise)
-    noise = bind_all(roles, roles.noise, roles.noise_reads, all_background, inputs, data, notes)
+    sides = roles.noise_sides
+    retrained = bind_all(roles, roles.noise, roles.noise_reads, sides, inputs, data, notes)
+    noise = list(map(NoiseModel, sides, retrained))
     outputs = [model.output for model in roles.loaded if model.output]
     output = outputs[0] if outputs else Output()
     return SnapshotModels(mechanisms, target, output, noise=noise)

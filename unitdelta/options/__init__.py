@@ -59,7 +59,7 @@ class Options:
     def of(cls, command: str, given: Mapping[str, object]) -> "Options":
         """Check the options that a user gave, by name. None stands for the default."""
         known = {option.name: option for option in declared(command)}
-        values: dict[str, dict[str, object]] = {group: {} for group in _GROUPS}
+        values = _own_defaults(command)
         for name, value in given.items():
             if name not in known:
                 raise UnitdeltaError(f"{command} has no option {name}.", suggestion(name, known))
@@ -74,9 +74,10 @@ class Options:
             values["method"]["detail"] = True
 
         groups = {name: kind(**values[name]) for name, kind in _GROUPS.items()}
+        options = cls(command, **groups)
+        options._require_models_to_review()
         for group in groups.values():
             group.check()
-        options = cls(command, **groups)
         options._check_with_the_command()
         options._check_with_the_models()
         options._check_with_the_cluster()
@@ -85,7 +86,7 @@ class Options:
     @classmethod
     def recorded(cls, command: str, recorded: Mapping[str, object]) -> "Options":
         """A finished run's options, from run.json. Those that are newer than it have defaults."""
-        values: dict[str, dict[str, object]] = {group: {} for group in _GROUPS}
+        values = _own_defaults(command)
         for option in declared(command):
             if option.name in recorded:
                 value = recorded[option.name]
@@ -107,6 +108,14 @@ class Options:
             group = getattr(self, option.group)
             recorded[option.name] = _recordable(getattr(group, option.name))
         return recorded
+
+    def _require_models_to_review(self) -> None:
+        """Refuse a review that lacks a model, before a group can advise an option of others."""
+        has_both = self.models.bg_model is not None and self.models.fg_model is not None
+        if self.command == "review" and not has_both:
+            raise UnitdeltaError(
+                "review needs two models.", "Give the old as --bg-model and the new as --fg-model."
+            )
 
     def _check_with_the_command(self) -> None:
         """Refuse what this command cannot do, or cannot do without."""
@@ -187,9 +196,19 @@ def declared(command: str) -> Iterator[Declared]:
         for field in fields(kind):
             spec = field.metadata["spec"]
             if command in spec.commands:
-                yield Declared(
-                    field.name, field.default, spec.for_command(command), group, kind.panel
-                )
+                default = spec.defaults.get(command, field.default)
+                yield Declared(field.name, default, spec.for_command(command), group, kind.panel)
+
+
+def _own_defaults(command: str) -> dict[str, dict[str, object]]:
+    """By group and name, the defaults that this command has in place of the usual ones."""
+    values: dict[str, dict[str, object]] = {group: {} for group in _GROUPS}
+    for group, kind in _GROUPS.items():
+        for field in fields(kind):
+            defaults = field.metadata["spec"].defaults
+            if command in defaults:
+                values[group][field.name] = defaults[command]
+    return values
 
 
 def _recordable(value: object) -> object:

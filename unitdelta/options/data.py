@@ -11,6 +11,8 @@ from unitdelta.options.declaring import (
     OptionGroup,
     columns_option,
     in_compare,
+    in_review,
+    not_in_review,
     option,
 )
 
@@ -24,7 +26,8 @@ class ColumnOptions(OptionGroup):
     id: tuple[str, ...] = columns_option(
         "The column that identifies a unit, such as a customer. `row` pairs the rows by position.",
         common=True,
-        variants=in_compare("A column of ids, which is no input. None is needed.", common=False),
+        variants=in_compare("A column of ids, which is no input. None is needed.", common=False)
+        | in_review("The column that identifies a unit. None is needed.", common=False),
     )
     target: str | None = option(
         None,
@@ -32,7 +35,8 @@ class ColumnOptions(OptionGroup):
         "A fit predicts it. With a given model, it shows what that leaves unexplained.",
         metavar="COL",
         common=True,
-        variants=in_compare("The column whose figure is explained, if no model is given."),
+        variants=in_compare("The column whose figure is explained, if no model is given.")
+        | in_review("The column of real outcomes, to judge the models by."),
     )
     input: tuple[str, ...] = columns_option(
         "Use this column as an input. Only those named are used, in the order given.",
@@ -53,12 +57,17 @@ class PeriodOptions(OptionGroup):
     panel = "Long files"
 
     time: str | None = option(
-        None, "Split one long file into snapshots by this column.", metavar="COL", common=True
+        None,
+        "Split one long file into snapshots by this column.",
+        metavar="COL",
+        commands=not_in_review(),
+        common=True,
     )
     period: str | None = option(
         None,
         "Group the dates in the --time column into periods of this length.",
         choices=("day", "week", "month", "quarter", "year"),
+        commands=not_in_review(),
     )
     bg_time: str | None = option(
         None,
@@ -99,7 +108,7 @@ class DerivedOptions(OptionGroup):
 
     sum: tuple[str, ...] = columns_option(
         "Make one unit of the rows that share an id, adding up this column.",
-        commands=WITH_UNITS,
+        commands=not_in_review(WITH_UNITS),
     )
     define: tuple[str, ...] = option(
         (),

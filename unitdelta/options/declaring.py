@@ -5,11 +5,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
-WITH_UNITS = ("attribute", "series", "causal", "explain")  # those that explain single rows
+WITH_UNITS = ("attribute", "series", "causal", "explain", "review")  # they explain single rows
 ALL_COMMANDS = (*WITH_UNITS, "compare")
-WITH_UNIT_MODELS = ("attribute", "series", "explain")
+WITH_UNIT_MODELS = ("attribute", "series", "explain", "review")
 WITH_MODELS = (*WITH_UNIT_MODELS, "compare")
 WITH_TWO_SNAPSHOTS = ("attribute", "causal", "explain", "compare")
+
+
+def not_in_review(commands: tuple[str, ...] = ALL_COMMANDS) -> tuple[str, ...]:
+    """These commands without review, which has one file, two given models and a fixed method."""
+    return tuple(command for command in commands if command != "review")
 
 
 def _unchanged(value: object) -> object:
@@ -33,6 +38,8 @@ class Spec:
     normalise: Callable[[object], object] = _unchanged
     # By command, other values for some of the fields above, such as a help that suits it better.
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    # By command, another default. It holds even for a command that does not offer the option.
+    defaults: Mapping[str, object] = field(default_factory=dict)
 
     def for_command(self, command: str) -> "Spec":
         return replace(self, **self.variants.get(command, {}))
@@ -64,6 +71,11 @@ def columns_option(help: str, **details: Any) -> Any:
 def in_compare(help: str, **details: Any) -> dict[str, dict[str, Any]]:
     """An option's `variants`, where it has another help in compare, and maybe other `details`."""
     return {"compare": {"help": help, **details}}
+
+
+def in_review(help: str, **details: Any) -> dict[str, dict[str, Any]]:
+    """The same for review. Join the two with |."""
+    return {"review": {"help": help, **details}}
 
 
 def flag(name: str) -> str:

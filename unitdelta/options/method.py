@@ -10,6 +10,8 @@ from unitdelta.options.declaring import (
     WITH_UNITS,
     OptionGroup,
     in_compare,
+    in_review,
+    not_in_review,
     option,
 )
 
@@ -50,14 +52,15 @@ class MethodOptions(OptionGroup):
         "Also show what changed inside the model. "
         "Splits the mechanism, the model's own contribution, by input, level and calibration.",
         bool,
-        commands=WITH_UNIT_MODELS,
+        commands=not_in_review(WITH_UNIT_MODELS),
         common=True,
+        defaults={"review": True},
     )
     origin: str = option(
         "average",
         "Where --detail measures each input from. zero gives the Oaxaca-Blinder table.",
         choices=("average", "zero"),
-        commands=WITH_UNIT_MODELS,
+        commands=not_in_review(WITH_UNIT_MODELS),
     )
     group: tuple[str, ...] = option(
         (),
@@ -72,7 +75,7 @@ class MethodOptions(OptionGroup):
         metavar="A,B",
         many=True,
         normalise=_split_at_commas,
-        commands=WITH_UNITS,
+        commands=not_in_review(WITH_UNITS),
     )
     reference: str = option(
         "marginal",
@@ -101,14 +104,14 @@ class MethodOptions(OptionGroup):
         "How to divide the change. coarse: all inputs are one cause. "
         "linear: a cause per input, for additive models. fine: a cause per input, for any model.",
         choices=("auto", "coarse", "linear", "fine"),
-        commands=WITH_UNIT_MODELS,
+        commands=not_in_review(WITH_UNIT_MODELS),
     )
     solver: str = option(
         "auto",
         "How --method fine computes. exact: tries every set of causes. tree: walks a tree model. "
         "sampled: estimates, within --budget.",
         choices=("auto", "exact", "tree", "sampled"),
-        commands=WITH_UNITS,
+        commands=not_in_review(WITH_UNITS),
     )
     budget: int = option(
         1024,
@@ -155,17 +158,18 @@ class IntervalOptions(OptionGroup):
         "Give each contribution an interval, by fitting the models again this many times.",
         int,
         bounds=(0, limits.REPLICATES),
-        commands=WITH_UNITS,
+        commands=not_in_review(WITH_UNITS),
     )
     confidence: float = option(
         0.95,
-        "The confidence level of the --bootstrap intervals.",
+        "The confidence level of the intervals, such as those of --bootstrap.",
         float,
         bounds=(0.01, 0.9999),
         variants=in_compare(
             "The confidence level of the intervals. "
             "A driver or a hotspot is shown if it is as sure."
-        ),
+        )
+        | in_review("The confidence level of the intervals, and so of the verdicts."),
     )
 
     def check(self) -> None:

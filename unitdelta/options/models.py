@@ -8,10 +8,12 @@ from unitdelta.options.declaring import (
     WITH_UNIT_MODELS,
     OptionGroup,
     in_compare,
+    in_review,
+    not_in_review,
     option,
 )
 
-_WITH_NOISE_MODELS = ("attribute", "explain")
+_WITH_NOISE_MODELS = ("attribute", "explain", "review")
 _WITH_TWO_MODELS = (*_WITH_NOISE_MODELS, "compare")
 
 
@@ -28,7 +30,7 @@ class ModelOptions(OptionGroup):
         object,
         metavar="SPEC",
         many=True,
-        commands=WITH_MODELS,
+        commands=not_in_review(WITH_MODELS),
         common=True,
     )
     bg_model: object = option(
@@ -38,6 +40,7 @@ class ModelOptions(OptionGroup):
         metavar="SPEC",
         commands=_WITH_TWO_MODELS,
         common=True,
+        variants=in_review("The old model: a file, file.py:name or 'expr:a*b'."),
     )
     fg_model: object = option(
         None,
@@ -46,6 +49,7 @@ class ModelOptions(OptionGroup):
         metavar="SPEC",
         commands=_WITH_TWO_MODELS,
         common=True,
+        variants=in_review("The new model. SPEC is as for --bg-model."),
     )
     noise_model: tuple[object, ...] = option(
         (),
@@ -55,6 +59,20 @@ class ModelOptions(OptionGroup):
         metavar="SPEC",
         many=True,
         commands=_WITH_NOISE_MODELS,
+        variants=in_review(
+            "The old model, trained again in the same way. "
+            "It shows how much of a change mere retraining would cause.",
+            common=True,
+        ),
+    )
+    fg_noise_model: tuple[object, ...] = option(
+        (),
+        "The new model, trained again in the same way. It shows how stable that one is.",
+        object,
+        metavar="SPEC",
+        many=True,
+        commands=("review",),
+        common=True,
     )
     graph: object = option(
         None,
@@ -70,6 +88,7 @@ class ModelOptions(OptionGroup):
         "ols is linear regression, and gbm boosted trees. "
         "logit is logistic regression, which causal does not take.",
         choices=("ols", "logit", "gbm"),
+        commands=not_in_review(),
         common=True,
         variants=in_compare(
             "With no model given, fit one per snapshot; bins by default. "
@@ -83,9 +102,11 @@ class ModelOptions(OptionGroup):
         None,
         "The regression to fit, as in 'log(y) ~ a + I(a**2)'.",
         metavar="TEXT",
-        commands=WITH_MODELS,
+        commands=not_in_review(WITH_MODELS),
     )
-    no_intercept: bool = option(False, "Fit without a constant term.", bool, commands=WITH_MODELS)
+    no_intercept: bool = option(
+        False, "Fit without a constant term.", bool, commands=not_in_review(WITH_MODELS)
+    )
     pooled: bool = option(
         False,
         "Fit each variable's model once, on both snapshots together.",

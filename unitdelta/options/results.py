@@ -10,6 +10,8 @@ from unitdelta.options.declaring import (
     OptionGroup,
     columns_option,
     in_compare,
+    in_review,
+    not_in_review,
     option,
 )
 
@@ -25,15 +27,27 @@ class FigureOptions(OptionGroup):
         "The figure: mean, median, p1 to p99, above or below. "
         "The last two are the share of rows at or above --cutoff, and below it.",
         metavar="NAME",
-        commands=("compare",),
+        commands=("compare", "review"),
+        common=True,
+        variants=in_review(
+            "The metric whose change is explained. auc, logloss or brier for classes, rmse or mae "
+            "for numbers, or bias. auto is auc for classes, and otherwise rmse."
+        ),
+        defaults={"review": "auto"},
+    )
+    total: bool = option(
+        False,
+        "Explain the sum over all rows, not the mean.",
+        bool,
+        commands=not_in_review(),
         common=True,
     )
-    total: bool = option(False, "Explain the sum over all rows, not the mean.", bool, common=True)
     weight: str | None = option(
         None,
         "Weight the units by this column, as a price is weighted by the quantity sold.",
         metavar="COL",
-        variants=in_compare("Weight the rows by this column, such as a count.", common=True),
+        variants=in_compare("Weight the rows by this column, such as a count.", common=True)
+        | in_review("Weight the units by this column, such as an exposure."),
     )
     amount: str | None = option(
         None,
@@ -69,14 +83,27 @@ class FindingOptions(OptionGroup):
         metavar="CAUSE",
         many=True,
         commands=WITH_UNITS,
+        variants=in_review(
+            "Search for groups of units in which this cause stands out: `delta` for the whole "
+            "change, or one part of it, such as mechanism_via_age."
+        ),
     )
     cutoff: float | None = option(
         None,
         "Mark the units whose output crosses this threshold, and say why.",
         float,
         bounds=(-1e300, 1e300),
-        commands=("attribute", "series", "compare"),
-        variants=in_compare("The threshold of --metric above or below."),
+        commands=("attribute", "series", "compare", "review"),
+        variants=in_compare("The threshold of --metric above or below.")
+        | in_review("The output at which a decision flips.", common=True),
+    )
+    favoured: str | None = option(
+        None,
+        "The good side of --cutoff: above or below. "
+        "With --by, it gives each segment's impact ratio.",
+        choices=("above", "below"),
+        commands=("review",),
+        common=True,
     )
     reasons: int = option(
         0,
@@ -84,6 +111,7 @@ class FindingOptions(OptionGroup):
         int,
         bounds=(0, limits.REASONS),
         commands=WITH_UNIT_MODELS,
+        variants=in_review("List this many of each unit's largest reasons."),
     )
     top: int = option(
         5,
@@ -98,6 +126,10 @@ class FindingOptions(OptionGroup):
     def check(self) -> None:
         if self.bins and not self.by:
             raise UnitdeltaError("--bins needs --by.", "Name a column.")
+        if self.favoured and self.cutoff is None:
+            raise UnitdeltaError(
+                "--favoured needs --cutoff.", "Give the threshold of the decision."
+            )
 
 
 @dataclass(frozen=True)
@@ -126,6 +158,10 @@ class ResultOptions(OptionGroup):
         variants=in_compare(
             "Exit with 1 if this holds, as in 'high(delta) < 0'. "
             "A rule can ask for the effect, low or high of any cause."
+        )
+        | in_review(
+            "Exit with 1 if this holds, as in 'impact(fg) < 0.8'. "
+            "performance(auc) is the change in a metric, and fraction(crossed) the share of flips."
         ),
     )
     max_skipped: float = option(

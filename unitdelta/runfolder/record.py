@@ -29,7 +29,9 @@ def run_record(
     """
     causes = schema.causes
     snapshots = [
-        SnapshotRecord(source.name, source.label, source.path, source.size, source.rows)
+        SnapshotRecord(
+            source.name, source.label, source.path, source.size, source.rows, source.sha256
+        )
         for source in sources
     ]
     header = {

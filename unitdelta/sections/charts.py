@@ -14,6 +14,7 @@ class Bars:
     labels: Sequence[str]
     values: Sequence[float]
     caption: str = ""
+    are_sizes: bool = False  # and so are shown without a sign
 
 
 class Box(NamedTuple):

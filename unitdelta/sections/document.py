@@ -36,6 +36,8 @@ class Document:
     gates: Sequence[GateLine]
     warnings: Sequence[str]
     topics: Mapping[Topic, Sequence[Section]]  # those that have any, in the outline's order
+    titles: Mapping[Topic, str]  # of those topics
+    closing_title: str  # of the facts, the origins and the settings
     facts: Sequence[Fact]  # what a reader needs to know to trust the numbers
     origins: Sequence[Fact]  # the snapshots, libraries and models that made the run
     settings: str  # the options, in one line

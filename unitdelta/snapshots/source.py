@@ -57,6 +57,7 @@ class Source:
     format: str = "parquet"  # "csv" for any grid of text, "frame" for any table in memory
     path: str | None = None
     size: int | None = None  # bytes
+    sha256: str | None = None  # of its file, which only `review` takes
     notation: Notation = Notation()
     untyped: frozenset[str] = frozenset()  # columns that are text for want of a better type
     before_sum: "Source | None" = None  # the rows from which --sum made these

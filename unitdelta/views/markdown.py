@@ -53,7 +53,7 @@ def _paragraphs(document: Document) -> Iterator[str]:
     for section in document.sections:
         yield from _section(section)
     made = _facts([*document.facts, *document.origins[:_MOST_ORIGINS]])
-    yield f"<details><summary>How this run was made</summary>\n\n{made}\n\n</details>"
+    yield f"<details><summary>{document.closing_title}</summary>\n\n{made}\n\n</details>"
 
 
 def _title(document: Document) -> str:

@@ -152,7 +152,8 @@ def _bars(chart: Bars, longest_label: int) -> Figure:
     figure, axes = _with_rows(chart.labels, longest_label)
     axes.barh(range(len(chart.values)), chart.values, _BAR_HEIGHT, color=_colours(chart.values))
     _mark_zero(axes)
-    _numbers_beside(axes, [signed(value) for value in chart.values])
+    written = number if chart.are_sizes else signed
+    _numbers_beside(axes, [written(value) for value in chart.values])
     return figure
 
 

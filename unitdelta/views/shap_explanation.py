@@ -19,7 +19,9 @@ def to_shap(run: FinishedRun, units: pd.DataFrame) -> "Explanation":
     single column, such as the mechanism or a group, and in a run that kept no values.
     """
     run.require_units()
-    causes = [run.causes[name] for name in run.causes.players]
+    # In a review the mechanism is the only player, and so its parts say more.
+    names = run.causes.parts if run.is_review else list(run.causes.players)
+    causes = [run.causes[name] for name in names]
     values = run.table("values")
     numbers = np.full((len(units), len(causes)), np.nan)
     shown = np.full(numbers.shape, "", object)  # or shap would label the mechanism with nan
@@ -33,7 +35,7 @@ def to_shap(run: FinishedRun, units: pd.DataFrame) -> "Explanation":
 
     start_column, _ = run.causes.ends
     return optional("shap", "shap").Explanation(
-        values=units[list(run.causes.players)].to_numpy(),
+        values=units[names].to_numpy(),
         base_values=units[start_column].to_numpy(),
         data=numbers,
         display_data=shown,

@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
-from unitdelta.arrays import BG
 from unitdelta.commands.base import Job, OpenedSnapshots, Study
 from unitdelta.commands.shared.extra_columns import reserved_columns, with_extras
 from unitdelta.commands.shared.judging import task_of, within_limit
 from unitdelta.commands.shared.unit_solving import UnitPlans, study_units
 from unitdelta.engine.bootstrap import Replicate
-from unitdelta.engine.plan import Plan
+from unitdelta.engine.plan import NoisePlan, Plan
 from unitdelta.games.base import Game, Models, held_columns
 from unitdelta.games.change_game import ChangeGame
 from unitdelta.games.players import Players
@@ -120,7 +119,7 @@ def _prepare(
     task = None
     if options.pairs_units:
         task = task_of(roles, models, data, survey.samples)
-        task = within_limit(task, data, job.notes, needed=False)
+        task = within_limit(task, data, job.notes, needed=options.command == "review")
     setting = Setting(
         data=data,
         players=Players.of_inputs(inputs.playing, inputs.all_columns, options.method),
@@ -213,7 +212,7 @@ class _PlannedStep:
 
 @dataclass(frozen=True)
 class _Planner:
-    """Plans a step for the run's own models, and again for each --noise-model."""
+    """Plans a step for the run's own models, and again for each noise model."""
 
     setting: Setting
     make_contest: MakeContest
@@ -230,7 +229,8 @@ class _Planner:
         models = Models.examined(mechanisms, setting.data, step, sample, setting.notes)
         frames = ChangeGame(setting.players, models).frames(sample)
         with_noise = [
-            models.with_noise_model(noise, frames[BG], setting.notes) for noise in self.models.noise
+            (side, models.with_noise_model(side, noise, frames[side], setting.notes))
+            for side, noise in self.models.noise
         ]
 
         def planned(pair: Models) -> _PlannedStep:
@@ -239,15 +239,14 @@ class _Planner:
                 return _PlannedStep(contest, contest.plan)
             return _PlannedStep(contest, self._with_detail(contest.plan, pair, models, sample))
 
-        noise_plans = [planned(pair).plan for pair in with_noise]
+        noise_plans = [NoisePlan(side, planned(pair).plan) for side, pair in with_noise]
         main = planned(models)
         return replace(main, plan=replace(main.plan, noise=noise_plans))
 
     def _with_detail(self, plan: Plan, pair: Models, main: Models, sample: Pair) -> Plan:
         """The plan of a `pair` of models, set up to split their mechanism into parts.
 
-        `main` is the run's own two models. `pair` is the same, or has a noise model in place of the
-        foreground's.
+        `main` is the run's own two models. `pair` is the same, or one of them and its noise model.
         """
         # Most runs have no --detail, and need not wait for these imports.
         from unitdelta.games.detail import Detail

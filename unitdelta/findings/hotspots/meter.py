@@ -127,7 +127,8 @@ class SearchScope:
         delta is divided among.
         """
         causes = self.schema.causes
-        is_in_mechanism = sought == "mechanism" or sought in causes.parts
+        is_all_mechanism = causes.players == ("mechanism",)
+        is_in_mechanism = is_all_mechanism or sought == "mechanism" or sought in causes.parts
         among = causes.parts if is_in_mechanism and causes.parts else causes.players
         if np.isnan(gap):  # the weights cancel, so there is no direction
             return sought

@@ -8,7 +8,7 @@ import numpy as np
 from unitdelta.arrays import BG, FG, Floats
 from unitdelta.findings.base import CSV, Finding, GateValues, Meter, Objection, Statistic
 from unitdelta.findings.performance.figures import MetricChange, PerSegment, SnapshotRows
-from unitdelta.findings.performance.measuring import Judge
+from unitdelta.findings.performance.measuring import COLUMNS, Judge
 from unitdelta.findings.performance.scores import ScoreBlock, Scores
 from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.finished_run import FinishedRun
@@ -36,7 +36,7 @@ class Performance(Finding):
     is_one_of_many: bool = unrecorded(False)  # steps
 
     key = "performance"
-    commands = ("attribute", "series")
+    commands = ("attribute", "series", "review")
     tables = {"performance": CSV, "performance_segments": CSV}
     gives_way_in = ("attribute", "series", "compare")
     statistics = (Statistic("performance", advice=_NEEDS_A_TARGET),)
@@ -50,7 +50,9 @@ class Performance(Finding):
 
     @classmethod
     def meter(cls, options: Options, schema: Schema) -> "PerformanceMeter | None":
-        judge = _judge(options, schema)
+        if options.command not in cls.gives_way_in:
+            schema.reserve(beside_by=COLUMNS)
+        judge = judge_of(options, schema)
         return None if judge is None else PerformanceMeter(judge)
 
     @classmethod
@@ -93,7 +95,7 @@ class Performance(Finding):
         return blocks_of(run, room)
 
 
-def _judge(options: Options, schema: Schema) -> Judge | None:
+def judge_of(options: Options, schema: Schema) -> Judge | None:
     """What measures this run's performance. None if no metric suits it."""
     metrics = metrics_for(schema.task)
     if not metrics:

@@ -18,11 +18,12 @@ from unitdelta.findings.shared.wording import (
 from unitdelta.metrics.performance import performance_metric
 from unitdelta.metrics.performance.change import BETTER, TOO_FEW, UNCLEAR, WORSE
 from unitdelta.sections.blocks import Block, Fact, Section, Topic
-from unitdelta.sections.charts import Calibration, Chart, Path, Trend
+from unitdelta.sections.charts import Calibration, Path, Trend
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
 from unitdelta.sections.text import (
     clipped,
+    digits_to_tell_apart,
     more_in_file,
     number,
     safe,
@@ -30,17 +31,22 @@ from unitdelta.sections.text import (
     whole_number,
 )
 
-_VERDICTS = {
-    BETTER: "better",
-    WORSE: "worse",
+_IN_A_SENTENCE = {
+    BETTER: "is better",
+    WORSE: "is worse",
     UNCLEAR: "could be chance",
-    TOO_FEW: "too few to say",
+    TOO_FEW: "rests on few outcomes",
 }
+_HOW_TO_READ = (
+    "The interval is where the true change probably lies. "
+    "A verdict is unclear if chance alone could have made one side look better."
+)
 _DIRECTIONS = {"highest": "Higher", "lowest": "Lower", "zero": "Closer to 0"}
 _DIGITS = 3
+_MOST_DIGITS = 5
 _NAMED_SEGMENTS = 4
 _CALIBRATION = (
-    "Calibration: the rows in groups by rising prediction. "
+    "Each dot is a group of rows with similar predictions. "
     "Above the diagonal a model predicts too little, and below it too much."
 )
 
@@ -60,6 +66,8 @@ def blocks_of(run: FinishedRun, room: Room) -> Iterator[Block]:
         yield fact.during(step.period) if run.is_series else fact
     else:
         yield _overall(performance, run, step, room)
+        if room.in_full:
+            yield from _calibration(performance, _names_of_sides(run, step))
         if performance.segments is not None:
             yield from _per_segment(performance, performance.segments, run, room)
     unlabelled = _unlabelled(run)
@@ -70,6 +78,13 @@ def blocks_of(run: FinishedRun, room: Room) -> Iterator[Block]:
 def label_of(metric: str) -> str:
     """What a metric is called within a sentence."""
     return performance_metric(metric).label
+
+
+def values_of(row: MetricChange) -> tuple[str, str]:
+    """A metric's two values, with enough digits to tell them apart unless they are very close."""
+    digits = _DIGITS if row.is_blank else digits_to_tell_apart(row.bg, row.fg)
+    digits = min(digits, _MOST_DIGITS)
+    return number(row.bg, digits), number(row.fg, digits)
 
 
 def interval_of(row: MetricChange) -> str:
@@ -101,8 +116,8 @@ def _in_one_line(performance: Performance) -> str:
     label = label_of(row.metric)
     if row.is_blank:
         return f"No {label}, since {performance.why_blank}."
-    moved = f"{label} {number(row.bg)} to {number(row.fg)} ({signed(row.change)})"
-    return f"{moved}: {_VERDICTS[row.verdict]}."
+    moved = f"{label} {' to '.join(values_of(row))} ({signed(row.change)})"
+    return f"{moved}, which {_IN_A_SENTENCE[row.verdict]}."
 
 
 def _unlabelled(run: FinishedRun) -> str:
@@ -120,10 +135,10 @@ def _unlabelled(run: FinishedRun) -> str:
 
 def _cells(row: MetricChange) -> list[str]:
     """A metric's two values, its change, that change's interval and the verdict."""
-    values = [number(row.bg, _DIGITS), number(row.fg, _DIGITS)]
+    values = values_of(row)
     if row.is_blank:
         return [*values, "", "", ""]
-    return [*values, signed(row.change), interval_of(row), _VERDICTS[row.verdict]]
+    return [*values, signed(row.change), interval_of(row), row.verdict]
 
 
 def _columns(run: FinishedRun, sides: Sequence[str], room: Room) -> list[Column]:
@@ -135,7 +150,7 @@ def _columns(run: FinishedRun, sides: Sequence[str], room: Room) -> list[Column]
 
 
 def _overall(performance: Performance, run: FinishedRun, step: RecordedStep, room: Room) -> Section:
-    """A row for each metric. A full report adds what they mean, and the calibration."""
+    """A row for each metric. A full report adds what they mean."""
     sides = _names_of_sides(run, step)
     rows = [Row([label_of(row.metric), *_cells(row)]) for row in performance.metrics]
     columns = [Column("Performance", is_text=True), *_columns(run, sides, room)]
@@ -149,17 +164,18 @@ def _overall(performance: Performance, run: FinishedRun, step: RecordedStep, roo
     for row in performance.metrics:
         metric = performance_metric(row.metric)
         notes.append(f"{metric.meaning} {_DIRECTIONS[metric.best]} is better.")
-    charts = _calibration(performance, sides)
-    return Section(table=table, charts=charts, notes=notes, topic=Topic.PERFORMANCE)
+    return Section(text=_HOW_TO_READ, table=table, notes=notes, topic=Topic.PERFORMANCE)
 
 
-def _calibration(performance: Performance, sides: Sequence[str]) -> list[Chart]:
+def _calibration(performance: Performance, sides: Sequence[str]) -> Iterator[Section]:
     """The calibration chart, if there is anything to draw."""
     paths = []
     for name, rows in zip(sides, (performance.bg, performance.fg), strict=True):
         if rows.calibration is not None:
             paths.append(Path(name, rows.calibration.predicted, rows.calibration.observed))
-    return [Calibration(paths, _CALIBRATION)] if paths else []
+    if paths:
+        charts = [Calibration(paths)]
+        yield Section("Calibration", _CALIBRATION, charts=charts, topic=Topic.PERFORMANCE)
 
 
 def _per_segment(
@@ -216,7 +232,7 @@ def _over_time(run: FinishedRun, room: Room) -> Section:
     rows = [Row([times[0], whole_number(first.bg.labelled), *first_cells, ""])]
     for time, step in list(zip(times[1:], steps, strict=True))[-room.steps :]:
         cells = [number(step[name].fg, _DIGITS) for name in names]
-        verdict = "" if step[leading].is_blank else _VERDICTS[step[leading].verdict]
+        verdict = "" if step[leading].is_blank else step[leading].verdict
         rows.append(Row([time, whole_number(step.fg.labelled), *cells, verdict]))
 
     against = "the one before" if run.has_units else times[0]

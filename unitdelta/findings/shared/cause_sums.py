@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Floats
+from unitdelta.arrays import BG, FG, Floats
 from unitdelta.causes import Causes
 from unitdelta.figures.weighting import AddUp, Average, add_up_all, pooled
 from unitdelta.findings.shared.segmenting import with_each_array
@@ -39,7 +39,9 @@ class CauseSums:
     total: Floats  # of weight × contribution
     size: Floats  # of |weight × contribution|
     output_size: Floats  # (sides, segments): of |weight| × (|old output| + |new output|)
-    noise_size: Floats | None  # the size under retraining alone; NaN for a cause that has none
+    # The size under retraining the old model, and the new one. NaN for a cause that has none.
+    noise_size: Floats | None
+    fg_noise_size: Floats | None
     replicate_weights: Floats | None = None  # (sides, replicates, causes, segments)
     replicate_totals: Floats | None = None
 
@@ -70,8 +72,8 @@ class CauseSums:
 
         output_bg, output_fg = chunk.outputs
         output_size = sizes.sums(abs(output_bg) + abs(output_fg), add_up)
-        noise_size = _noise_sizes(chunk, add_up, size.shape) if chunk.noise else None
-        sums = cls(add_up(ones), weight, absolute_weight, total, size, output_size, noise_size)
+        noise, fg_noise = (_noise_sizes(chunk, side, add_up, size.shape) for side in (BG, FG))
+        sums = cls(add_up(ones), weight, absolute_weight, total, size, output_size, noise, fg_noise)
         if chunk.intervals is None:
             return sums
         return replace(
@@ -102,6 +104,8 @@ class CauseSums:
             columns["low"], columns["high"] = self._intervals(confidence)
         if self.noise_size is not None:
             columns["noise"] = self._mean_sizes(self.noise_size)
+        if self.fg_noise_size is not None:
+            columns["noise_fg"] = self._mean_sizes(self.fg_noise_size)
         by_segment = {name: values.T.ravel() for name, values in columns.items()}
         return pd.DataFrame({"cause": causes.names * len(self.units), **by_segment})
 
@@ -159,17 +163,20 @@ def causes_with_noise(causes: Causes) -> list[str]:
     return ["mechanism", *causes.parts]
 
 
-def _noise_sizes(chunk: "Chunk", add_up: AddUp, shape: tuple[int, ...]) -> Floats:
-    """Each cause's summed absolute contributions with a noise model in the new model's place.
+def _noise_sizes(chunk: "Chunk", side: int, add_up: AddUp, shape: tuple[int, ...]) -> Floats | None:
+    """Each cause's summed absolute contributions, from one side's model to its noise models.
 
-    They are averaged over the noise models. `shape` is (sides, causes, segments), and a cause that
-    retraining cannot move gets NaN.
+    They are averaged over those, and None if there are none. `shape` is (sides, causes, segments),
+    and a cause that retraining cannot move gets NaN.
     """
+    retrainings = chunk.retrainings_of(side)
+    if not retrainings:
+        return None
     causes = chunk.schema.causes
     weights = chunk.weights.absolute()
     sums = np.full(shape, np.nan)
     for name in causes_with_noise(causes):
-        sizes = np.mean([abs(retrained[name]) for retrained in chunk.noise], axis=0)
+        sizes = np.mean([abs(retrained.causes[name]) for retrained in retrainings], axis=0)
         sums[:, causes.names.index(name)] = weights.sums(sizes, add_up)
     return sums
 

@@ -16,6 +16,7 @@ from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.segmenting import Grouping
 from unitdelta.snapshots.bins import Bins
 from unitdelta.snapshots.pairing import Pair, id_text, take
+from unitdelta.solvers.margin_gap import MarginGap
 
 STATUSES = ("attributed", "entered", "left", "skipped")
 
@@ -33,6 +34,15 @@ class Intervals:
     # weights, and of their weighted contributions.
     replicate_weights: Floats
     replicate_totals: Floats
+
+
+@dataclass(frozen=True)
+class Retrained:
+    """The same units in the game from one side's model to a noise model, which repeats it."""
+
+    side: int
+    causes: Mapping[str, Floats]
+    predict: Predict | None
 
 
 @dataclass(frozen=True)
@@ -54,11 +64,13 @@ class Chunk:
     errors: Floats | None = None  # (players, units): standard errors, if any unit was sampled
     sampled: int = 0  # how many were
     intervals: Intervals | None = None
-    noise: Sequence[Mapping[str, Floats]] = ()  # the causes again, with each --noise-model
+    noise: Sequence[Retrained] = ()
     # With --detail: frames of rows, each with the old and the new model's SHAP values for them, as
     # (inputs, rows); and per input, the column that is cut into bins, with those bins.
     responses: Sequence[tuple[pd.DataFrame, Floats, Floats]] = ()
     bins: Mapping[str, tuple[str, Bins]] = field(default_factory=dict)
+    # With --detail: works out the gap between the two models at the foreground's rows.
+    margin_gap: Callable[[], MarginGap] | None = None
     predict: Predict | None = None  # None in a game that has no such two models
 
     def __len__(self) -> int:
@@ -67,6 +79,10 @@ class Chunk:
     @property
     def attributed(self) -> bool:
         return self.status == "attributed"
+
+    def retrainings_of(self, side: int) -> list[Retrained]:
+        """What the noise models of one side's model give."""
+        return [retrained for retrained in self.noise if retrained.side == side]
 
     def ids_of(self, units: Ints) -> list[str]:
         """The ids of the units at these positions, as text."""

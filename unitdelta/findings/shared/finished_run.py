@@ -32,6 +32,7 @@ class SnapshotRecord:
     path: str | None
     bytes: int | None
     rows: int
+    sha256: str | None = None  # of its file, in a review
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,10 @@ class FinishedRun(RecordedStep):
     def has_units(self) -> bool:
         """Whether the run explains single rows, as every command but `compare` does."""
         return self.options.command in WITH_UNITS
+
+    @property
+    def is_review(self) -> bool:
+        return self.options.command == "review"
 
     def require_units(self) -> None:
         """Raise if the run has nothing to say of single rows."""

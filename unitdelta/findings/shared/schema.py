@@ -29,6 +29,7 @@ class Schema:
     ranges: Mapping[str, Sequence[str]]  # of --bins, in order
     rows: int  # of the largest snapshot
     task: Task | None  # None unless loaded models are judged by a target
+    has_outcomes: bool = False  # the chunks can give their units' real outcomes
     same_rows: bool = False  # two models are compared on one file
 
     @classmethod
