@@ -1,6 +1,6 @@
 """A synthetic credit portfolio at two dates, its later applicants, and two scoring models.
 
-python make_credit.py data            writes the credit_*.csv files beside this one
+python make_credit.py data            writes the credit_* files beside this one
 python make_credit.py models FOLDER   trains both models, and two noise models for each
 """
 
@@ -100,19 +100,19 @@ def write_months():
     rng = np.random.default_rng(2026)
     months = []
     for month in range(1, 7):
-        frame = applicants(rng, 20_001 + 2500 * month, 2500)
+        frame = applicants(rng, 20_001, 6000)
         # From March, a new rule turns away most of those who use much of their credit.
         if month >= 3:
             frame = frame[(frame["utilisation"] < 0.45) | (rng.random(len(frame)) < 0.1)]
         # From May, a payment holiday means that late payments no longer tell of a default.
-        holiday = -0.6 * (frame["late_payments"] - 0.4) if month >= 5 else 0.0
+        holiday = -0.7 * (frame["late_payments"] - 0.5) if month >= 5 else 0.0
         frame = observed(rng, frame, holiday).drop(columns=["customer_id", "age"])
         # Some of June's outcomes are not known yet.
         is_late = (month == 6) & (rng.random(len(frame)) < 0.2)
         frame["defaulted"] = frame["defaulted"].astype("Int64").mask(is_late)
         frame.insert(0, "month", f"2026-{month:02}")
         months.append(frame)
-    pd.concat(months).to_csv(HERE / "credit_months.csv", index=False)
+    pd.concat(months).to_parquet(HERE / "credit_months.parquet", index=False)
 
 
 def write_models(folder):
