@@ -13,7 +13,7 @@ from helpers import PANEL, PSID, ROOT, normal_pair, panel
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.tree import DecisionTreeRegressor
 
-from unitdelta import attribute, causal, compare, explain, series
+from unitdelta import attribute, causal, compare, explain, review, series
 
 FOLDER = ROOT / "tests" / "golden"
 SHOPS = [ROOT / "sample_data" / f"shops_{week}.csv" for week in ("before", "after")]
@@ -31,6 +31,9 @@ TABLES = [
     "mechanism",
     "levels",
     "drivers",
+    "performance",
+    "performance_causes",
+    "decisions",
 ]
 KEYS = ("method", "solver", "exact", "counts", "bridge", "output", "scale", "causes", "defaults")
 GATES = ["p_value(mechanism) < 0.01", "gross_share(input_*) > 0.3", "fraction(left) > 0"]
@@ -137,6 +140,8 @@ CASES = {
     "compare": lambda: compare(*PSID, by="south", fail_if="low(mechanism) > 0"),
     "compare-quantile": lambda: compare(*PSID, metric="p90", weight="weeks", fit="ols"),
     "compare-pairs": lambda: compare(*classes(), **boosters(), budget=1),
+    "compare-auc": lambda: compare(*classes(), **boosters(), target="y", metric="auc", budget=1),
+    "review": lambda: review(classes()[1], **boosters(), target="y", cutoff=0.6),
     "offset": lambda: attribute(BG, FG, offset="b"),
     "offset-logit": lambda: attribute(*classes(), fit="logit", offset="a"),
 }

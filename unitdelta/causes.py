@@ -12,8 +12,8 @@ class Cause:
     """One share of the change. Its name is for the tables, and is never parsed."""
 
     name: str
-    # mechanism, inputs, input, node, delta or unexplained; or for a part of the mechanism, level,
-    # via, calibration or joint.
+    # mechanism, inputs, input, node, outcome, delta or unexplained; or for a part of the mechanism
+    # or the outcome, level, via, calibration or joint.
     kind: str
     label: str  # what a person calls it
     parent: str | None = None  # the cause that it sums to, with its siblings
@@ -40,17 +40,17 @@ def mechanism_parts(inputs: Sequence[Cause]) -> tuple[Cause, ...]:
     return _part("level"), *via_inputs, _part("calibration"), _part("joint")
 
 
-def _part(kind: str) -> Cause:
-    return Cause(f"mechanism_{kind}", kind, kind, "mechanism")
+def _part(kind: str, parent: str = "mechanism") -> Cause:
+    return Cause(f"{parent}_{kind}", kind, kind, parent)
 
 
-def _part_via(cause: Cause) -> Cause:
-    """The part of the mechanism that acts through one input."""
+def _part_via(cause: Cause, parent: str = "mechanism") -> Cause:
+    """The part of the mechanism, or of the outcome, that acts through one input."""
     return Cause(
-        name=f"mechanism_via_{cause.subject}",
+        name=f"{parent}_via_{cause.subject}",
         kind="via",
         label=f"via {cause.subject}",
-        parent="mechanism",
+        parent=parent,
         columns=cause.columns,
         subject=cause.subject,
     )
@@ -74,6 +74,15 @@ class Causes:
         if has_target:
             rows.append(Cause.plain("unexplained"))
         return cls(tuple(rows), tuple(cause.name for cause in players))
+
+    def with_outcome(self) -> "Causes":
+        """The same causes for a performance metric, which the outcome can change too."""
+        inputs = [self[name] for name in self.inputs]
+        vias = [_part_via(cause, "outcome") for cause in inputs]
+        outcome = [Cause.plain("outcome"), _part("level", "outcome"), *vias]
+        position = self.names.index("delta")
+        rows = (*self.rows[:position], *outcome, *self.rows[position:])
+        return Causes(rows, (*self.players, "outcome"))
 
     def without_inputs(self) -> "Causes":
         """The same causes where no input can change, so that the mechanism is the only player."""
@@ -108,6 +117,11 @@ class Causes:
     def parts(self) -> list[str]:
         """The parts of the mechanism, which --detail adds."""
         return [cause.name for cause in self.rows if cause.parent == "mechanism"]
+
+    @cached_property
+    def outcome_parts(self) -> list[str]:
+        """The parts of the outcome, which `compare` has for a performance metric."""
+        return [cause.name for cause in self.rows if cause.parent == "outcome"]
 
     @property
     def bridged(self) -> list[str]:

@@ -12,9 +12,21 @@ import pandas as pd
 import pytest
 import xgboost
 from helpers import PSID, cli, normal_pair, panel, record_of, save
+from judged import applicants, two_models
 from shown import in_every_format
+from sklearn.linear_model import LinearRegression
 
-from unitdelta import UnitdeltaError, attribute, causal, compare, explain, findings, load, series
+from unitdelta import (
+    UnitdeltaError,
+    attribute,
+    causal,
+    compare,
+    explain,
+    findings,
+    load,
+    review,
+    series,
+)
 from unitdelta.findings.base import Finding, Meter, Statistic
 from unitdelta.games import routes
 from unitdelta.games.routes.base import Route
@@ -350,3 +362,31 @@ def test_compare_gives_the_same_tables(address, files, options):
         name = Path(file_name).stem
         pd.testing.assert_frame_equal(there.table(name), here.table(name), atol=1e-9, rtol=1e-7)
     assert there.warnings == here.warnings
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        (review, {"cutoff": 0.4, "favoured": "below", "fg_noise_model": two_models()["bg_model"]}),
+        (attribute, {"cutoff": 0.4, "id": "id"}),
+        (compare, {"metric": "auc", "budget": 16}),
+        (
+            compare,
+            {"metric": "rmse", "budget": 16, "target": "v", **two_models(LinearRegression, "v")},
+        ),
+    ],
+    ids=["review", "attribute", "auc", "rmse"],
+)
+def test_performance_and_decisions_are_the_same(address, command, options):
+    files = ["bg.parquet"] if command is review else ["bg.parquet", "fg.parquet"]
+    for seed, name in enumerate(files):
+        rows = applicants(900, seed)[20 * seed :]
+        rows.assign(y=rows["y"].mask(rows["id"] % 9 == 0)).to_parquet(name, row_group_size=100)
+    options = {**two_models(), "target": "y", "by": "region", "weight": "w"} | options
+    here = command(*files, **options)
+    there = command(*files, out="there", cluster=address, **options)
+    names = {Path(name).stem for name in there.run["files"]} - {"units", "values", "excluded"}
+    assert {"performance", "performance_segments"} < names
+    for name in names:
+        pd.testing.assert_frame_equal(there.table(name), here.table(name), atol=1e-8, rtol=1e-6)

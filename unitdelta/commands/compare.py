@@ -36,6 +36,11 @@ def _settle(job: Job) -> Job:
 
 def _refuse_unsuited_options(options: Options, figure: PopulationFigure) -> None:
     models = options.models
+    if figure.metric.needs_targets and not (models.loads and options.columns.target):
+        raise UnitdeltaError(
+            f"--metric {options.figure.metric} judges a model's outputs by the real outcomes.",
+            "Give --model and --target.",
+        )
     if figure.amount and (options.columns.target or models.formula):
         raise UnitdeltaError(
             "--amount already says what is explained.", "Drop --target and --formula, or --amount."

@@ -13,6 +13,7 @@ The effects:
     effects.py          what an `Explainer` is asked, and what it answers
     bins/               --fit bins, which also gives the levels and the drivers
     models/             loaded models, and the other fits
+    outcomes/           how well loaded models predict
     decomposition.py    from the effects to the bridge and the intervals
     segments.py         the same for each segment
     cautions.py         warns of few rows, and of inputs that cannot be told apart

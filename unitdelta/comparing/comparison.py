@@ -25,6 +25,7 @@ class Comparison:
     decomposer: Decomposer
     decomposition: Decomposition
     players: Players
+    scored: RowSet  # the rows that have a value, whether or not they have a target
     rows_read: Sequence[int]  # per snapshot, with those that have no value
     stored_as: Callable[[str], StoredAs]  # tells how the user's files hold an input
     notes: Notes
@@ -37,7 +38,7 @@ class Comparison:
         for every row would look uneven.
         """
         rows = self.decomposition.rows.priced
-        if rows.metric.is_mean_of_rows:
+        if rows.metric.is_mean_of_rows or rows.metric.needs_targets:
             return without_cancelling_levels(rows.restated)
         return replace(rows, metric=Average())
 

@@ -6,6 +6,7 @@ The rows are narrowed in three moves, and each move that changes the figure is a
               skipped                       unpriced              skipped
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,8 @@ from unitdelta.figures.of_population import PopulationFigure
 from unitdelta.figures.weighting import cancel
 from unitdelta.games.base import SIDE_NAMES
 from unitdelta.metrics.base import RowRule
+from unitdelta.metrics.performance.base import PerformanceMetric
+from unitdelta.metrics.performance.change import Change
 from unitdelta.notes import Notes
 
 
@@ -52,6 +55,17 @@ class NarrowedRows:
         usable = explainer.usable(priced)
         _require_weight(usable, " that both models can score")
         return cls(everyone, known, priced, usable)
+
+    def labelled(self) -> "NarrowedRows":
+        """The rows at each stage that have a target. A snapshot may be left with none."""
+        # Such a run has no amounts and no weights of 0, so the first three stages are one.
+        everyone = self.everyone.where(_has_target)
+        usable = everyone if self.usable is self.everyone else self.usable.where(_has_target)
+        return NarrowedRows(everyone, everyone, everyone, usable)
+
+
+def _has_target(rows: Rows) -> Bools:
+    return ~np.isnan(rows.outcomes)
 
 
 def _has_known_amount(rows: Rows) -> Bools:
@@ -86,6 +100,11 @@ class Decomposition:
     estimates: dict[str, Estimate]  # on the figure, by cause, in the order of summary.csv
     steps: dict[str, float]  # of the bridge
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether a snapshot has no figure, as one with a single class has no AUC."""
+        return math.isnan(self.estimates["delta"].effect)
+
 
 @dataclass(frozen=True)
 class Decomposer:
@@ -97,6 +116,8 @@ class Decomposer:
     confidence: float
 
     def decompose(self, rows: NarrowedRows, notes: Notes) -> Decomposition:
+        if np.isnan(rows.usable.figures).any():
+            return self._blank(rows)
         effects = self.explainer.effects(rows.usable, notes)
         estimates = self._estimates(rows.usable, effects)
         return Decomposition(rows, effects, estimates, self._steps(rows, estimates))
@@ -105,12 +126,25 @@ class Decomposer:
         """Each snapshot's figure over these rows."""
         return rows.restated.totals.amount if self.figure.is_total else rows.figures
 
+    @property
+    def _names(self) -> list[str]:
+        """The causes, in the order of summary.csv."""
+        return ["delta", *self.causes.contributions, "unexplained"]
+
+    def _blank(self, rows: NarrowedRows) -> Decomposition:
+        """No effects and no steps, between whichever ends have a figure."""
+        estimates = dict.fromkeys(self._names, Estimate(math.nan, math.nan, math.nan))
+        steps = dict.fromkeys(self.figure.steps(self.causes.bridged), math.nan)
+        steps["bg"], steps["fg"] = self.figures(rows.everyone).tolist()
+        no_effects = Effects(np.empty(0), np.empty(0), solver="none")
+        return Decomposition(rows, no_effects, estimates, steps)
+
     def _estimates(self, rows: RowSet, effects: Effects) -> dict[str, Estimate]:
         """Each cause's effect on the figure, between delta and unexplained."""
         restated = rows.restated
         delta = rows.figures[FG] - rows.figures[BG]
-        mechanism, all_inputs, *_ = effects.values
-        explained = mechanism + all_inputs
+        by_cause = dict(zip(self.causes.contributions, effects.values, strict=True))
+        explained = by_cause["mechanism"] + by_cause["inputs"] + by_cause.get("outcome", 0.0)
         unexplained = delta - explained
         values = np.array([delta, *effects.values, unexplained])
         values[abs(values) <= restated.rounding] = 0.0
@@ -123,15 +157,19 @@ class Decomposer:
 
         freedom = max(restated.effective_draws.min() - 1, 1)
         margins = stdtrit(freedom, (1 + self.confidence) / 2) * np.sqrt(variances)
+        if isinstance(rows.metric, PerformanceMetric):  # delta is then a row of performance.csv too
+            change = Change.between(
+                rows.metric, rows.scored[BG], rows.scored[FG], self.confidence, paired=False
+            )
+            margins[0] = np.nan_to_num(change.margins[0])
         margins[margins <= restated.rounding] = 0.0
         if self.figure.is_total:  # an effect on the mean acts on the two snapshots' mean weight
             mean_weight = rows.totals.weight.mean()
             values = values * mean_weight + 0.0
             margins = margins * abs(mean_weight)
-        names = ["delta", "mechanism", "inputs", *self.causes.inputs, "unexplained"]
         return {
             name: Estimate(float(value), float(value - margin), float(value + margin))
-            for name, value, margin in zip(names, values, margins, strict=True)
+            for name, value, margin in zip(self._names, values, margins, strict=True)
         }
 
     def _steps(self, rows: NarrowedRows, estimates: dict[str, Estimate]) -> dict[str, float]:

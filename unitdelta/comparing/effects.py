@@ -21,7 +21,8 @@ class Effects:
     """Each cause's effect on the mean of the restated values, with its variance.
 
     Both arrays are in the order that `with_all_inputs` gives: the mechanism, all the inputs
-    together, and then each input or group.
+    together, and then each input or group. For a performance metric, the outcome and its parts
+    follow.
     """
 
     values: Floats

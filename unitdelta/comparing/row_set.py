@@ -69,6 +69,7 @@ class RowSet:
     inputs: Sequence[str]  # the columns along which the rows are described
     metric: Metric
     is_weighted: bool
+    may_be_cells: bool = True  # of a table of counts; if not, each row is one draw
 
     @cached_property
     def totals(self) -> Totals:
@@ -95,10 +96,10 @@ class RowSet:
     @cached_property
     def restated(self) -> "RowSet":
         """The rows with values whose mean moves as the metric does."""
-        restate = self.rule.restate
-        if restate is None:
+        rule = self.rule
+        if rule.restate is None and rule.against_target is None:
             return self
-        restated = self.populations.changed(lambda rows: replace(rows, values=restate(rows.values)))
+        restated = self.populations.changed(partial(_restated, rule))
         return replace(self, populations=restated, metric=Average())
 
     @property
@@ -118,11 +119,8 @@ class RowSet:
     @cached_property
     def scored(self) -> list[Scored]:
         """Each snapshot's values beside their targets."""
-        snapshots = []
-        for table in self.populations.gather(_values_and_targets):
-            scored = Scored.of(*table.to_numpy().T)
-            snapshots.append(replace(scored, are_counts=self.draws.are_counts))
-        return snapshots
+        tables = self.populations.gather(_values_and_targets)
+        return [Scored(*(table[name].to_numpy() for name in table)) for table in tables]
 
     @cached_property
     def samples(self) -> list[Sample]:
@@ -137,6 +135,8 @@ class RowSet:
     @cached_property
     def draws(self) -> Draws:
         """What counts as one independent draw."""
+        if not self.may_be_cells:
+            return Draws()
         is_whole = bool((self.totals.rows <= _SAMPLE_ROWS).all())
         return choose_draws([sample.rows for sample in self.samples], self.inputs, whole=is_whole)
 
@@ -167,6 +167,13 @@ class RowSet:
     def rounding_after_fit(self) -> float:
         """The same for what comes out of a fit, whose equations lose a few more digits."""
         return 1e3 * self.rounding
+
+
+def _restated(rule: RowRule, rows: Rows) -> Rows:
+    if rule.against_target is not None:
+        return replace(rows, values=rule.against_target(rows.values, rows.outcomes))
+    assert rule.restate is not None
+    return replace(rows, values=rule.restate(rows.values))
 
 
 def _values_and_weights(is_weighted: bool, rows: Rows) -> pd.DataFrame:

@@ -30,6 +30,16 @@ class Rows:
     def __len__(self) -> int:
         return len(self.weights)
 
+    @property
+    def outcomes(self) -> Floats:
+        """The targets, of rows that are known to have them."""
+        assert self.targets is not None
+        return self.targets
+
+    def without_columns(self) -> "Rows":
+        """The same rows without their inputs and segments, which are slow to copy."""
+        return replace(self, frame=self.frame[[]], segments=self.segments[[]])
+
     def take(self, positions: Ints | Bools) -> "Rows":
         """Select some of the rows, by position or by a mask."""
 

@@ -29,7 +29,7 @@ class PopulationFigure:
                 f"--amount gives a ratio of two sums, which has no --metric {asked.metric}.",
                 "Compute each row's own ratio with --define, and name that with --target.",
             )
-        if asked.total and not metric.is_mean_of_rows:
+        if asked.total and (metric.needs_targets or not metric.is_mean_of_rows):
             raise UnitdeltaError(
                 f"--metric {asked.metric} does not add up over rows, so it has no total.",
                 "Drop --total or --metric.",
@@ -65,5 +65,7 @@ class PopulationFigure:
         """What the levels, drivers and hotspots describe, as the subject of a sentence."""
         if self.amount:
             return f"The ratio of {self.amount} to {self.weight}"
+        if self.metric.needs_targets and not self.metric.is_mean_of_rows:
+            return f"The rows' contribution to the {self.metric.title(output).removeprefix('The ')}"
         metric = self.metric if self.metric.is_mean_of_rows else Average()
         return metric.title(output)

@@ -70,6 +70,7 @@ class Finding:
     # --by column of the same name has to keep working, so there the table is skipped instead.
     gives_way_in: ClassVar[Sequence[str]] = ()
     statistics: ClassVar[Sequence[Statistic]] = ()
+    needs_a_change: ClassVar[bool] = False  # in `compare`, a step without a figure lacks it
     takes_room: ClassVar[bool] = False  # it needs several lines of a screen, so others give way
 
     @classmethod

@@ -1,15 +1,17 @@
-"""The figures that `compare` explains: a mean, a quantile, or a share on one side of a cut-off.
+"""The figures that `compare` explains: a mean, a quantile, a share or a model's performance.
 
-A metric is one file, and a row in `METRICS`. `base.py` says what it has to provide.
+A metric is one file, and a row in `METRICS`. `base.py` says what it has to provide. The
+metrics of performance have a table of their own, since the other commands measure them too.
 """
 
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.metrics.base import Metric
 from unitdelta.metrics.mean import Average
+from unitdelta.metrics.performance import PERFORMANCE_METRICS
 from unitdelta.metrics.quantile import Quantile
 from unitdelta.metrics.share import Share
 
-METRICS: tuple[type[Metric], ...] = (Average, Quantile, Share)
+METRICS: tuple[type[Metric], ...] = (Average, Quantile, Share, *map(type, PERFORMANCE_METRICS))
 
 
 def metric_named(name: str, cutoff: float | None) -> Metric:

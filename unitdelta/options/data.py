@@ -35,7 +35,10 @@ class ColumnOptions(OptionGroup):
         "A fit predicts it. With a given model, it shows what that leaves unexplained.",
         metavar="COL",
         common=True,
-        variants=in_compare("The column whose figure is explained, if no model is given.")
+        variants=in_compare(
+            "The column whose figure is explained, if no model is given. "
+            "With one, it holds the real outcomes."
+        )
         | in_review("The column of real outcomes, to judge the models by."),
     )
     input: tuple[str, ...] = columns_option(

@@ -24,8 +24,9 @@ class FigureOptions(OptionGroup):
 
     metric: str = option(
         "mean",
-        "The figure: mean, median, p1 to p99, above or below. "
-        "The last two are the share of rows at or above --cutoff, and below it.",
+        "The figure, such as mean, median, p90 or auc. Any of p1 to p99 is a percentile. "
+        "above and below are the share of rows at or above --cutoff, and below it. "
+        "auc, logloss, brier, rmse, mae and bias judge a loaded model by --target.",
         metavar="NAME",
         commands=("compare", "review"),
         common=True,

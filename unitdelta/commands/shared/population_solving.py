@@ -27,6 +27,7 @@ from unitdelta.mechanisms.fitting.base import Fitter
 from unitdelta.mechanisms.roles import Roles
 from unitdelta.mechanisms.snapshot_models import SnapshotModels, choose_fitter
 from unitdelta.mechanisms.target import Target
+from unitdelta.metrics.performance.base import PerformanceMetric
 from unitdelta.runfolder.store import Store
 from unitdelta.snapshots.conditions import StoredAs, stored_as
 from unitdelta.snapshots.partitions import Partition, Partitions, Step
@@ -57,6 +58,8 @@ class PopulationSolver:
             comparison = self._compare(step, checks)
             results = StepResults(step, notes)
             for kind in findings.wanted_findings(options):
+                if comparison.decomposition.is_blank and kind.needs_a_change:
+                    continue
                 finding = kind.of_comparison(comparison, options, self.schema, results)
                 if finding is not None:
                     results.add(finding)
@@ -74,13 +77,18 @@ class PopulationSolver:
         checks.require_values(step, rows)
         narrowed = NarrowedRows.of(rows, explainer)
         checks.count_skipped(step, rows_read, narrowed)
+        if figure.metric.needs_targets:
+            narrowed = narrowed.labelled()
 
         decomposer = Decomposer(figure, self.schema.causes, explainer, options.intervals.confidence)
         decomposition = decomposer.decompose(narrowed, self.job.notes)
-        warn_of_weak_evidence(decomposition, self.players, self.job.notes)
+        if not decomposition.is_blank:
+            warn_of_weak_evidence(decomposition, self.players, self.job.notes)
         counts = rows_read.astype(int).tolist()
         stored = partial(self._stored_as, step.fg)
-        return Comparison(decomposer, decomposition, self.players, counts, stored, self.job.notes)
+        return Comparison(
+            decomposer, decomposition, self.players, rows, counts, stored, self.job.notes
+        )
 
     def _stored_as(self, position: int, column: str) -> StoredAs:
         return stored_as(column, self.data.frames[position][column], self.data.sources[position])
@@ -89,12 +97,14 @@ class PopulationSolver:
         """Where the step's effects come from, and its rows with their values."""
         weight = self.roles.request.weight
         target = self.models.target if figure.amount or not self.roles.loaded else None
-        blocks_of = partial(_blocks, step, target, weight, figure.amount is not None)
+        outcome = self.models.target if self.schema.task else None
+        blocks_of = partial(_blocks, step, target, outcome, weight, figure.amount is not None)
         rows = RowSet(
             populations_in(self.data, blocks_of),
             inputs=list(self.players.owner),
             metric=figure.metric,
             is_weighted=weight is not None,
+            may_be_cells=not figure.metric.needs_targets,
         )
         if not self.roles.loaded:
             return self._fitting_explainer(step), rows
@@ -111,7 +121,14 @@ class PopulationSolver:
         in_both = [name for name in rows.inputs if all(name in frame for frame in frames)]
         inputs = [name for name in in_both if name not in models.held]
         scored = rows.populations.changed(explainer.scored, threads=False)
-        return explainer, replace(rows, populations=scored, inputs=inputs)
+        rows = replace(rows, populations=scored, inputs=inputs)
+        if not isinstance(figure.metric, PerformanceMetric):
+            return explainer, rows
+
+        from unitdelta.comparing.outcomes.explainer import OutcomeExplainer
+
+        assert self.schema.task is not None
+        return OutcomeExplainer(explainer, figure.metric, self.schema.task), rows
 
     def _fitting_explainer(self, step: Step) -> Explainer:
         """The explainer for --fit."""
@@ -136,9 +153,17 @@ class PopulationSolver:
 
 
 def _blocks(
-    step: Step, target: Target | None, weight: str | None, is_amount: bool, partition: Partition
+    step: Step,
+    target: Target | None,
+    outcome: Target | None,
+    weight: str | None,
+    is_amount: bool,
+    partition: Partition,
 ) -> list[Rows]:
-    """A partition's rows in a step's snapshots. Without a `target`, they have no values yet."""
+    """A partition's rows in a step's snapshots. Without a `target`, they have no values yet.
+
+    An `outcome` is the target that loaded models are judged by.
+    """
     blocks = []
     for side, position in ((BG, step.bg), (FG, step.fg)):
         snapshot = partition.snapshots[position]
@@ -148,6 +173,8 @@ def _blocks(
         rows = Rows(side, frame, snapshot.segments, snapshot.content_keys, weights, observed)
         if is_amount:
             rows = replace(rows, values=observed / weights, amounts=observed)
+        if outcome is not None:
+            rows = replace(rows, targets=outcome.values(frame))
         blocks += rows.blocks()
     return blocks
 

@@ -9,6 +9,7 @@ import numpy as np
 from unitdelta.causes import Causes
 from unitdelta.commands.base import Job, OpenedSnapshots, Preparation, Study
 from unitdelta.commands.shared.extra_columns import reserved_columns, with_extras
+from unitdelta.commands.shared.judging import task_of, within_limit
 from unitdelta.commands.shared.population_solving import PopulationSolver
 from unitdelta.commands.shared.two_models import InputsInPlay, models_record
 from unitdelta.comparing.default_inputs import columns_to_leave_out
@@ -22,6 +23,9 @@ from unitdelta.mechanisms.expression import parse_definition
 from unitdelta.mechanisms.roles import Roles, assign_roles
 from unitdelta.mechanisms.snapshot_models import SnapshotModels, fit_or_load
 from unitdelta.mechanisms.target import Target, choose_target
+from unitdelta.metrics.performance import refuse_if_unsuited
+from unitdelta.metrics.performance.base import PerformanceMetric
+from unitdelta.metrics.performance.task import Task
 from unitdelta.notes import Notes
 from unitdelta.options import ColumnOptions, Options
 from unitdelta.snapshots.checks import check_labels
@@ -30,7 +34,7 @@ from unitdelta.snapshots.ids import named_ids
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.partitions import Partitions, Step
 from unitdelta.snapshots.source import Source
-from unitdelta.snapshots.survey import survey
+from unitdelta.snapshots.survey import Survey, survey
 
 
 def study_populations(job: Job, snapshots: OpenedSnapshots) -> Study:
@@ -125,15 +129,33 @@ def _prepare(job: Job, roles: Roles, steps: Sequence[Step], data: Partitions) ->
         inputs = list(roles.request.inputs)
         record = models_record(roles, models, fit_kind=None) | _described(target, data)
 
+    task = _task(job, roles, models, data, surveyed)
     all_columns = {name for source in data.sources for name in source.header}
     players = Players.of_inputs(inputs, all_columns, options.method)
     causes = Causes.of(players.causes, parts=(), has_target=True)
-    schema = Schema.without_units(causes, figure_of(options), roles.request.by, data, task=None)
+    if PopulationFigure.of(options).metric.needs_targets:
+        causes = causes.with_outcome()
+    schema = Schema.without_units(causes, figure_of(options), roles.request.by, data, task)
     schema.reserve(beside_by=("step", "value", *steps[0].times))
     solver = PopulationSolver(job, roles, data, surveyed, steps, models, players, schema)
     resolved = {"input": roles.request.inputs, "weight": roles.request.weight}
     resolved["amount" if options.figure.amount else "target"] = roles.target
     return Preparation(schema, solver.solve, record, resolved)
+
+
+def _task(
+    job: Job, roles: Roles, models: SnapshotModels, data: Partitions, surveyed: Survey
+) -> Task | None:
+    """What loaded models are judged by, if anything. Raises if --metric does not suit that."""
+    if job.options.figure.amount:  # which stands in the target's place, and is no outcome
+        return None
+    metric = PopulationFigure.of(job.options).metric
+    task = task_of(roles, models, data, surveyed.samples)
+    task = within_limit(task, data, job.notes, needed=metric.needs_targets)
+    if isinstance(metric, PerformanceMetric):
+        assert task is not None
+        refuse_if_unsuited(metric, task)
+    return task
 
 
 def _target(roles: Roles, data: Partitions, options: Options) -> Target:

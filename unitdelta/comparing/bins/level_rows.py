@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from unitdelta.arrays import Floats, Ints
 from unitdelta.comparing.bins.levelling import Levelling
@@ -44,15 +45,24 @@ class Layout:
 
     def level_rows(self, rows: Rows) -> "LevelRows":
         """These rows of X."""
-        factors = [_Factor(np.zeros(len(rows), np.int16), 1, [_Columns(slice(0, 1), None)])]
+        constant = _Factor(np.zeros(len(rows), np.int16), 1, [_Columns(slice(0, 1), None)])
+        return LevelRows(rows, [constant, *self._input_factors(rows.frame)], self.width)
+
+    def terms(self, frame: pd.DataFrame, coefficients: Floats) -> Floats:
+        """What each input adds at any rows: from (width, ...) to (inputs, rows, ...)."""
+        terms = [factor.times(coefficients) for factor in self._input_factors(frame)]
+        return np.reshape(terms, (len(terms), len(frame), *coefficients.shape[1:]))
+
+    def _input_factors(self, frame: pd.DataFrame) -> list["_Factor"]:
+        factors = []
         spans = zip(self.levellings, self.level_spans, self.slope_spans, strict=True)
         for levelling, level_span, slope_span in spans:
-            codes = levelling.codes(rows.frame)
+            codes = levelling.codes(frame)
             columns = [_Columns(level_span, None)]
             if levelling.centres is not None:
-                columns.append(_Columns(slope_span, levelling.offsets(rows.frame, codes)))
+                columns.append(_Columns(slope_span, levelling.offsets(frame, codes)))
             factors.append(_Factor(codes, len(levelling), columns))
-        return LevelRows(rows, factors, self.width)
+        return factors
 
 
 class _Columns(NamedTuple):
@@ -72,6 +82,15 @@ class _Factor(NamedTuple):
     codes: Ints
     level_count: int
     columns: Sequence[_Columns]  # the levels', and then any slopes'
+
+    def times(self, coefficients: Floats) -> Floats:
+        """Its columns of X times their coefficients: from (width, ...) to (rows, ...)."""
+        levels, *slopes = self.columns
+        term = coefficients[levels.span].take(self.codes, axis=0)
+        for columns in slopes:
+            of_own_level = coefficients[columns.span].take(self.codes, axis=0)
+            term += columns.times(of_own_level.T).T
+        return term
 
 
 @dataclass(frozen=True)
@@ -102,9 +121,7 @@ class LevelRows:
         """X @ coefficients: from (width,) to (rows,), or from (width, n) to (rows, n)."""
         total = np.zeros((len(self), *coefficients.shape[1:]))
         for factor in self.factors:
-            for columns in factor.columns:
-                of_own_level = coefficients[columns.span].take(factor.codes, axis=0)
-                total += columns.times(of_own_level.T).T
+            total += factor.times(coefficients)
         return total
 
     def sums(self, numbers: Floats) -> Floats:

@@ -45,6 +45,7 @@ class Basis(PopulationFinding):
     weights_are_counts: bool  # each unit of weight was taken as a draw, and not each row
 
     key = TOP_LEVEL
+    needs_a_change = True
 
     @classmethod
     def of_comparison(

@@ -7,7 +7,7 @@ from os.path import commonprefix
 
 from unitdelta.figures.of_population import PopulationFigure
 from unitdelta.findings.base import Finding
-from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.findings.shared.finished_run import FinishedRun, RecordedStep
 from unitdelta.findings.shared.wording import short_time
 from unitdelta.sections.blocks import Block
 from unitdelta.sections.room import Room
@@ -26,9 +26,24 @@ class PopulationFinding(Finding):
 
     @classmethod
     def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Block]:
-        latest = run.steps[-1].find(cls)
+        latest = latest_step(run).find(cls)
         if latest is not None:
             yield from latest.show(run, room)
+
+
+def latest_position(run: FinishedRun) -> int:
+    """The position of the last snapshot whose change is known. Outcomes often arrive late."""
+    from unitdelta.findings.compare.effects import EffectSummary  # it imports this file
+
+    for position in range(len(run.steps), 0, -1):
+        if not run.steps[position - 1].get(EffectSummary).is_blank:
+            return position
+    return len(run.steps)
+
+
+def latest_step(run: FinishedRun) -> RecordedStep:
+    """The step from the first snapshot to that one."""
+    return run.steps[latest_position(run) - 1]
 
 
 def time_of(run: FinishedRun, position: int) -> str:
@@ -49,13 +64,13 @@ def time_of(run: FinishedRun, position: int) -> str:
 
 def in_latest(run: FinishedRun) -> str:
     """The words " in 2025-06" for the latest of many snapshots, and nothing if there are two."""
-    return f" in {time_of(run, -1)}" if run.is_series else ""
+    return f" in {time_of(run, latest_position(run))}" if run.is_series else ""
 
 
 def side_labels(run: FinishedRun) -> tuple[str, str]:
     """What the first and the latest snapshot are called."""
     if run.is_series or run.options.periods.time:
-        return time_of(run, 0), time_of(run, -1)
+        return time_of(run, 0), time_of(run, latest_position(run))
     return "background", "foreground"
 
 
@@ -82,7 +97,7 @@ def note_if_of_the_mean(run: FinishedRun) -> str:
     """Words to add to a heading if the run's own figure is another than the one described."""
     figure = PopulationFigure.of(run.options)
     if not figure.metric.is_mean_of_rows:
-        return " (by the mean)"
+        return " (by the rows' contributions)" if figure.metric.needs_targets else " (by the mean)"
     return " (on average)" if figure.is_total else ""
 
 

@@ -1,5 +1,6 @@
 """summary.csv: each cause's effect on the figure, with its interval."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
@@ -39,7 +40,7 @@ class Effect:
 
 @dataclass(frozen=True)
 class EffectSummary(PopulationFinding):
-    """The effects. `mechanism`, `inputs` and `unexplained` add up to `delta`."""
+    """The effects. `mechanism`, `inputs`, any `outcome` and `unexplained` add up to `delta`."""
 
     summary: tuple[Effect, ...]
 
@@ -49,6 +50,11 @@ class EffectSummary(PopulationFinding):
 
     def __getitem__(self, cause: str) -> Effect:
         return next(row for row in self.summary if row.cause == cause)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether a snapshot has no figure, as one with a single class has no AUC."""
+        return math.isnan(self["delta"].effect)
 
     def largest_first(self, causes: Sequence[str]) -> list[Effect]:
         wanted = set(causes)

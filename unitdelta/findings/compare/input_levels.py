@@ -9,7 +9,13 @@ import pandas as pd
 
 from unitdelta.arrays import BG, FG
 from unitdelta.findings.base import CSV
-from unitdelta.findings.compare.common import PopulationFinding, described_figure, side_labels
+from unitdelta.findings.compare.common import (
+    PopulationFinding,
+    described_figure,
+    latest_position,
+    latest_step,
+    side_labels,
+)
 from unitdelta.findings.compare.drivers import Drivers
 from unitdelta.findings.compare.effects import EffectSummary
 from unitdelta.findings.shared.finished_run import FinishedRun
@@ -38,6 +44,7 @@ class InputLevels(PopulationFinding):
 
     key = "levels"
     tables = {"levels": CSV}
+    needs_a_change = True
 
     @classmethod
     def of_comparison(
@@ -50,7 +57,7 @@ class InputLevels(PopulationFinding):
         if table is None:
             return
         if run.is_series:
-            table = table[table["time_fg"] == run.snapshots[-1].label]
+            table = table[table["time_fg"] == run.snapshots[latest_position(run)].label]
         for name in _leading_inputs(run):
             levels = table[table["input"] == name]
             if len(levels) > 1:
@@ -86,7 +93,7 @@ def _levels_table(fit: "BinsFit") -> pd.DataFrame:
 
 def _leading_inputs(run: FinishedRun) -> list[str]:
     """The inputs whose mix or unevenness is beyond chance or, if none is, the one of most mix."""
-    step = run.steps[-1]
+    step = latest_step(run)
     by_mix = step.get(EffectSummary).largest_first(run.causes.inputs)
     leaders = [effect for effect in by_mix if effect.is_beyond_chance][:_LEADERS]
     drivers = step.find(Drivers)

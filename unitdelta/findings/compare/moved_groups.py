@@ -75,6 +75,7 @@ class MovedGroups(PopulationFinding):
 
     key = TOP_LEVEL
     tables = {"hotspots": CSV}
+    needs_a_change = True
 
     @classmethod
     def of_comparison(

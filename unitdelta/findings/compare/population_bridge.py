@@ -1,15 +1,23 @@
 """bridge.csv for `compare`, shown as a waterfall and, with many snapshots, over time."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from unitdelta.figures.of_population import PopulationFigure
 from unitdelta.findings.base import CSV, GateValues, Statistic
 from unitdelta.findings.bridge import BRIDGE_STATISTICS, bridge_gate_values
-from unitdelta.findings.compare.common import PopulationFinding, cause_words, side_labels, time_of
+from unitdelta.findings.compare.common import (
+    PopulationFinding,
+    cause_words,
+    latest_step,
+    side_labels,
+    time_of,
+)
 from unitdelta.findings.compare.effects import Effect, EffectSummary
 from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.findings.shared.schema import Schema
@@ -30,6 +38,10 @@ _ROUNDING = 1e-6  # of the ends' size; a model that computes in float32 leaves t
 _INPUTS_ON_A_SCREEN = 3
 _TIMES_ON_A_SCREEN = 6
 _LINES_OF_INPUTS = 3
+_KINDS_OF_CAUSE = (
+    "inputs: the rows became easier or harder to predict. "
+    "outcome: it now follows the inputs differently, through one of them or in its general level."
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +81,8 @@ class PopulationBridge(PopulationFinding):
 
     def show(self, run: FinishedRun, room: Room) -> Iterator[Section]:
         """The waterfall. With many snapshots a table in time comes first, and fills a screen."""
+        if math.isnan(self.change):
+            return
         if run.is_series:
             table = _in_time(run, _TIMES_ON_A_SCREEN if room.brief else room.steps)
             yield Section(table=table, charts=[lines_in_time(run)], topic=Topic.CAUSES)
@@ -80,7 +94,9 @@ class PopulationBridge(PopulationFinding):
             Column(interval_title(run)) if column.title == "uncertainty" else column
             for column in table.columns
         ]
-        yield Section(table=replace(table, columns=columns), charts=[waterfall], topic=Topic.CAUSES)
+        notes = [_KINDS_OF_CAUSE] if "outcome" in run.causes and not room.brief else []
+        table = replace(table, columns=columns)
+        yield Section(table=table, charts=[waterfall], notes=notes, topic=Topic.CAUSES)
 
 
 def other_steps(steps: Mapping[str, float]) -> dict[str, float]:
@@ -101,15 +117,17 @@ def has_mechanism(run: FinishedRun) -> bool:
 
 def waterfall_of(run: FinishedRun, most_inputs: int) -> Waterfall:
     """From the first snapshot's figure to the latest's, with the largest inputs within the mix."""
-    steps = run.steps[-1].get(PopulationBridge).steps
-    summary = run.steps[-1].get(EffectSummary)
+    steps = latest_step(run).get(PopulationBridge).steps
+    summary = latest_step(run).get(EffectSummary)
     mix, rate = cause_words(run)
     bars = [Bar("volume", steps["volume"])] if "volume" in steps else []
     if run.causes.inputs:
         label = mix if mix == "inputs" else f"{mix} (inputs)"
-        bars.append(
-            replace(_bar(label, summary["inputs"]), parts=_parts(run, summary, most_inputs))
-        )
+        parts = _parts(run, summary.largest_first(run.causes.inputs), most_inputs)
+        bars.append(replace(_bar(label, summary["inputs"]), parts=parts))
+    if "outcome" in run.causes:
+        parts = _parts(run, summary.largest_first(run.causes.outcome_parts), most_inputs)
+        bars.append(replace(_bar("outcome", summary["outcome"]), parts=parts))
     if has_mechanism(run):
         bars.append(_bar(f"{rate} (mechanism)", summary["mechanism"]))
     for name, amount in other_steps(steps).items():
@@ -121,9 +139,9 @@ def _bar(label: str, effect: Effect) -> Bar:
     return Bar(label, effect.effect, uncertainty=effect.interval)
 
 
-def _parts(run: FinishedRun, summary: EffectSummary, most: int) -> list[Bar]:
-    """A bar for each of the largest inputs that did anything, and one for all the others."""
-    effects = [row for row in summary.largest_first(run.causes.inputs) if row.effect]
+def _parts(run: FinishedRun, largest_first: Sequence[Effect], most: int) -> list[Bar]:
+    """A bar for each of the largest effects that did anything, and one for all the others."""
+    effects = [row for row in largest_first if row.effect]
     named = len(effects) if len(effects) <= most + 1 else most
     bars = [_bar(run.label(row.cause), row) for row in effects[:named]]
     others = [row.effect for row in effects[named:]]
@@ -138,7 +156,7 @@ def _in_time(run: FinishedRun, most: int) -> Table:
     mix, rate = cause_words(run)
     shown = list(enumerate(run.steps, start=1))[-most:]
     bridges = [step.get(PopulationBridge) for _, step in shown]
-    furthest = max(bridges, key=lambda bridge: abs(bridge.change))
+    furthest = max(bridges, key=lambda bridge: np.nan_to_num(abs(bridge.change), nan=-1))
     digits = digits_to_tell_apart(furthest.steps["bg"], furthest.steps["fg"])
     rows = []
     for (position, step), bridge in zip(shown, bridges, strict=True):
@@ -148,9 +166,10 @@ def _in_time(run: FinishedRun, most: int) -> Table:
         cells.append(summary["delta"].interval if bridge.is_all_delta else "")
         cells.append(signed(bridge.steps["volume"]) if "volume" in bridge.steps else "")
         cells.append(signed(summary["inputs"].effect))
+        cells.append(signed(summary["outcome"].effect) if "outcome" in run.causes else "")
         cells.append(signed(summary["mechanism"].effect) if has_mechanism(run) else "")
         rows.append(Row(cells))
-    titles = ["figure", "change", interval_title(run), "volume", mix, rate]
+    titles = ["figure", "change", interval_title(run), "volume", mix, "outcome", rate]
     columns = [Column(safe(f"Against {first_time}"), is_text=True), *map(Column, titles)]
     notes = more_in_file(len(rows), len(run.steps), "summary.csv")
     return Table(columns, rows, notes).without_empty_columns()
@@ -164,10 +183,12 @@ def lines_in_time(run: FinishedRun) -> Lines:
         return [0.0, *(sum(steps[name] for name in names) for steps in bridges)]
 
     mix, rate = cause_words(run)
-    inputs = sorted(run.causes.inputs, key=lambda name: -max(map(abs, path([name]))))
+    inputs = sorted(run.causes.inputs, key=lambda name: -np.nanmax(np.abs(path([name]))))
     lines = {"volume": path(["volume"])} if "volume" in bridges[0] else {}
     if has_mechanism(run):
         lines[rate] = path(["mechanism"])
+    if "outcome" in run.causes:
+        lines["outcome"] = path(["outcome"])
     for name in inputs[:_LINES_OF_INPUTS]:
         lines[f"{mix}: {run.label(name)}"] = path([name])
     if inputs[_LINES_OF_INPUTS:]:

@@ -51,6 +51,7 @@ class SegmentPasts(PopulationFinding):
 
     key = "segments"
     tables = {"bridge_segments": CSV}
+    needs_a_change = True
     takes_room = True
 
     @classmethod
@@ -83,7 +84,8 @@ class SegmentPasts(PopulationFinding):
         shown = self.largest[:most]
         if not shown:
             return
-        titles = ["share", "from", "to", "change", "volume", *cause_words(run), "rest"]
+        mix, rate = cause_words(run)
+        titles = ["share", "from", "to", "change", "volume", mix, "outcome", rate, "rest"]
         columns = [Column(segments_title(run) + in_latest(run), is_text=True), *map(Column, titles)]
         notes = more_in_file(len(shown), self.count, "bridge_segments.csv")
         table = Table(columns, [_row(past, run) for past in shown], notes)
@@ -108,12 +110,13 @@ def _row(past: SegmentPast, run: FinishedRun) -> Row:
     steps = past.steps
     cells = [segment_name(past.values), percent(past.share)]
     change = steps["fg"] - steps["bg"]
-    if math.isnan(change):  # only one snapshot has the segment
-        return Row([*cells, number(steps["bg"]), number(steps["fg"]), "", "", "", "", ""])
+    if math.isnan(change):  # only one snapshot has a figure for the segment
+        return Row([*cells, number(steps["bg"]), number(steps["fg"]), "", "", "", "", "", ""])
     rest = sum(other_steps(steps).values())
     cells += [*endpoints(steps["bg"], steps["fg"]), signed(change)]
     cells.append(signed(steps["volume"]) if "volume" in steps else "")
     cells.append(signed(steps["inputs"]))
+    cells.append(signed(steps["outcome"]) if "outcome" in steps else "")
     cells.append(signed(steps["mechanism"]) if has_mechanism(run) else "")
     cells.append(signed(rest) if rest else "")
     return Row(cells)

@@ -1,7 +1,8 @@
 """performance.csv and performance_segments.csv: each metric before and after."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from unitdelta.findings.performance.figures import MetricChange, PerSegment, Sna
 from unitdelta.findings.performance.measuring import COLUMNS, Judge
 from unitdelta.findings.performance.scores import ScoreBlock, Scores
 from unitdelta.findings.shared.chunk import Chunk
-from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.findings.shared.finished_run import FinishedRun, period_between
 from unitdelta.findings.shared.schema import Schema
+from unitdelta.findings.shared.segmenting import Grouping
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.merging import Collected
 from unitdelta.metrics.performance import metrics_for
@@ -20,6 +22,10 @@ from unitdelta.options import Options
 from unitdelta.records import unrecorded
 from unitdelta.sections.blocks import Block
 from unitdelta.sections.room import Room
+
+if TYPE_CHECKING:
+    from unitdelta.comparing.comparison import Comparison
+    from unitdelta.comparing.rows import Rows
 
 _NEEDS_A_TARGET = "It needs loaded models and --target."
 
@@ -34,9 +40,10 @@ class Performance(Finding):
     fg: SnapshotRows
     segments: PerSegment | None = None
     is_one_of_many: bool = unrecorded(False)  # steps
+    is_the_figure: bool = unrecorded(False)  # `compare` explains the leading metric
 
     key = "performance"
-    commands = ("attribute", "series", "review")
+    commands = ("attribute", "series", "review", "compare")
     tables = {"performance": CSV, "performance_segments": CSV}
     gives_way_in = ("attribute", "series", "compare")
     statistics = (Statistic("performance", advice=_NEEDS_A_TARGET),)
@@ -56,10 +63,22 @@ class Performance(Finding):
         return None if judge is None else PerformanceMeter(judge)
 
     @classmethod
+    def of_comparison(
+        cls, comparison: "Comparison", options: Options, schema: Schema, results: StepResults
+    ) -> "Performance | None":
+        judge = judge_of(options, schema)
+        if judge is None:
+            return None
+        by_side = comparison.scored.populations.gather(_block_of_rows)
+        scores = Scores([collected.pieces for collected in by_side], paired=False)
+        is_the_figure = comparison.decomposer.figure.metric.needs_targets
+        return replace(cls.of_scores(scores, judge, results), is_the_figure=is_the_figure)
+
+    @classmethod
     def of_scores(cls, scores: Scores, judge: Judge, results: StepResults) -> "Performance":
         """Measure a step's rows, and write the tables."""
         bg, fg = judge.snapshot_rows(scores)
-        return cls(
+        performance = cls(
             metrics=judge.overall(scores, results),
             leading=judge.leading.name,
             bg=bg,
@@ -67,6 +86,13 @@ class Performance(Finding):
             segments=judge.per_segment(scores, results),
             is_one_of_many=bool(results.step.times),
         )
+        if performance.is_one_of_many and performance[performance.leading].is_blank:
+            period = period_between(*results.step.times.values())
+            results.notes.warn(
+                f"There is no {judge.leading.label} for {period}, since "
+                f"{performance.why_blank} on one side. No gate on it can fail there."
+            )
+        return performance
 
     @classmethod
     def subjects(cls, statistic: Statistic, options: Options, schema: Schema) -> Sequence[str]:
@@ -77,7 +103,9 @@ class Performance(Finding):
 
     def objection(self, statistic: str, subject: str) -> Objection | None:
         """Object to a gate on a blank metric. Among many periods, the latest often is one."""
-        if statistic != "performance" or self.is_one_of_many or not self[subject].is_blank:
+        metric = subject if statistic == "performance" else self.leading
+        is_of_metric = statistic == "performance" or self.is_the_figure
+        if not is_of_metric or self.is_one_of_many or not self[metric].is_blank:
             return None
         return Objection(self.why_blank, "Wait for more outcomes, or drop the rule.")
 
@@ -103,6 +131,14 @@ def judge_of(options: Options, schema: Schema) -> Judge | None:
     named = [metric for metric in metrics if metric.name == options.figure.metric.lower()]
     leading = named[0] if named else metrics[0]
     return Judge(metrics, leading, options.intervals.confidence, schema)
+
+
+def _block_of_rows(rows: "Rows") -> Collected[ScoreBlock]:
+    """Some of the rows of `compare`, whose values are their own model's outputs."""
+    block = ScoreBlock(rows.values, rows.outcomes, rows.weights)
+    if not rows.segments.empty:
+        block = block.in_segments(Grouping(rows.segments))
+    return Collected((block,))
 
 
 @dataclass(frozen=True)

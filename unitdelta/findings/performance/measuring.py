@@ -119,9 +119,9 @@ class Judge:
             for metric in self.metrics
         ]
         if paired:
-            units = fg.sums(np.sign(bg.weights + fg.weights))
+            units = fg.sums(np.maximum(bg.counts, fg.counts))
         else:
-            units = bg.sums(np.sign(bg.weights)) + fg.sums(np.sign(fg.weights))
+            units = bg.sums(bg.counts) + fg.sums(fg.counts)
         return _Changes(
             units=units.astype(np.int64),
             bg=np.array([change.bg for change in changes]),

@@ -39,12 +39,11 @@ class Scores:
 
     blocks: Sequence[Sequence[ScoreBlock]]  # per snapshot
     paired: bool  # the two snapshots have the same units at the same positions
-    are_counts: bool = False  # each unit of weight is an independent draw
 
     @cached_property
     def overall(self) -> list[Scored]:
         """Each snapshot's rows, as a single segment."""
-        return [self._joined(self.blocks[side]) for side in (BG, FG)]
+        return [_joined(self.blocks[side]) for side in (BG, FG)]
 
     def unlabelled(self, side: int) -> int:
         """How many of a snapshot's rows have an output, but no target."""
@@ -72,11 +71,12 @@ class Scores:
         types = (block.column_types for block in self.blocks[FG])
         return next((each for each in types if each is not None), None)
 
-    def _joined(self, blocks: Sequence[ScoreBlock]) -> Scored:
-        outputs = np.concatenate([block.outputs for block in blocks])
-        targets = np.concatenate([block.targets for block in blocks])
-        weights = np.concatenate([block.weights for block in blocks])
-        return replace(Scored.of(outputs, targets, weights), are_counts=self.are_counts)
+
+def _joined(blocks: Sequence[ScoreBlock]) -> Scored:
+    outputs = np.concatenate([block.outputs for block in blocks])
+    targets = np.concatenate([block.targets for block in blocks])
+    weights = np.concatenate([block.weights for block in blocks])
+    return Scored.of(outputs, targets, weights)
 
 
 def _renumbered(block: ScoreBlock, positions: dict[SegmentKey, int]) -> Ints:

@@ -60,16 +60,14 @@ def blocks_of(run: FinishedRun, room: Room) -> Iterator[Block]:
     if run.is_series and not room.brief:
         yield _over_time(run, room)
 
-    # Where performance is not what the run is about, a screen has only a line for it.
-    if room.brief and (run.options.command in ("attribute", "series") or run.is_series):
+    # On a screen, the table has to share its room with that of the units' causes, or of the times.
+    has_room = not room.brief or run.is_review or not (run.has_units or run.is_series)
+    is_the_headline = run.options.figure.metric.lower() == performance.leading
+    if has_room:
+        yield from _in_tables(performance, run, step, room)
+    elif not is_the_headline:
         fact = Fact("Performance", _in_one_line(performance))
         yield fact.during(step.period) if run.is_series else fact
-    else:
-        yield _overall(performance, run, step, room)
-        if room.in_full:
-            yield from _calibration(performance, _names_of_sides(run, step))
-        if performance.segments is not None:
-            yield from _per_segment(performance, performance.segments, run, room)
     unlabelled = _unlabelled(run)
     if unlabelled:
         yield Fact("No target", unlabelled)
@@ -109,6 +107,17 @@ def _names_of_sides(run: FinishedRun, step: RecordedStep) -> tuple[str, str]:
     if not run.is_series:
         return side_labels(run)
     return first, time_of(run, run.steps.index(step) + 1)
+
+
+def _in_tables(
+    performance: Performance, run: FinishedRun, step: RecordedStep, room: Room
+) -> Iterator[Block]:
+    """One step's metrics, its calibration and its segments."""
+    yield _overall(performance, run, step, room)
+    if room.in_full:
+        yield from _calibration(performance, _names_of_sides(run, step))
+    if performance.segments is not None:
+        yield from _per_segment(performance, performance.segments, run, room)
 
 
 def _in_one_line(performance: Performance) -> str:

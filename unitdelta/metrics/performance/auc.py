@@ -18,7 +18,6 @@ from unitdelta.metrics.performance.base import (
     pulls_on_mean,
 )
 from unitdelta.metrics.performance.scored import Scored
-from unitdelta.metrics.performance.task import Task
 
 
 class Auc(PerformanceMetric):
@@ -32,9 +31,8 @@ class Auc(PerformanceMetric):
     )
     best = "highest"
     uses_t = False
-
-    def objection(self, task: Task) -> str:
-        return task.objection_to_classes()
+    needs_classes = True
+    judges = ("probability", "value", "score")
 
     def measure(self, scored: Scored) -> Floats:
         has_equal_weights = len(scored.weights) and np.ptp(scored.weights) == 0
@@ -46,12 +44,12 @@ class Auc(PerformanceMetric):
         placements = _placements(scored)
         figures = _figures(scored, placements)
         is_positive = scored.targets == 1
-        positive_draws = scored.sums(scored.draws * is_positive)
-        negative_draws = scored.sums(scored.draws * ~is_positive)
+        positive_draws = scored.sums(scored.counts * is_positive)
+        negative_draws = scored.sums(scored.counts * ~is_positive)
 
         deviations = placements - scored.per_row(figures)
         class_weight = _sum_over_own_class(scored, scored.weights)
-        class_draws = _sum_over_own_class(scored, scored.draws)
+        class_draws = _sum_over_own_class(scored, scored.counts)
         pulls = pulls_on_mean(scored, deviations, class_weight, class_draws)
         return Assessment(figures, pulls, np.minimum(positive_draws, negative_draws))
 

@@ -34,6 +34,9 @@ class PerformanceMetric(Metric):
     label: ClassVar[str]  # within a sentence
     meaning: ClassVar[str]  # a sentence for a reader who has not met it
     best: ClassVar[Literal["highest", "lowest", "zero"]] = "lowest"
+    needs_classes: ClassVar[bool] = False  # every outcome has to be 1 or 0
+    # The kinds of output that it can judge. See `Task.output`.
+    judges: ClassVar[tuple[str, ...]]
     # Its interval uses Student's t distribution. If not, it uses the normal one.
     uses_t: ClassVar[bool] = True
     # It grows with this power of the errors, and so `compare` fits their size on that scale.
@@ -51,9 +54,17 @@ class PerformanceMetric(Metric):
     def named(cls, name: str, cutoff: float | None) -> Self | None:
         return cls() if name == cls.name else None
 
-    @abstractmethod
     def objection(self, task: Task) -> str:
         """Why it does not suit this task, or nothing if it does."""
+        if self.needs_classes and not task.has_classes:
+            return f"the target {task.target} holds other numbers than 0 and 1"
+        if task.output in self.judges:
+            return ""
+        if task.output == "score":
+            return f"the model's output is a score, and not on the scale of {task.target}"
+        if task.output == "probability":
+            return "the model gives a class's probability"
+        return "the model gives no probability"
 
     @abstractmethod
     def measure(self, scored: Scored) -> Floats:
@@ -84,6 +95,5 @@ def pulls_on_mean(scored: Scored, deviations: Floats, weight: Floats, draws: Flo
     """
     # Deviations from a mean of the rows themselves are a little too small.
     correction = np.sqrt(draws / (draws - 1))
-    spread_weights = np.sqrt(scored.weights) if scored.are_counts else scored.weights
-    pulls = spread_weights * deviations * (correction / weight)
+    pulls = scored.weights * deviations * (correction / weight)
     return np.where(scored.weights > 0, pulls, 0.0)

@@ -13,7 +13,6 @@ from unitdelta.metrics.performance.base import (
     pulls_on_mean,
 )
 from unitdelta.metrics.performance.scored import Scored
-from unitdelta.metrics.performance.task import Task
 
 # A model that was certain and wrong would lose infinitely much. scikit-learn has the same bound.
 _LEAST_PROBABILITY = np.finfo(float).eps
@@ -21,6 +20,8 @@ _LEAST_PROBABILITY = np.finfo(float).eps
 
 class MeanLoss(PerformanceMetric):
     """The weighted mean of the rows' losses."""
+
+    is_mean_of_rows = True
 
     @abstractmethod
     def loss(self, outputs: Floats, targets: Floats) -> Floats:
@@ -32,7 +33,7 @@ class MeanLoss(PerformanceMetric):
     def assess(self, scored: Scored) -> Assessment:
         losses = self.loss(scored.outputs, scored.targets)
         means = scored.means(losses)
-        draws = scored.sums(scored.draws)
+        draws = scored.sums(scored.counts)
         deviations = losses - scored.per_row(means)
         weight = scored.per_row(scored.weight)
         pulls = pulls_on_mean(scored, deviations, weight, scored.per_row(draws))
@@ -48,9 +49,8 @@ class LogLoss(MeanLoss):
     name = "logloss"
     label = "log-loss"
     meaning = "Log-loss judges the probabilities, and punishes confident mistakes most."
-
-    def objection(self, task: Task) -> str:
-        return task.objection_to_classes() or task.objection_to_output("probability")
+    needs_classes = True
+    judges = ("probability",)
 
     def loss(self, outputs: Floats, targets: Floats) -> Floats:
         of_real_outcome = np.where(targets == 1, outputs, 1 - outputs)
@@ -63,9 +63,8 @@ class Brier(MeanLoss):
     name = "brier"
     label = "Brier score"
     meaning = "The Brier score is the probabilities' mean squared error."
-
-    def objection(self, task: Task) -> str:
-        return task.objection_to_classes() or task.objection_to_output("probability")
+    needs_classes = True
+    judges = ("probability",)
 
     def loss(self, outputs: Floats, targets: Floats) -> Floats:
         return (outputs - targets) ** 2
@@ -77,9 +76,7 @@ class MeanAbsoluteError(MeanLoss):
     name = "mae"
     label = "MAE"
     meaning = "MAE is the mean size of the errors."
-
-    def objection(self, task: Task) -> str:
-        return task.objection_to_output("value")
+    judges = ("value",)
 
     def loss(self, outputs: Floats, targets: Floats) -> Floats:
         return abs(outputs - targets)
@@ -92,9 +89,7 @@ class Bias(MeanLoss):
     label = "bias"
     meaning = "Bias is the mean prediction less the mean outcome."
     best = "zero"
-
-    def objection(self, task: Task) -> str:
-        return task.objection_to_output("probability", "value")
+    judges = ("probability", "value")
 
     def loss(self, outputs: Floats, targets: Floats) -> Floats:
         return outputs - targets

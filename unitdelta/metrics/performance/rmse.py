@@ -9,7 +9,6 @@ from unitdelta.arrays import Floats
 from unitdelta.metrics.performance.base import Assessment, Contribution
 from unitdelta.metrics.performance.losses import MeanLoss
 from unitdelta.metrics.performance.scored import Scored
-from unitdelta.metrics.performance.task import Task
 
 
 class RootMeanSquaredError(MeanLoss):
@@ -19,9 +18,8 @@ class RootMeanSquaredError(MeanLoss):
     label = "RMSE"
     meaning = "RMSE is a typical size of the errors, in which the large ones count most."
     error_power = 2
-
-    def objection(self, task: Task) -> str:
-        return task.objection_to_output("value")
+    is_mean_of_rows = False
+    judges = ("value",)
 
     def loss(self, outputs: Floats, targets: Floats) -> Floats:
         return (outputs - targets) ** 2

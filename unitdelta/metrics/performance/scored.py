@@ -21,7 +21,6 @@ class Scored:
     weights: Floats
     segments: Ints | None = None  # each row's, numbered from 0; None if all rows are in one
     segment_count: int = 1
-    are_counts: bool = False  # each unit of weight is an independent draw, and not each row
 
     @classmethod
     def of(cls, outputs: Floats, targets: Floats, weights: Floats) -> "Scored":
@@ -52,6 +51,6 @@ class Scored:
         return self.sums(self.weights)
 
     @cached_property
-    def draws(self) -> Floats:
-        """Per row, how many independent draws it stands for."""
-        return self.weights if self.are_counts else (self.weights > 0).astype(float)
+    def counts(self) -> Floats:
+        """Per row, 1 if it counts and 0 if not. A row is one draw, whatever its weight."""
+        return np.sign(self.weights)

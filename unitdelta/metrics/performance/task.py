@@ -20,22 +20,6 @@ class Task:
     # A value is on the target's own scale. A score, such as the log-odds, only ranks the rows.
     output: Literal["probability", "value", "score"]
 
-    def objection_to_classes(self) -> str:
-        """Why the outcomes are no classes, or nothing if they are."""
-        if self.has_classes:
-            return ""
-        return f"the target {self.target} holds other numbers than 0 and 1"
-
-    def objection_to_output(self, *wanted: str) -> str:
-        """Why the output is none of these kinds, or nothing if it is one."""
-        if self.output in wanted:
-            return ""
-        if self.output == "score":
-            return f"the model's output is a score, and not on the scale of {self.target}"
-        if self.output == "probability":
-            return "the model gives a class's probability"
-        return "the model gives no probability"
-
 
 def safe_range(probabilities: Floats) -> tuple[float, float]:
     """A least and a greatest probability, for arithmetic that cannot take 0 or 1.
