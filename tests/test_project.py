@@ -38,7 +38,15 @@ MAY_IMPORT = {
     "comparing": {
         *("games", "mechanisms", "snapshots", "solvers", "execution", "figures", "metrics"),
     },
-    "findings": {"figures", "sections", "snapshots", "comparing", "metrics", "solvers"},
+    "findings": {
+        "figures",
+        "sections",
+        "snapshots",
+        "comparing",
+        "metrics",
+        "solvers",
+        "execution",
+    },
     "runfolder": {"findings", "snapshots", "execution"},
     "views": {"findings", "runfolder", "sections"},
     "engine": {

@@ -29,7 +29,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from unitdelta import UnitdeltaError, attribute, limits, load, review
-from unitdelta.findings.review import metric_causes
+from unitdelta.findings.review import dividing, metric_causes
 
 ROWS = applicants(800)
 MODELS = two_models()
@@ -157,20 +157,35 @@ def test_a_useless_input_gets_the_blame_and_a_real_one_the_credit():
     assert effects["mechanism_via_a"] == 0
 
 
-def test_sampled_causes_are_close_and_still_add_up(monkeypatch):
+@pytest.mark.parametrize(("most_cells", "tolerance"), [(2**25, 0.003), (100_000, 0.01)])
+def test_causes_from_folds_or_a_sample_are_close_and_add_up(most_cells, tolerance, monkeypatch):
     rng = np.random.default_rng(0)
     names = [f"x{number}" for number in range(9)]
-    rows = pd.DataFrame(rng.normal(size=(12_000, 9)), columns=names)
+    rows = pd.DataFrame(rng.normal(size=(12_000, 9)), columns=names).assign(id=range(12_000))
     rows["y"] = rng.random(len(rows)) < expit(rows[names[:4]].sum(axis=1))
     models = {"bg_model": "expr:x0 + x8", "fg_model": "expr:" + " + ".join(names[:7])}
     exact = review(rows, **models, target="y")
-    monkeypatch.setattr(metric_causes, "_MOST_CELLS", 100_000)
-    sampled = review(rows, **models, target="y", budget=40)
-    assert (
-        exact.run["performance_causes"]["exact"] and not sampled.run["performance_causes"]["exact"]
+    assert exact.run["performance_causes"]["exact"]
+
+    monkeypatch.setattr(metric_causes, "_MOST_CELLS", most_cells)
+    monkeypatch.setattr(dividing, "_FOLD_ROWS", 1000)
+    sampled, turned = (
+        review(frame, **models, target="y", budget=40) for frame in (rows, rows[::-1])
     )
+    assert not sampled.run["performance_causes"]["exact"]
     assert causes_of(sampled).sum() == pytest.approx(causes_of(exact).sum(), abs=1e-12)
-    np.testing.assert_allclose(causes_of(sampled), causes_of(exact), atol=0.005)
+    np.testing.assert_allclose(causes_of(sampled), causes_of(exact), atol=tolerance)
+    np.testing.assert_allclose(causes_of(sampled), causes_of(turned), atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["booster", "forest", "calibrated"])
+def test_a_large_file_keeps_its_ties(kind, monkeypatch):
+    monkeypatch.setattr("unitdelta.findings.performance.finding._MANY_ROWS", 0)
+    models = two_models(CLASSIFIERS[kind])
+    rows = applicants(3000)
+    expected = [oracle("auc", rows["y"], outputs_of(model, rows)) for model in models.values()]
+    auc = by_metric(review(rows, **models, target="y")).loc["auc"]
+    np.testing.assert_allclose(auc[["bg", "fg"]], expected, atol=1e-12)
 
 
 def test_rows_without_an_outcome_stay_in_the_scores_and_leave_the_performance():

@@ -14,7 +14,6 @@ from unitdelta.solvers.blackbox import BlackBoxSolver
 from unitdelta.solvers.heads import Head
 from unitdelta.solvers.ordered import stages
 
-_CELLS_PER_BUDGET = 2**13  # coalitions × rows, for each unit of --budget
 _TIE_DECIMALS = 10
 
 
@@ -32,6 +31,9 @@ class MarginGap:
     # Round the margins, so that rows which tie in the new model still do after all its steps.
     keeps_ties: bool = False
 
+    def __len__(self) -> int:
+        return self.start.shape[-1]
+
     @classmethod
     def joined(cls, gaps: Sequence["MarginGap"]) -> "MarginGap":
         """The rows of several gaps between the same two models, end to end."""
@@ -39,10 +41,9 @@ class MarginGap:
         steps = np.concatenate([gap.steps for gap in gaps], axis=-1)
         return cls(start, steps, gaps[0].heads)
 
-    def take(self, is_kept: Bools) -> "MarginGap":
-        if is_kept.all():
-            return self
-        return MarginGap(self.start[..., is_kept], self.steps[..., is_kept], self.heads)
+    def take(self, rows: Ints) -> "MarginGap":
+        """The gap at the rows in these positions."""
+        return MarginGap(self.start.take(rows, -1), self.steps.take(rows, -1), self.heads)
 
     def kept_within(self, low: float, high: float) -> "MarginGap":
         """The gap between models without heads, with no output further out than they or these are.
@@ -55,44 +56,64 @@ class MarginGap:
         highs = np.maximum(np.maximum(old, new), high)
         return replace(self, bounds=(lows, highs))
 
-    def outputs(self, members: Bools) -> Floats:
-        """(rows,): the outputs with the parts that are `members` (parts,) taken from the new."""
-        *has_step, has_new_head = members
-        margins = self.start.copy()
-        for step in np.flatnonzero(has_step):
-            margins += self.steps[step]
+    def outputs(self, margins: Floats, *, has_new_head: bool) -> Floats:
+        """(rows,): the outputs for the old margins with some of the steps added."""
         if self.keeps_ties:
-            margins.round(_TIE_DECIMALS, out=margins)
+            margins = margins.round(_TIE_DECIMALS)
         if self.heads:
             return self.heads[FG if has_new_head else BG](margins)
         return margins[0] if self.bounds is None else margins[0].clip(*self.bounds)
 
 
 @dataclass(frozen=True)
-class _PartsGame:
-    """The game as a `BlackBox`, in which all the rows together are a single unit."""
+class PartsGame:
+    """The game of one figure. As a `BlackBox`, all its rows together are a single unit."""
 
     gap: MarginGap
-    figure_of: Callable[[Floats], float]
-    active: Bools
+    figure_of: Callable[[Floats], float]  # takes the rows' outputs
+    is_active: Bools  # per part; the others do nothing, and get 0
 
     cost = 1
     has_mechanism = False
 
+    @property
+    def active(self) -> Bools:
+        return self.is_active[:, np.newaxis]
+
     def value(self, units: Ints, coalitions: Bools) -> Floats:
-        return np.array([self.figure_of(self.gap.outputs(members)) for members in coalitions.T])
+        """The figure with each column of `coalitions` (parts, columns) taken from the new model."""
+        figures = []
+        for *has_step, has_new_head in coalitions.T:
+            margins = self.gap.start + np.tensordot(has_step, self.gap.steps, axes=1)
+            figures.append(self.figure_of(self.gap.outputs(margins, has_new_head=has_new_head)))
+        return np.array(figures)
 
+    def exact_values(self) -> Floats:
+        """Each part's Shapley value, from all the coalitions."""
+        (all_at_once,) = stages(len(self.is_active), order=())
+        return BlackBoxSolver(budget=None).solve(self, all_at_once).contributions[:, 0]
 
-def divide_among_parts(
-    gap: MarginGap, is_active: Bools, figure_of: Callable[[Floats], float], budget: int, seed: int
-) -> tuple[Floats, bool]:
-    """Each part's Shapley value for a figure of the outputs, and whether those are exact.
+    def sampled_values(self, orders: int, rng: np.random.Generator) -> Floats:
+        """An estimate of those, from some random orders of the parts and each one's reverse.
 
-    A part that is not active gets 0. The more rows there are, the fewer coalitions are valued.
-    """
-    game = _PartsGame(gap, figure_of, is_active[:, np.newaxis])
-    row_count = max(gap.start.shape[-1], 1)
-    coalitions = min(budget, _CELLS_PER_BUDGET * budget // row_count)
-    (all_at_once,) = stages(len(is_active), order=())
-    solution = BlackBoxSolver(max(coalitions, 1), seed).solve(game, all_at_once)
-    return solution.contributions[:, 0], not solution.sampled_units
+        One such pair is exact if no more than two parts ever act jointly, which is nearly so.
+        """
+        gains = np.zeros(len(self.is_active))
+        for _ in range(orders):
+            order = rng.permutation(np.flatnonzero(self.is_active))
+            for way in (order, order[::-1]):
+                gains[way] += np.diff(self._figures_along(way))
+        return gains / (2 * orders)
+
+    def _figures_along(self, order: Ints) -> list[float]:
+        """The old model's figure, and then that after each of these parts has joined."""
+        margins = self.gap.start.copy()
+        has_new_head = False
+        figures = [self.figure_of(self.gap.outputs(margins, has_new_head=False))]
+        for part in order:
+            if part < len(self.gap.steps):
+                margins += self.gap.steps[part]
+            else:
+                has_new_head = True
+            figures.append(self.figure_of(self.gap.outputs(margins, has_new_head=has_new_head)))
+        return figures

@@ -49,11 +49,11 @@ class DecisionSums:
         weight_bg = weight_fg = units
         if chunk.schema.figure.is_weighted:
             weight_bg, weight_fg = map(add_up, weights)
-        if chunk.outcomes_in is None:
+        if not chunk.schema.has_outcomes:
             zeros = np.zeros(units.shape)
             return cls(units, weight_bg, weight_fg, zeros, zeros, zeros)
 
-        outcomes = chunk.outcomes_in(chunk.rows.fg)
+        outcomes = chunk.fg_outcomes
         is_known = np.isfinite(outcomes).astype(float)
         labelled_weight = add_up(weights[FG] * is_known)
         outcome = add_up(weights[FG] * np.nan_to_num(outcomes))

@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from unitdelta.comparing.rows import Rows
 
 _NEEDS_A_TARGET = "It needs loaded models and --target."
+_MANY_ROWS = 100_000
+_ENOUGH_TO_SHOW_TIES = 1_000  # units
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -161,8 +164,7 @@ def _block(chunk: Chunk, side: int) -> ScoreBlock:
     outputs = _own_outputs(chunk, side)
     if np.isnan(outputs).all():  # the units may have no rows on this side
         return ScoreBlock(outputs, outputs, np.zeros(len(chunk)))
-    assert chunk.outcomes_in is not None
-    targets = chunk.outcomes_in(chunk.rows.bg if side == BG else chunk.rows.fg)
+    targets = chunk.bg_outcomes if side == BG else chunk.fg_outcomes
     block = ScoreBlock(outputs, targets, chunk.weights.in_both_snapshots()[side])
     if chunk.attributed and chunk.schema.by:
         return block.in_segments(chunk.grouping)
@@ -170,11 +172,25 @@ def _block(chunk: Chunk, side: int) -> ScoreBlock:
 
 
 def _own_outputs(chunk: Chunk, side: int) -> Floats:
-    """What one snapshot's model itself gives. A solver's last digits could break its ties."""
-    if chunk.attributed:
-        assert chunk.predict is not None
-        return chunk.predict(side, side, chunk.rows)
+    """What one snapshot's model gives for the units."""
+    outputs = chunk.outputs[side]
     if chunk.status == "skipped" and chunk.schema.same_rows:
         # Two models on one file are compared fairly only on the rows that both can score.
         return np.full(len(chunk), np.nan)
-    return chunk.outputs[side]
+    if not chunk.attributed:
+        return outputs
+    # A solver's outputs differ from the model's in the last digits. Over many rows that averages
+    # out, and is not worth calling the model for, unless it breaks ties between their ranks.
+    assert chunk.schema.task is not None and chunk.predict is not None
+    is_large = chunk.schema.rows > _MANY_ROWS
+    if is_large and not (chunk.schema.task.has_classes and _may_tie(outputs)):
+        return outputs
+    return chunk.predict(side, side, chunk.rows)
+
+
+def _may_tie(outputs: Floats) -> bool:
+    """Whether some of the outputs differ only by rounding, or they are too few to tell."""
+    if len(outputs) < _ENOUGH_TO_SHOW_TIES:
+        return True
+    gaps = np.diff(np.sort(outputs))
+    return bool(gaps.min() <= _ROUNDING * abs(outputs).max())

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import BG, FG, Floats, Ints, Objects
+from unitdelta.execution.local import on_threads
 from unitdelta.findings.performance.figures import (
     CalibrationPoints,
     MetricChange,
@@ -105,19 +107,20 @@ class Judge:
         """What each snapshot's figures rest on."""
         assert self.schema.task is not None
         is_on_the_scale = self.schema.task.output != "score"
-        snapshots = []
-        for side, scored in enumerate(scores.overall):
+        snapshots = scores.overall
+
+        def rows_of(side: int) -> SnapshotRows:
+            scored = snapshots[side]
             labelled = int(np.count_nonzero(scored.weights))
             calibration = _calibration(scored) if labelled and is_on_the_scale else None
-            snapshots.append(SnapshotRows(labelled, scores.unlabelled(side), calibration))
-        return snapshots
+            return SnapshotRows(labelled, scores.unlabelled(side), calibration)
+
+        return on_threads(rows_of, [BG, FG])
 
     def _changes(self, snapshots: Sequence[Scored], paired: bool) -> _Changes:
         bg, fg = snapshots[BG], snapshots[FG]
-        changes = [
-            Change.between(metric, bg, fg, self.confidence, paired=paired)
-            for metric in self.metrics
-        ]
+        change_in = partial(Change.between, bg=bg, fg=fg, confidence=self.confidence, paired=paired)
+        changes = on_threads(change_in, self.metrics)
         if paired:
             units = fg.sums(np.maximum(bg.counts, fg.counts))
         else:

@@ -1,15 +1,16 @@
 """performance_causes.csv: the change in one metric, divided among the mechanism's parts."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Bools, Floats
+from unitdelta.arrays import FG, Floats
 from unitdelta.findings.base import CSV, Finding, Meter
 from unitdelta.findings.performance.finding import Performance, judge_of
 from unitdelta.findings.performance.showing import label_of
+from unitdelta.findings.review.dividing import LabelledGap, MetricDivider
 from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.findings.shared.schema import Schema
@@ -19,15 +20,12 @@ from unitdelta.findings.summary import Summary
 from unitdelta.merging import Collected
 from unitdelta.metrics.performance import performance_metric
 from unitdelta.metrics.performance.base import PerformanceMetric
-from unitdelta.metrics.performance.scored import Scored
-from unitdelta.metrics.performance.task import safe_range
 from unitdelta.options import Options
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.room import Room
 from unitdelta.sections.text import clipped, signed
 from unitdelta.sections.waterfall import Bar, Waterfall
 from unitdelta.snapshots.ids import chances, hash_ids
-from unitdelta.solvers.margin_gap import MarginGap, divide_among_parts
 
 _MOST_CELLS = 2**25  # rows × parts that are brought to one machine; more rows are sampled
 _IDLE = 1e-10  # of the mechanism's size: a smaller part is only rounding
@@ -118,16 +116,7 @@ def part_name(run: FinishedRun, part: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Block:
-    """Some units that have an outcome."""
-
-    gap: MarginGap
-    outcomes: Floats
-    weights: Floats
-
-
-@dataclass(frozen=True)
-class MetricCausesMeter(Meter[Collected[_Block]]):
+class MetricCausesMeter(Meter[Collected[LabelledGap]]):
     """Keeps the units' parts, and at the end finds the metric with each set of them."""
 
     metric: PerformanceMetric
@@ -139,19 +128,17 @@ class MetricCausesMeter(Meter[Collected[_Block]]):
     def _share_of_rows(self) -> float:
         return _MOST_CELLS / (self.schema.rows * len(self.schema.causes.parts))
 
-    def measure(self, chunk: Chunk) -> Collected[_Block] | None:
+    def measure(self, chunk: Chunk) -> Collected[LabelledGap] | None:
         if chunk.margin_gap is None:  # the two models are the same
             return None
-        assert chunk.outcomes_in is not None
-        outcomes = chunk.outcomes_in(chunk.rows.fg)
-        is_kept: Bools = ~np.isnan(outcomes)
+        outcomes = chunk.fg_outcomes
+        is_kept = ~np.isnan(outcomes)
         if self._share_of_rows < 1:
             is_kept &= chances(hash_ids(chunk.rows.ids), self.seed) < self._share_of_rows
-        weights = chunk.weights.in_both_snapshots()[0]
-        block = _Block(chunk.margin_gap().take(is_kept), outcomes[is_kept], weights[is_kept])
-        return Collected((block,))
+        rows = LabelledGap(chunk.margin_gap(), outcomes, chunk.weights.in_both_snapshots()[FG])
+        return Collected((rows if is_kept.all() else rows.take(np.flatnonzero(is_kept)),))
 
-    def finish(self, tally: Collected[_Block] | None, results: StepResults) -> MetricCauses:
+    def finish(self, tally: Collected[LabelledGap] | None, results: StepResults) -> MetricCauses:
         """Divide the change, and write the table."""
         parts = self.schema.causes.parts
         change = results.get(Performance)[self.metric.name].change
@@ -164,31 +151,22 @@ class MetricCausesMeter(Meter[Collected[_Block]]):
         results.add_table("performance_causes", table)
         return MetricCauses(self.metric.name, dict(zip(parts, table["effect"], strict=True)), exact)
 
-    def _divided(self, blocks: Sequence[_Block], summary: Summary) -> tuple[Floats, bool]:
+    def _divided(self, blocks: Sequence[LabelledGap], summary: Summary) -> tuple[Floats, bool]:
         """Each part's effect on the metric of these units, and whether that is exact."""
         assert self.schema.task is not None
-        gap = MarginGap.joined([block.gap for block in blocks])
-        outcomes = np.concatenate([block.outcomes for block in blocks])
-        weights = np.concatenate([block.weights for block in blocks])
-        if self.schema.task.output == "probability" and not gap.heads:
-            gap = gap.kept_within(*safe_range(outcomes))
-        if self.schema.task.has_classes:
-            gap = replace(gap, keeps_ties=True)
-
-        def metric_of(outputs: Floats) -> float:
-            return float(self.metric.measure(Scored(outputs, outcomes, weights))[0])
-
         # The joint part comes last. It is always 0 here, since no input changes.
         sizes = np.array([summary[part].mean_abs for part in self.schema.causes.parts[:-1]])
         is_active = sizes > _IDLE * summary["mechanism"].mean_abs
-        effects, is_exact = divide_among_parts(gap, is_active, metric_of, self.budget, self.seed)
-        return np.append(effects, 0.0), is_exact and self._share_of_rows >= 1
+        divider = MetricDivider(self.metric, self.schema.task, is_active, self.budget, self.seed)
+        rows = LabelledGap.joined(blocks)
+        is_exact = divider.enumerates(rows) and self._share_of_rows >= 1
+        return np.append(divider.effects(rows), 0.0), is_exact
 
 
 def _adding_up_to(change: float, effects: Floats) -> Floats:
     """The effects, with what they miss of the change shared out by their size.
 
-    They miss the models' own rounding, and more if they come from a sample of the rows.
+    They miss the models' own rounding, and more if they come from folds or a sample of the rows.
     """
     size = abs(effects).sum()
     if not size:

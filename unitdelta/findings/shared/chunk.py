@@ -89,6 +89,18 @@ class Chunk:
         return id_text(take(self.rows.ids, units))
 
     @cached_property
+    def fg_outcomes(self) -> Floats:
+        """The real outcomes in the foreground, of units that are in it, in a run that has any."""
+        assert self.outcomes_in is not None
+        return self.outcomes_in(self.rows.fg)
+
+    @property
+    def bg_outcomes(self) -> Floats:
+        """The same in the background."""
+        assert self.outcomes_in is not None
+        return self.fg_outcomes if self.schema.same_rows else self.outcomes_in(self.rows.bg)
+
+    @cached_property
     def grouping(self) -> Grouping:
         return Grouping(self.rows.segments)
 

@@ -64,9 +64,10 @@ def _by_counting(outputs: Floats, is_positive: Bools) -> float:
     pairs = len(positives) * len(negatives)
     if not pairs:
         return np.nan
-    below = np.searchsorted(negatives, positives, "left").sum()
-    below_or_tied = np.searchsorted(negatives, positives, "right").sum()
-    return float((below + below_or_tied) / 2 / pairs)
+    below = np.searchsorted(negatives, positives, "left")
+    has_ties = negatives.take(below, mode="clip") == positives
+    ties = np.searchsorted(negatives, positives[has_ties], "right") - below[has_ties]
+    return float((below.sum() + ties.sum() / 2) / pairs)
 
 
 def _figures(scored: Scored, placements: Floats) -> Floats:
