@@ -5,7 +5,7 @@ BENCH := .venv-bench/bin
 LOWEST := .venv-lowest/bin
 CREDIT := sample_data/credit_2024.csv sample_data/credit_2025.csv
 
-.PHONY: run test lint credit orders deliveries causal lowest bench paper
+.PHONY: run test lint models review monitor credit orders deliveries causal lowest bench paper
 
 run: .venv/run-ready
 	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --detail --report
@@ -19,8 +19,21 @@ lint: .venv/dev-ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-credit: .venv/run-ready
+models: .venv/run-ready
 	$(BIN)/python sample_data/make_credit.py models build
+
+review: models
+	$(BIN)/unitdelta review sample_data/credit_holdout.csv --bg-model build/credit_2024.joblib \
+		--fg-model build/credit_2025.joblib --target defaulted --cutoff 0.3 --favoured below \
+		--by age --noise-model build/credit_noise_1.joblib \
+		--fg-noise-model build/credit_2025_noise_1.joblib \
+		--fail-if 'performance(logloss) > 0' --fail-if 'impact(fg) < 0.8' --report
+
+monitor: models
+	$(BIN)/unitdelta compare sample_data/credit_months.parquet --time month \
+		--model build/credit_2025.joblib --target defaulted --metric auc --report
+
+credit: models
 	$(BIN)/unitdelta attribute $(CREDIT) --bg-model build/credit_2024.joblib \
 		--fg-model build/credit_2025.joblib --noise-model build/credit_noise_1.joblib \
 		--detail --cutoff 0.3 --reasons 3 --by region --hotspots delta --top 3 --report

@@ -13,11 +13,13 @@ SUITES = (
     "probabilities",
     "explain",
     "compare",
+    "review",
     "detail",
     "sampling",
     "set_up",
     "simulations",
     "compare_simulations",
+    "performance_simulations",
     "cluster",
 )
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).absolute().parent.parent
 WAGES = "sample_data/psid_1976.csv sample_data/psid_1982.csv"
-# The README says what these two do in words, as `make credit` and `unitdelta report`.
+# The README says what these two do in words, as `make review` and `unitdelta report`.
 TRAINING = "python sample_data/make_credit.py models build"
 REPORTS = [
     f"unitdelta report unitdelta-out --format {kind}" for kind in ("html", "md", "png", "xlsx")

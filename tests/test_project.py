@@ -223,7 +223,7 @@ def test_the_docs_examples_run_and_print_what_they_show(page):
             for example in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
                 check_example(*example.splitlines())
         for command in re.findall(
-            r"unitdelta (?:attribute|series|causal|explain|compare)(?:.|\n +--)*", block
+            r"unitdelta (?:attribute|series|causal|explain|compare|review)(?:.|\n +--)*", block
         ):
             assert set(re.findall(r" (--[a-z-]+)", command)) <= flags()
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):

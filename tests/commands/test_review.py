@@ -222,6 +222,11 @@ def test_a_file_without_both_classes_is_still_reviewed(outcome, why):
     assert all(why in text for text in in_every_format(result).values())
 
 
+def test_a_score_that_falls_with_the_risk_is_warned_of():
+    result = review(ROWS, bg_model="expr:600 - 40 * a", fg_model="expr:600 - a - b", target="y")
+    assert any("well under 0.5" in warning for warning in result.warnings)
+
+
 def test_the_same_model_twice():
     model = MODELS["fg_model"]
     result = review(ROWS, bg_model=model, fg_model=model, target="y", cutoff=0.4)

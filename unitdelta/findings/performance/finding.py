@@ -17,7 +17,8 @@ from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.segmenting import Grouping
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.merging import Collected
-from unitdelta.metrics.performance import metrics_for
+from unitdelta.metrics.performance import metrics_for, performance_metric
+from unitdelta.metrics.performance.change import TOO_FEW
 from unitdelta.options import Options
 from unitdelta.records import unrecorded
 from unitdelta.sections.blocks import Block
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from unitdelta.comparing.rows import Rows
 
 _NEEDS_A_TARGET = "It needs loaded models and --target."
+_UPSIDE_DOWN = 0.45  # an AUC
 _MANY_ROWS = 100_000
 _ENOUGH_TO_SHOW_TIES = 1_000  # units
 _ROUNDING = 1e-13
@@ -89,13 +91,29 @@ class Performance(Finding):
             segments=judge.per_segment(scores, results),
             is_one_of_many=bool(results.step.times),
         )
-        if performance.is_one_of_many and performance[performance.leading].is_blank:
+        performance._warn(results)
+        return performance
+
+    def _warn(self, results: StepResults) -> None:
+        """Warn of a period without a figure, and of models that seem to rank upside down."""
+        if self.is_one_of_many and self[self.leading].is_blank:
+            label = performance_metric(self.leading).label
             period = period_between(*results.step.times.values())
             results.notes.warn(
-                f"There is no {judge.leading.label} for {period}, since "
-                f"{performance.why_blank} on one side. No gate on it can fail there."
+                f"There is no {label} for {period}, since {self.why_blank} on one side. "
+                "No gate on it can fail there."
             )
-        return performance
+        for row in self.metrics:
+            if (
+                row.metric == "auc"
+                and row.verdict != TOO_FEW
+                and max(row.bg, row.fg) < _UPSIDE_DOWN
+            ):
+                results.notes.warn(
+                    "The AUC is well under 0.5, so a high score seems to stand for the other "
+                    "class, and a lower AUC would be the better one. Check the target, or give "
+                    "the score's negative."
+                )
 
     @classmethod
     def subjects(cls, statistic: Statistic, options: Options, schema: Schema) -> Sequence[str]:
