@@ -17,6 +17,8 @@ def warn_of_weak_evidence(decomposition: Decomposition, players: Players, notes:
             "The intervals, and what is said of chance, are then only rough."
         )
         return
+    if "outcome" in decomposition.estimates:
+        _warn_if_much_is_unexplained(decomposition, notes)
     if not decomposition.effects.fits:  # a loaded model's terms are given, and so have no noise
         return
 
@@ -28,4 +30,17 @@ def warn_of_weak_evidence(decomposition: Decomposition, players: Players, notes:
         notes.warn(
             f"The inputs {listing(names)} move together, so their sum is far surer than each "
             "one's effect. Join them with --group, or leave one out."
+        )
+
+
+def _warn_if_much_is_unexplained(decomposition: Decomposition, notes: Notes) -> None:
+    """Warn if the causes of a change in performance miss more of it than they account for."""
+    estimates = decomposition.estimates
+    explained = sum(abs(estimates[name].effect) for name in ("mechanism", "inputs", "outcome"))
+    delta = estimates["delta"]
+    noise = (delta.high - delta.low) / 4  # about a standard error
+    if abs(estimates["unexplained"].effect) > max(explained, noise / 2):
+        notes.warn(
+            "Most of the change is unexplained. Look for a few rows with wild errors, such as a "
+            "mistyped target, or for a change in how two inputs act together."
         )

@@ -13,7 +13,9 @@ from unitdelta.comparing.hotspots.measuring import Group, find_groups
 from unitdelta.comparing.row_set import RowSet
 from unitdelta.comparing.segments import SegmentBridge, segment_bridges
 from unitdelta.games.players import Players
+from unitdelta.metrics.base import RowRule
 from unitdelta.metrics.mean import Average
+from unitdelta.metrics.performance.base import PerformanceMetric
 from unitdelta.notes import Notes
 from unitdelta.snapshots.conditions import StoredAs
 
@@ -38,7 +40,9 @@ class Comparison:
         for every row would look uneven.
         """
         rows = self.decomposition.rows.priced
-        if rows.metric.is_mean_of_rows or rows.metric.needs_targets:
+        if isinstance(rows.metric, PerformanceMetric):
+            return rows.under(RowRule(against_target=rows.metric.values_to_break_down))
+        if rows.metric.is_mean_of_rows:
             return without_cancelling_levels(rows.restated)
         return replace(rows, metric=Average())
 

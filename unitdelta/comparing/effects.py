@@ -33,6 +33,27 @@ class Effects:
     bins: "BinsFit | None" = None  # that fit of the restated values, if one was made on the way
 
 
+@dataclass(frozen=True)
+class ValueSums:
+    """Sums of what some rows add to each effect. q is a row's squared weight."""
+
+    weighted: Floats
+    q: float
+    q_values: Floats
+    q_squares: Floats
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats, q: Floats) -> "ValueSums":
+        """`values` is (effects, rows)."""
+        return cls(values @ weights, q.sum(), values @ q, values**2 @ q)
+
+    def variances(self, weight: float) -> Floats:
+        """Those of the weighted means, if the rows' weights add up to `weight`."""
+        means = self.weighted / weight
+        squares = self.q_squares - 2 * means * self.q_values + means**2 * self.q
+        return np.maximum(squares, 0) / weight**2
+
+
 def with_all_inputs(by_player: Floats) -> Floats:
     """From (players, ...) to (players + 1, ...), with the inputs' sum after the mechanism."""
     return np.insert(by_player, 1, by_player[1:].sum(axis=0), axis=0)

@@ -96,7 +96,10 @@ class RowSet:
     @cached_property
     def restated(self) -> "RowSet":
         """The rows with values whose mean moves as the metric does."""
-        rule = self.rule
+        return self.under(self.rule)
+
+    def under(self, rule: RowRule) -> "RowSet":
+        """The rows with their values restated by a rule, and the mean for their metric."""
         if rule.restate is None and rule.against_target is None:
             return self
         restated = self.populations.changed(partial(_restated, rule))

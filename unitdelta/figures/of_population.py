@@ -7,6 +7,7 @@ from unitdelta.errors import UnitdeltaError
 from unitdelta.metrics import metric_named
 from unitdelta.metrics.base import Metric
 from unitdelta.metrics.mean import Average
+from unitdelta.metrics.performance.base import PerformanceMetric
 from unitdelta.options import Options
 
 
@@ -65,7 +66,7 @@ class PopulationFigure:
         """What the levels, drivers and hotspots describe, as the subject of a sentence."""
         if self.amount:
             return f"The ratio of {self.amount} to {self.weight}"
-        if self.metric.needs_targets and not self.metric.is_mean_of_rows:
-            return f"The rows' contribution to the {self.metric.title(output).removeprefix('The ')}"
+        if isinstance(self.metric, PerformanceMetric) and self.metric.stand_in:
+            return f"The {self.metric.stand_in}"
         metric = self.metric if self.metric.is_mean_of_rows else Average()
         return metric.title(output)

@@ -5,36 +5,17 @@ either snapshot's values is the effect, and their spread in both gives its varia
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-
-import numpy as np
 
 from unitdelta.arrays import BG, FG, Floats
 from unitdelta.comparing.draws import Draws
-from unitdelta.comparing.effects import Effects, with_all_inputs
+from unitdelta.comparing.effects import Effects, ValueSums, with_all_inputs
 from unitdelta.comparing.models.two_ways import TwoWays
 from unitdelta.comparing.row_set import RowSet
 from unitdelta.comparing.rows import Rows
 from unitdelta.games.base import other_side
 from unitdelta.solvers.ordered import stages
 from unitdelta.solvers.structured import solve_addends
-
-
-@dataclass(frozen=True)
-class _ValueSums:
-    """Sums of some rows' Shapley values, per effect. q is a row's squared weight."""
-
-    weighted: Floats
-    q: float
-    q_values: Floats
-    q_squares: Floats
-
-    def variances(self, weight: float) -> Floats:
-        """Those of the weighted means, if the rows' weights add up to `weight`."""
-        means = self.weighted / weight
-        squares = self.q_squares - 2 * means * self.q_values + means**2 * self.q
-        return np.maximum(squares, 0) / weight**2
 
 
 def summarised_effects(rows: RowSet, two_ways: TwoWays) -> Effects:
@@ -60,7 +41,7 @@ def _summaries(two_ways: TwoWays, rows: Rows) -> list[Floats] | None:
 
 def _value_sums(
     two_ways: TwoWays, summaries: Sequence[Sequence[Floats]], draws: Draws, rows: Rows
-) -> _ValueSums | None:
+) -> ValueSums | None:
     """Solve these rows in the game that starts from the other snapshot, and sum their values."""
     if not len(rows):
         return None
@@ -72,5 +53,4 @@ def _value_sums(
     ]
     (all_at_once,) = stages(len(two_ways.players), order=())
     values = with_all_inputs(solve_addends(addends, all_at_once).contributions)
-    q = draws.squared_weights(rows.weights)
-    return _ValueSums(values @ rows.weights, q.sum(), values @ q, values**2 @ q)
+    return ValueSums.of(values, rows.weights, draws.squared_weights(rows.weights))

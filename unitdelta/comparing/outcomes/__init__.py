@@ -9,4 +9,5 @@ models.py       the outcome models, for classes and for numbers
 ridge.py        fits one sum of terms
 expectation.py  a row's expected contribution to the metric, as a model for pairs of rows
 drift.py        the effect of the outcome, and its parts
+refits.py       the noise in the outcome models
 """

@@ -5,26 +5,25 @@ the change in that input's centred terms, times the row's slope. The level is wh
 averaged over the rows of both snapshots.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from unitdelta.arrays import BG, FG, Floats
 from unitdelta.comparing.bins.level_rows import LevelRows
-from unitdelta.comparing.outcomes.models import OutcomeModels
+from unitdelta.comparing.effects import ValueSums
+from unitdelta.comparing.outcomes.models import Expected, OutcomeModels
+from unitdelta.comparing.outcomes.refits import Refits
 from unitdelta.comparing.rows import Rows
 from unitdelta.games.players import Players
-from unitdelta.snapshots.ids import chances
+from unitdelta.merging import merged
 from unitdelta.solvers.game import MECHANISM
 
 # The rows of an array of effects.
 _WHOLE = 0
 _LEVEL = 1
 _VIAS = slice(2, None)
-
-_REDRAWS = 40  # of the coefficients' errors, each of which is taken in four variants
-_REDRAWN_ROWS = 2_000  # of each snapshot
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Drift:
 
 
 def drift_between(
-    snapshots: Sequence[Rows], outcomes: OutcomeModels, players: Players, seed: int
+    snapshots: Sequence[Rows], outcomes: OutcomeModels, players: Players, refits: Refits
 ) -> Drift:
     """The effects on the mean of the rows' contributions. The rows' values are the outputs."""
     layout = outcomes.layout
@@ -54,18 +53,13 @@ def drift_between(
         values += means / 2
         variances += of_means / 4
 
-    errors = splitter.errors_of_refits([_some_of(rows, seed) for rows in snapshots], seed)
+    errors = refits.errors(splitter.effects_at).mean(axis=1)  # over the two snapshots
     # A term's own noise makes the model look worse, and more so in a short snapshot. Refits show
     # by how much. That is taken from each input's part, and so stays in the level.
     from_noise = errors.mean(axis=0)
     values[_VIAS] -= from_noise[_VIAS]
     values[_LEVEL] += from_noise[_VIAS].sum()
     return Drift(values, variances + errors.var(axis=0))
-
-
-def _some_of(rows: Rows, seed: int) -> Rows:
-    """A few of the rows, chosen by their contents."""
-    return rows.take(chances(rows.keys, seed) * len(rows) < _REDRAWN_ROWS)
 
 
 @dataclass(frozen=True)
@@ -81,44 +75,16 @@ class _Splitter:
     ) -> tuple[Floats, Floats]:
         """The effects' means over one snapshot, and their variances from which rows it has."""
         coefficients = self.outcomes.coefficients
-        means = np.zeros(1 + len(self.players))
-        by_power = np.zeros((3, 1 + len(self.players)))  # of the effects, under squared shares
+        sums = None
         for block in blocks:
-            effects = self._at(block, self.outcomes.expectation(block.rows.values), coefficients)
-            shares = block.rows.weights / weight
-            means += effects @ shares
-            by_power += [effects**power @ shares**2 for power in range(3)]
-        squares = by_power[2] - 2 * means * by_power[1] + means**2 * by_power[0]
-        return means, np.maximum(squares, 0)
+            effects = self.effects_at(
+                block, self.outcomes.expectation(block.rows.values), coefficients
+            )
+            sums = merged(sums, ValueSums.of(effects, block.rows.weights, block.rows.weights**2))
+        assert sums is not None
+        return sums.weighted / weight, sums.variances(weight)
 
-    def errors_of_refits(self, samples: Sequence[Rows], seed: int) -> Floats:
-        """(refits, effects): how far the effects move if the coefficients err as a fit's may."""
-        levels = [self.outcomes.layout.level_rows(rows) for rows in samples]
-        expectations = [self.outcomes.expectation(rows.values) for rows in samples]
-
-        def mean_effects(coefficients: Floats) -> Floats:
-            means = [
-                np.average(self._at(block, expected, coefficients), 1, block.rows.weights)
-                for block, expected in zip(levels, expectations, strict=True)
-            ]
-            return np.mean(means, axis=0)
-
-        fitted = self.outcomes.coefficients
-        as_fitted = mean_effects(fitted)
-        noise = np.array([[terms.noise for terms in snapshot] for snapshot in self.outcomes.terms])
-        rng = np.random.default_rng(seed)
-        errors = []
-        for _ in range(_REDRAWS):
-            draws = rng.standard_normal(fitted.shape)
-            # With the snapshots' draws swapped too, the errors of two equal snapshots cancel.
-            for variant in (draws, -draws, draws[::-1], -draws[::-1]):
-                error = np.einsum("scij,scj->sci", noise, variant)
-                errors.append(mean_effects(fitted + error) - as_fitted)
-        return np.array(errors)
-
-    def _at(
-        self, block: LevelRows, expected: Callable[[Floats], Floats], coefficients: Floats
-    ) -> Floats:
+    def effects_at(self, block: LevelRows, expected: Expected, coefficients: Floats) -> Floats:
         """(effects, rows): the gap between the expectations, its level and its parts via inputs.
 
         `coefficients` is (snapshots, corrections, width).
@@ -142,9 +108,7 @@ class _Splitter:
         return effects
 
 
-def _gaps_and_slopes(
-    expected: Callable[[Floats], Floats], old: Floats, new: Floats
-) -> tuple[Floats, Floats]:
+def _gaps_and_slopes(expected: Expected, old: Floats, new: Floats) -> tuple[Floats, Floats]:
     """Each row's change in expectation, and how much of that a unit of each correction brings.
 
     `old`, `new` and the slopes are (corrections, rows). Two corrections are moved in both orders.

@@ -19,6 +19,7 @@ from unitdelta.comparing.models.pairs import pair_effects
 from unitdelta.comparing.outcomes.drift import drift_between
 from unitdelta.comparing.outcomes.expectation import game_of_expectation
 from unitdelta.comparing.outcomes.models import OutcomeModels, fit_outcome_models
+from unitdelta.comparing.outcomes.refits import Refits
 from unitdelta.comparing.populations import InMemory
 from unitdelta.comparing.row_set import RowSet
 from unitdelta.comparing.rows import Rows
@@ -97,11 +98,13 @@ class OutcomeExplainer(Explainer):
         has_structure = bool(self._models.structures)
         game = game_of_expectation(model, outcomes, players, has_structure=has_structure)
         of_inputs = pair_effects(rows, game, None, method, notes)
-        drift = drift_between(scored, outcomes, players, method.seed)
+        refits = Refits.of(outcomes, scored, method.seed)
+        drift = drift_between(scored, outcomes, players, refits)
 
-        # The pairs take the outcome models as given. A bins fit of the contributions has about
-        # the same noise as those have, and a formula for it.
-        of_fits = BinsEffects(bins, players).variances().of_coefficients
+        # The pairs take the outcome models as given. The refits show their noise only for all the
+        # inputs together. A bins fit has a formula for each, but overstates a large shift's.
+        by_bins = BinsEffects(bins, players).variances().of_coefficients
+        of_fits = np.minimum(by_bins, refits.variance_of_inputs())
         values = np.append(of_inputs.values, drift.values)
         variances = np.append(of_inputs.variances + of_fits, drift.variances)
         if side == BG:

@@ -8,12 +8,13 @@ of the errors' size.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import expit, logit
 
 from unitdelta.arrays import BG, FG, Floats
-from unitdelta.comparing.bins.level_rows import Layout, LevelRows
+from unitdelta.comparing.bins.level_rows import CONSTANT, Layout, LevelRows
 from unitdelta.comparing.outcomes.ridge import (
     LEAST_SQUARES,
     LOGISTIC,
@@ -25,7 +26,15 @@ from unitdelta.comparing.rows import Rows
 from unitdelta.metrics.performance.base import Contribution, PerformanceMetric
 from unitdelta.metrics.performance.task import Task, safe_range
 
+# Gives some rows' expected contributions to the metric, from their (corrections, rows).
+Expected: TypeAlias = Callable[[Floats], Floats]
+
 _ERROR_GROUPS = 8  # the errors' shape is held as two points for each
+# A miss is wild if it is this many times as large as any that enough rows reach to be a pattern.
+_WILD = 2
+_FEWEST_FOR_A_PATTERN = 10
+_SHARE_FOR_A_PATTERN = 0.002
+_TINY = 1e-30
 
 
 @dataclass(frozen=True)
@@ -42,8 +51,8 @@ class OutcomeModels(ABC):
         return np.array([[terms.coefficients for terms in snapshot] for snapshot in self.terms])
 
     @abstractmethod
-    def expectation(self, outputs: Floats) -> Callable[[Floats], Floats]:
-        """What gives the rows' expected contributions, from their (corrections, rows)."""
+    def expectation(self, outputs: Floats) -> Expected:
+        """What to expect of rows that have these outputs."""
 
 
 def fit_outcome_models(
@@ -109,7 +118,7 @@ class _OfClasses(OutcomeModels):
         terms = [[own] for own in fit_terms(LOGISTIC, layout, snapshots, outcomes, offsets)]
         return cls(contribution, layout, terms, log_odds)
 
-    def expectation(self, outputs: Floats) -> Callable[[Floats], Floats]:
+    def expectation(self, outputs: Floats) -> Expected:
         log_odds = self.log_odds(outputs)
         if_negative = self.contribution(outputs, np.zeros(len(outputs)))
         gain_if_positive = self.contribution(outputs, np.ones(len(outputs))) - if_negative
@@ -132,14 +141,12 @@ class _OfNumbers(OutcomeModels):
     def fitted(
         cls, contribution: Contribution, layout: Layout, snapshots: Sequence[LevelRows], power: int
     ) -> "_OfNumbers":
-        misses = [levels.rows.outcomes - levels.rows.values for levels in snapshots]
+        misses = _tamed([levels.rows.outcomes - levels.rows.values for levels in snapshots])
         unit = float(np.mean(abs(np.concatenate(misses))))
         in_units = [own / (unit or 1) for own in misses]
         of_means = fit_terms(LEAST_SQUARES, layout, snapshots, in_units)
         errors = [in_units[side] - _sums(snapshots[side], of_means[side]) for side in (BG, FG)]
-        of_sizes = fit_terms(
-            MULTIPLICATIVE, layout, snapshots, [abs(own) ** power for own in errors]
-        )
+        of_sizes = _fit_sizes(layout, snapshots, [abs(own) ** power for own in errors])
 
         errors_of_size_1 = []
         weights = []
@@ -152,7 +159,7 @@ class _OfNumbers(OutcomeModels):
         terms = list(zip(of_means, of_sizes, strict=True))
         return cls(contribution, layout, terms, unit, power, shape)
 
-    def expectation(self, outputs: Floats) -> Callable[[Floats], Floats]:
+    def expectation(self, outputs: Floats) -> Expected:
         def expected(corrections: Floats) -> Floats:
             means = outputs + self.unit * corrections[0]
             sizes = self.unit * np.exp(corrections[1] / self.power)
@@ -162,6 +169,35 @@ class _OfNumbers(OutcomeModels):
             return total / len(self.shape)
 
         return expected
+
+
+def _tamed(misses: Sequence[Floats]) -> list[Floats]:
+    """Each snapshot's misses, with the few that lie far beyond all others cut back.
+
+    One wild row would raise the term of its own level in every input, and so pass for a pattern.
+    What is cut off stays unexplained.
+    """
+    pooled = np.concatenate(misses)
+    middle = np.median(pooled)
+    distances = np.sort(abs(pooled - middle))
+    fewest_for_a_pattern = int(np.clip(len(pooled) // 20, 1, _FEWEST_FOR_A_PATTERN))
+    rank = max(fewest_for_a_pattern, round(_SHARE_FOR_A_PATTERN * len(pooled)))
+    reach = _WILD * distances[-1 - rank]
+    return [own.clip(middle - reach, middle + reach) for own in misses]
+
+
+def _fit_sizes(
+    layout: Layout, snapshots: Sequence[LevelRows], sizes: Sequence[Floats]
+) -> list[Terms]:
+    """The terms of the logarithm of each snapshot's mean size."""
+    means = [max(own.mean(), _TINY) for own in sizes]
+    relative = [own / mean for own, mean in zip(sizes, means, strict=True)]
+    # Sizes with a heavy tail say less than their number suggests, so the ridge holds them more.
+    dispersion = max(1.0, *(own.var() for own in relative))
+    fits = fit_terms(MULTIPLICATIVE, layout, snapshots, relative, dispersion=dispersion)
+    for terms, mean in zip(fits, means, strict=True):
+        terms.coefficients[CONSTANT] += np.log(mean)
+    return fits
 
 
 def _sums(levels: LevelRows, terms: Terms) -> Floats:

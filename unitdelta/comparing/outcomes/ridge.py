@@ -53,10 +53,14 @@ def fit_terms(
     snapshots: Sequence[LevelRows],
     values: Sequence[Floats],
     offsets: Sequence[Floats | float] = (0.0, 0.0),
+    dispersion: float = 1.0,
 ) -> list[Terms]:
-    """Each snapshot's terms, which predict its `values` on top of its `offsets`."""
+    """Each snapshot's terms, which predict its `values` on top of its `offsets`.
+
+    The `dispersion` is how many times as noisy the values are as the family takes them to be.
+    """
     squares = np.array([_squares_by_column(levels) for levels in snapshots])
-    penalties = _penalties(snapshots[BG], squares.sum(axis=0))
+    penalties = dispersion * _penalties(snapshots[BG], squares.sum(axis=0))
     zeros = np.zeros(len(penalties))
     fits = [
         _RidgeFit(family, snapshots[side], values[side], offsets[side], penalties, prior=zeros)
@@ -67,6 +71,12 @@ def fit_terms(
     # In each column, a snapshot counts by how much its rows say about that.
     evidence = squares + np.finfo(float).tiny
     in_common = (evidence / evidence.sum(axis=0) * first_try).sum(axis=0)
+    # What the ridge held back of the slopes is filled in from the line through the ranges.
+    pooled_squares = squares.sum(axis=0)
+    held_back = penalties / (penalties + pooled_squares)
+    held_back[: layout.level_count] = 0
+    in_common += held_back * _trends(layout, in_common, pooled_squares)
+
     terms = []
     for fit, start, own_squares in zip(fits, first_try, squares, strict=True):
         trends = _trends(layout, start - in_common, own_squares)

@@ -6,11 +6,12 @@ counting half. The AUC is the mean placement of either class.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unitdelta.arrays import Bools, Floats, Ints
+from unitdelta.metrics.base import RowRule, Values
 from unitdelta.metrics.performance.base import (
     Assessment,
     Contribution,
@@ -31,6 +32,7 @@ class Auc(PerformanceMetric):
     )
     best = "highest"
     uses_t = False
+    stand_in = "mean outcome"
     needs_classes = True
     judges = ("probability", "value", "score")
 
@@ -55,6 +57,16 @@ class Auc(PerformanceMetric):
 
     def contribution(self, snapshots: Sequence[Scored]) -> Contribution:
         return _Influence.of(snapshots)
+
+    def rule(self, values: Values) -> RowRule:
+        """The contributions, which are divided by the classes' shares. Those are estimates."""
+        targets = np.concatenate([scored.targets for scored in values.scored])
+        rarer_class = min(targets.sum(), len(targets) - targets.sum())
+        return replace(super().rule(values), relative_slope_variance=float(1 / rarer_class))
+
+    def values_to_break_down(self, outputs: Floats, targets: Floats) -> Floats:
+        # A group's mean contribution moves with its share of positives, even if its AUC does not.
+        return targets
 
 
 def _by_counting(outputs: Floats, is_positive: Bools) -> float:

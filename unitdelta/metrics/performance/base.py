@@ -42,6 +42,9 @@ class PerformanceMetric(Metric):
     # It grows with this power of the errors, and so `compare` fits their size on that scale.
     error_power: ClassVar[int] = 1
 
+    # If it is no mean of rows, the levels and the hotspots describe this instead.
+    stand_in: ClassVar[str] = ""
+
     is_mean_of_rows = False
     needs_a_scale = False
     needs_targets = True
@@ -77,6 +80,10 @@ class PerformanceMetric(Metric):
     @abstractmethod
     def contribution(self, snapshots: Sequence[Scored]) -> Contribution:
         """One rule for the rows of two snapshots, under which each one's mean is its metric."""
+
+    @abstractmethod
+    def values_to_break_down(self, outputs: Floats, targets: Floats) -> Floats:
+        """Each row's value whose mean, in any group, is the metric or else its `stand_in`."""
 
     def rule(self, values: Values) -> RowRule:
         return RowRule(against_target=self.contribution(values.scored))

@@ -42,6 +42,9 @@ class MeanLoss(PerformanceMetric):
     def contribution(self, snapshots: Sequence[Scored]) -> Contribution:
         return self.loss
 
+    def values_to_break_down(self, outputs: Floats, targets: Floats) -> Floats:
+        return self.loss(outputs, targets)
+
 
 class LogLoss(MeanLoss):
     """Minus the logarithm of the probability that the real outcome was given."""

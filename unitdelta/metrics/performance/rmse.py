@@ -19,6 +19,7 @@ class RootMeanSquaredError(MeanLoss):
     meaning = "RMSE is a typical size of the errors, in which the large ones count most."
     error_power = 2
     is_mean_of_rows = False
+    stand_in = "mean squared error"
     judges = ("value",)
 
     def loss(self, outputs: Floats, targets: Floats) -> Floats:
