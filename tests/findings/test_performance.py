@@ -118,6 +118,8 @@ def test_a_snapshot_past_the_limit_is_attributed_without_its_performance(monkeyp
     [
         ["under 25", "25-34", "35-100", "101+", "unknown"],
         ["<25", "25+"],
+        ["<500", "500-1k", "1-5k", "5-10k", "10k+"],
+        ["0-6 months", "6-12 months", "1-2 years", "2+ years"],
         ["(-inf, -5.0]", "(-5.0, -0.5]", "(-0.5, 10.0]", "(10.0, inf]"],
         ["$0-$900", "$900-$5,000", "$5,000-$20,000"],
         ["up to 5k", "5k to 50k", "50k to 1m", "1m or more"],

@@ -7,11 +7,11 @@ _NUMBER = re.compile(
     r"""
     (?P<minus> (?: ^ | (?<= [(\[<>=] ) | (?<= to\s ) | (?<= ,\s ) ) - )?  # elsewhere it means "to"
     (?P<digits> \d{1,3} (?: , \d{3} )+ (?! \d ) | \d+ (?: \. \d+ )? )
-    (?P<suffix> [km] \b )?
+    (?: \+? \s? (?P<unit> [km] | day | week | month | year ) s? \b )?
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_SUFFIXES = {"": 1, "k": 1e3, "m": 1e6}
+_UNITS = {"k": 1e3, "m": 1e6, "day": 1, "week": 7, "month": 365 / 12, "year": 365}
 _OPEN_BELOW = re.compile(r"[<≤]|-inf|\b(under|below|less|up to|or younger)\b", re.IGNORECASE)
 
 
@@ -38,8 +38,16 @@ def from_low_to_high(labels: Iterable[str]) -> list[str]:
 
 
 def _numbers_in(label: str) -> list[float]:
+    """A label's numbers, each times its unit. In "5-10k", the one unit is that of both."""
     numbers = []
-    for match in _NUMBER.finditer(label):
-        size = float(match["digits"].replace(",", "")) * _SUFFIXES[(match["suffix"] or "").lower()]
-        numbers.append(-size if match["minus"] else size)
-    return numbers
+    unit = 1.0
+    later_digits = 0.0
+    for match in reversed(list(_NUMBER.finditer(label))):
+        digits = float(match["digits"].replace(",", ""))
+        if match["unit"]:
+            unit = _UNITS[match["unit"].lower()]
+        elif digits > later_digits:  # as in "500-1k"
+            unit = 1.0
+        numbers.append(-digits * unit if match["minus"] else digits * unit)
+        later_digits = digits
+    return numbers[::-1]
