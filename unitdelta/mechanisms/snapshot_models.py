@@ -179,12 +179,32 @@ def _bind_loaded_models(
     trusted = {*roles.request.as_text, *roles.extras}
     check_labels(data.frames, data.sources, trusted, notes)
     check_outputs([*roles.loaded, *roles.noise], score, notes)
+    _check_noise_models_columns(roles, notes)
     sides = roles.noise_sides
     retrained = bind_all(roles, roles.noise, roles.noise_reads, sides, inputs, data, notes)
     noise = list(map(NoiseModel, sides, retrained))
     outputs = [model.output for model in roles.loaded if model.output]
     output = outputs[0] if outputs else Output()
     return SnapshotModels(mechanisms, target, output, noise=noise)
+
+
+def _check_noise_models_columns(roles: Roles, notes: Notes) -> None:
+    """Refuse a noise model that reads a column which the run does not, and warn of a mix-up."""
+    for model, reads, side in zip(roles.noise, roles.noise_reads, roles.noise_sides, strict=True):
+        columns = [name for name in reads or () if name]
+        unread = [name for name in columns if name not in roles.request.inputs]
+        if unread:
+            raise UnitdeltaError(
+                f"The noise model {model.name} reads {listing(unread)}, which the others do not.",
+                "Train it as the model that it repeats was.",
+            )
+        of_original = roles.reads[side]
+        foreign = [name for name in columns if of_original and name not in of_original]
+        if foreign:
+            notes.warn(
+                f"The noise model {model.name} reads {listing(foreign)}, which "
+                f"{roles.loaded[side].name} does not. So it is not that model trained again."
+            )
 
 
 def bind_all(
