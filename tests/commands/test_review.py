@@ -227,6 +227,55 @@ def test_a_score_that_falls_with_the_risk_is_warned_of():
     assert any("well under 0.5" in warning for warning in result.warnings)
 
 
+def test_only_a_segment_that_is_surely_worse_reaches_the_headline():
+    """The models are equally good, since c and d are both noise."""
+    noise = np.random.default_rng(2).normal(size=6000)
+    rows = applicants(6000).assign(shop=np.arange(6000) % 50, d=noise)
+    models = {"bg_model": "expr:a + b + 0.3 * c", "fg_model": "expr:a + b + 0.3 * d"}
+    options = {**models, "target": "y", "by": "shop"}
+    by_chance = in_every_format(review(rows, **options))["console"]
+    assert "Among so many, that could be chance" in by_chance and "It is worse in" not in by_chance
+    broken = rows.assign(d=rows["d"].mask(rows["shop"] == 7, -20 * rows["a"]))
+    assert review(broken, **options).run["performance"]["segments"]["surely_worse"] == 1
+    assert "None has enough outcomes" in repr(review(rows.assign(y=0), **options))
+
+
+def test_a_noise_model_reads_what_its_original_does():
+    with pytest.raises(UnitdeltaError, match="reads w, which the others do not"):
+        review(ROWS, **MODELS, fg_noise_model=LogisticRegression().fit(ROWS[["a", "w"]], ROWS["y"]))
+    mixed_up = review(ROWS, **MODELS, noise_model=retrained(MODELS["fg_model"], 1))
+    assert any("not that model trained again" in warning for warning in mixed_up.warnings)
+
+
+@pytest.mark.parametrize(("target", "placeholder"), [("y", -1), ("kind", "pending")])
+def test_a_label_that_the_model_does_not_know_is_no_outcome(target, placeholder):
+    options = {**two_models(target=target), "target": target, "cutoff": 0.4}
+    options["target_class"] = "z" if target == "kind" else None
+    rows = ROWS.assign(**{target: ROWS[target].mask(ROWS["id"] < 150, placeholder)})
+    result = review(rows, **options)
+    known = review(ROWS[150:], **options)
+    pd.testing.assert_frame_equal(result.table("performance"), known.table("performance"))
+    assert result.table("decisions")["outcome_up"][0] == known.table("decisions")["outcome_up"][0]
+    assert any(f"holds {placeholder}, which the model" in text for text in result.warnings)
+
+
+def test_the_advice_for_a_function_and_a_target_of_labels_works():
+    rows = ROWS.assign(kind=ROWS["kind"].mask(ROWS["id"] < 150))
+    models = {"bg_model": "expr:a", "fg_model": "expr:a + b"}
+    with pytest.raises(UnitdeltaError) as refusal:
+        review(rows, **models, target="kind")
+    assert """--define "flag=kind=='LABEL'" --target flag""" in str(refusal.value)
+    result = review(rows, **models, define="flag=kind=='z'", target="flag")
+    expected = oracle("auc", ROWS["kind"][150:] == "z", ROWS["a"][150:])
+    assert by_metric(result).loc["auc", "bg"] == pytest.approx(expected)
+
+
+def test_a_scorecard_against_a_probability_is_warned_of():
+    result = review(ROWS, bg_model="expr:600 + 20 * a", fg_model=MODELS["fg_model"], target="y")
+    assert list(by_metric(result).index) == ["auc"]
+    assert any("different scales" in warning for warning in result.warnings)
+
+
 def test_the_same_model_twice():
     model = MODELS["fg_model"]
     result = review(ROWS, bg_model=model, fg_model=model, target="y", cutoff=0.4)

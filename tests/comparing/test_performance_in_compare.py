@@ -160,6 +160,49 @@ def test_a_score_on_any_scale_has_an_auc():
     assert effects["outcome_via_x1"] == pytest.approx(effects["delta"], rel=0.15)
 
 
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+@pytest.mark.parametrize("typo", [300, 3000])
+def test_a_few_wild_outcomes_are_no_pattern(metric, typo):
+    bg, fg = applicants(2000, 3), applicants(2000, 4)
+    fg.loc[:1, "v"] = typo
+    result = run(bg, fg, model=REGRESSION, target="v", metric=metric)
+    effects = effects_of(result)
+    assert abs(effects.drop(["delta", "unexplained"])).max() < 0.15 * effects["delta"]
+    assert any("wild errors" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_heavy_tails_give_no_effect_larger_than_the_metric(seed):
+    frames = [applicants(3000, 2 * seed + side) for side in (0, 1)]
+    noise = np.random.default_rng(seed).lognormal(-2, 2, (2, 3000))
+    bg, fg = (
+        rows.assign(v=np.exp(rows["a"] / 2) * own) for rows, own in zip(frames, noise, strict=True)
+    )
+    result = run(bg, fg, model="expr:exp(a / 2)", input=INPUTS, target="v", metric="rmse")
+    assert abs(effects_of(result)).max() < by_metric(result).loc["rmse", ["bg", "fg"]].max()
+
+
+def test_beside_the_auc_the_levels_describe_the_outcome():
+    result = run(BG, FG, model=MODEL, input=[*INPUTS, "region"], target="y", metric="auc")
+    levels = result.table("levels").query("input == 'region'").set_index("level")
+    np.testing.assert_allclose(levels["fg"], FG.groupby("region")["y"].mean())
+    assert "the mean outcome within it" in in_every_format(result)["html"]
+
+
+def test_a_few_early_outcomes_do_not_take_the_headline():
+    months = {"jan": BG, "feb": FG, "mar": FG.assign(y=FG["y"].mask(FG["id"] > 15))}
+    assert (
+        " in feb, which"
+        in in_every_format(run(months, model=MODEL, target="y", metric="auc"))["md"]
+    )
+
+
+def test_a_first_period_without_outcomes_passes_no_gate():
+    months = {"jan": BG.assign(y=np.nan), "feb": FG, "mar": FG}
+    with pytest.raises(UnitdeltaError, match="no row has a target in the background"):
+        run(months, model=MODEL, target="y", fail_if="performance(auc) < 0")
+
+
 def test_one_class_of_several():
     model = two_models(target="kind")["fg_model"]
     result = run(BG, FG, model=model, target="kind", target_class="z", metric="auc")

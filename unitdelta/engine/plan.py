@@ -117,7 +117,7 @@ class Plan:
             outputs=(output_bg, output_fg),
             observed=self._observed(pair, in_bg=in_bg, in_fg=in_fg),
             skip_reasons=skip_reasons,
-            outcomes_in=self.outcome.values if self.outcome else None,
+            outcomes_in=self.outcome.outcomes if self.outcome else None,
         )
 
     def attribution(
@@ -154,7 +154,7 @@ class Plan:
             responses=attribution.responses,
             margin_gap=attribution.margin_gap,
             bins=self.detail.bins if self.detail else {},
-            outcomes_in=self.outcome.values if self.outcome else None,
+            outcomes_in=self.outcome.outcomes if self.outcome else None,
             predict=getattr(self.game, "predict", None),
         )
 

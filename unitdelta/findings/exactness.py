@@ -105,7 +105,9 @@ class Exactness(Finding):
     def show(self, run: FinishedRun, room: Room) -> Iterator[Fact]:
         """One line that says how the numbers were computed, and how far they can be trusted."""
         if run.is_review:  # only the model changes, so only its parts take any solving
-            yield Fact("Result", " ".join(_caveats_of_the_parts(run)) or "Exact.")
+            yield Fact(
+                "Result", " ".join(_caveats_of_the_parts(run)) or "The scores' parts are exact."
+            )
             return
         sentences = [self._how_sampled(run) if self.sampling else self._how_exact(room)]
         sentences += _caveats_of_the_parts(run)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from unitdelta.arrays import Floats
+from unitdelta.arrays import Bools, Floats
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.mechanisms.base import Level, is_labels
 from unitdelta.mechanisms.codes import label_of_one
 from unitdelta.mechanisms.fitting.design import Column, Levels, Numeric
 from unitdelta.mechanisms.fitting.formula import Formula
-from unitdelta.mechanisms.levels import level_codes
+from unitdelta.mechanisms.levels import UNSEEN, level_codes
 from unitdelta.mechanisms.loading import LoadedModel
 from unitdelta.mechanisms.output import CLASSIFYING_FITS, choose_class
 from unitdelta.mechanisms.roles import Roles
@@ -28,6 +28,7 @@ class Target:
     name: str
     factor: Numeric  # computes it from a snapshot's rows
     label: Level = None  # the class whose probability is explained, if it is one
+    classes: tuple[Level, ...] = ()  # all those that a loaded model knows
 
     @property
     def subject(self) -> str:
@@ -45,6 +46,17 @@ class Target:
             classes = pd.Series(self.factor.values(frame)[0])
         # The class has the code 0 and any other -1, so adding 1 gives 1 and 0. NaN stays NaN.
         return 1 + level_codes(classes, [self.label])
+
+    def outcomes(self, frame: pd.DataFrame) -> Floats:
+        """The values to judge a model by. One of no known class, such as "pending", is NaN."""
+        values = self.values(frame)
+        if not self.classes:
+            return values
+        return np.where(self.is_unknown(frame), np.nan, values)
+
+    def is_unknown(self, frame: pd.DataFrame) -> Bools:
+        """Which rows have a label that is none of the loaded model's `classes`."""
+        return level_codes(frame[self.name], self.classes) == UNSEEN
 
 
 def _without_infinities(values: Floats) -> Floats:
@@ -79,9 +91,10 @@ def choose_target(
         label = _class_to_fit(name, classes, target_class)
 
     if is_plain_column and label is None:
-        _require_numbers(name, data.frames[0][name])
+        _require_numbers(name, data.frames[0][name], is_fitted=not roles.loaded)
     elif is_plain_column and roles.loaded:
         _require_class(name, data.frames, label)
+        return Target(name, factor, label, _classes_known_to(roles.loaded))
     return Target(name, factor, label)
 
 
@@ -136,6 +149,15 @@ def _class_of_models(models: Sequence[LoadedModel]) -> Level | None:
     return None
 
 
+def _classes_known_to(models: Sequence[LoadedModel]) -> tuple[Level, ...]:
+    """Every class of any of the models."""
+    classes: list[Level] = []
+    for model in models:
+        if model.output is not None:
+            classes.extend(model.estimator.classes_of(model.output.output_position) or ())
+    return tuple(dict.fromkeys(classes))
+
+
 def _classes_to_fit(
     name: str,
     factor: Numeric,
@@ -185,13 +207,20 @@ def _class_to_fit(
     return classes[position]
 
 
-def _require_numbers(name: str, column: pd.Series) -> None:
+def _require_numbers(name: str, column: pd.Series, *, is_fitted: bool) -> None:
     """Raise if a target that is taken as a number holds labels or dates."""
-    if is_labels(column) or column.dtype.kind == "M":
-        raise UnitdeltaError(
-            f"The target {name} is not numeric: it holds {listing(column.dropna().unique(), 3)}.",
-            "Name the output with --target or, for classes, use --fit logit or --fit gbm.",
-        )
+    if not is_labels(column) and column.dtype.kind != "M":
+        return
+    values = column.dropna().unique()
+    fix = "Name the output with --target or, for classes, use --fit logit or --fit gbm."
+    if not is_fitted:
+        fix = f"The model names no classes. To judge it by one, {_flag_advice(name)}."
+    raise UnitdeltaError(f"The target {name} is not numeric: it holds {listing(values, 3)}.", fix)
+
+
+def _flag_advice(name: str) -> str:
+    """How to turn a column of labels into a target of 1 and 0, as the end of a sentence."""
+    return f"make a flag with --define \"flag={name}=='LABEL'\" --target flag"
 
 
 def _require_class(name: str, frames: Sequence[pd.DataFrame], label: Level) -> None:
@@ -206,5 +235,5 @@ def _require_class(name: str, frames: Sequence[pd.DataFrame], label: Level) -> N
         raise UnitdeltaError(
             f"The target {name} holds {listing(values, 4)}, "
             f"but never the model's class {label_of(label)}.",
-            "Spell the classes as the model does, or drop --target.",
+            f"Spell the classes as the model does, or {_flag_advice(name)}.",
         )

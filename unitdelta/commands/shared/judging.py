@@ -1,5 +1,6 @@
 """Find out what loaded models predict, so that they can be judged by the target."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Literal
@@ -8,18 +9,23 @@ import numpy as np
 import pandas as pd
 
 from unitdelta import limits
-from unitdelta.errors import UnitdeltaError
+from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.mechanisms.guard import examine
 from unitdelta.mechanisms.roles import Roles
 from unitdelta.mechanisms.snapshot_models import SnapshotModels
 from unitdelta.mechanisms.target import Target
 from unitdelta.metrics.performance.task import Task
 from unitdelta.notes import Notes
+from unitdelta.snapshots.labels import label_of
 from unitdelta.snapshots.partitions import Partition, Partitions
 
 
 def task_of(
-    roles: Roles, models: SnapshotModels, data: Partitions, samples: Sequence[pd.DataFrame]
+    roles: Roles,
+    models: SnapshotModels,
+    data: Partitions,
+    samples: Sequence[pd.DataFrame],
+    notes: Notes,
 ) -> Task | None:
     """The run's task, or None unless it has loaded models and a target.
 
@@ -28,16 +34,17 @@ def task_of(
     target = models.target
     if not roles.loaded or target is None:
         return None
-    if target.label is not None:
-        return Task(target.name, target.subject, True, _kind_for_classes(roles, models, samples))
-    flags, others = data.gather(partial(_count_flags, target))
-    if flags and not others:
-        return Task(
-            target.name, f"{target.name} = 1", True, _kind_for_classes(roles, models, samples)
-        )
+    if target.classes:
+        _warn_of_unknown_labels(target, data, notes)
+    if target.label is not None or _is_a_flag(target, data):
+        outcome = f"{target.name} = 1" if target.label is None else target.subject
+        kind = _kind_for_classes(roles, models, samples, notes)
+        return Task(target.name, outcome, has_classes=True, output=kind)
     output = models.output
     is_score = output.method is not None or (output.margin and output.link != "identity")
-    return Task(target.name, target.name, False, "score" if is_score else "value")
+    return Task(
+        target.name, target.name, has_classes=False, output="score" if is_score else "value"
+    )
 
 
 def within_limit(task: Task | None, data: Partitions, notes: Notes, *, needed: bool) -> Task | None:
@@ -54,6 +61,30 @@ def within_limit(task: Task | None, data: Partitions, notes: Notes, *, needed: b
     return None
 
 
+def _warn_of_unknown_labels(target: Target, data: Partitions, notes: Notes) -> None:
+    counts = data.gather(partial(_unknown_labels, target))
+    if counts:
+        notes.warn(
+            f"The target {target.name} holds {listing(sorted(counts), 4)}, which the model has no "
+            "class for. The performance takes such rows to have no target yet."
+        )
+
+
+def _unknown_labels(target: Target, partition: Partition) -> Counter[str]:
+    """The labels in a partition's target that are none of the model's classes."""
+    labels: Counter[str] = Counter()
+    for snapshot in partition.snapshots:
+        unknown = snapshot.frame[target.name][target.is_unknown(snapshot.frame)]
+        labels.update(map(label_of, unknown.unique()))
+    return labels
+
+
+def _is_a_flag(target: Target, data: Partitions) -> bool:
+    """Whether the target has some outcomes, and all of them are 0 or 1."""
+    flags, others = data.gather(partial(_count_flags, target))
+    return bool(flags) and not others
+
+
 def _count_flags(target: Target, partition: Partition) -> tuple[int, int]:
     """How many of a partition's outcomes are 0 or 1, and how many are other numbers."""
     flags = 0
@@ -66,7 +97,7 @@ def _count_flags(target: Target, partition: Partition) -> tuple[int, int]:
 
 
 def _kind_for_classes(
-    roles: Roles, models: SnapshotModels, samples: Sequence[pd.DataFrame]
+    roles: Roles, models: SnapshotModels, samples: Sequence[pd.DataFrame], notes: Notes
 ) -> Literal["probability", "value", "score"]:
     """What the models give for a target whose outcomes are 0 or 1."""
     output = models.output
@@ -80,10 +111,15 @@ def _kind_for_classes(
         if not output.margin:
             return "probability"
     # A function or a method says nothing of its output, so its values have to tell.
+    are_scores = set()
     for mechanism, sample in zip(models.mechanisms, samples, strict=True):
         with_gaps = {str(name) for name, column in sample.items() if column.hasnans}
         # The run examines each model again, and gives any warnings then.
         outputs = examine(mechanism, sample, with_gaps, Notes()).score(sample)
-        if (outputs < 0).any() or (outputs > 1).any():
-            return "score"
-    return "probability"
+        are_scores.add(bool((outputs < 0).any() or (outputs > 1).any()))
+    if len(are_scores) > 1:
+        notes.warn(
+            "Only one of the models gives numbers from 0 to 1, so they seem to be on different "
+            "scales. Their AUCs can be compared, but their outputs and decisions cannot."
+        )
+    return "score" if any(are_scores) else "probability"

@@ -174,7 +174,7 @@ def _blocks(
         if is_amount:
             rows = replace(rows, values=observed / weights, amounts=observed)
         if outcome is not None:
-            rows = replace(rows, targets=outcome.values(frame))
+            rows = replace(rows, targets=outcome.outcomes(frame))
         blocks += rows.blocks()
     return blocks
 

@@ -150,7 +150,7 @@ def _task(
     if job.options.figure.amount:  # which stands in the target's place, and is no outcome
         return None
     metric = PopulationFigure.of(job.options).metric
-    task = task_of(roles, models, data, surveyed.samples)
+    task = task_of(roles, models, data, surveyed.samples, job.notes)
     task = within_limit(task, data, job.notes, needed=metric.needs_targets)
     if isinstance(metric, PerformanceMetric):
         assert task is not None

@@ -118,7 +118,7 @@ def _prepare(
     inputs = InputsInPlay.of(roles, models, data, list(survey.units))
     task = None
     if options.pairs_units:
-        task = task_of(roles, models, data, survey.samples)
+        task = task_of(roles, models, data, survey.samples, job.notes)
         task = within_limit(task, data, job.notes, needed=options.command == "review")
     setting = Setting(
         data=data,

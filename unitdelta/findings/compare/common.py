@@ -7,6 +7,7 @@ from os.path import commonprefix
 
 from unitdelta.figures.of_population import PopulationFigure
 from unitdelta.findings.base import Finding
+from unitdelta.findings.performance.finding import latest_judged
 from unitdelta.findings.shared.finished_run import FinishedRun, RecordedStep
 from unitdelta.findings.shared.wording import short_time
 from unitdelta.sections.blocks import Block
@@ -32,12 +33,9 @@ class PopulationFinding(Finding):
 
 
 def latest_position(run: FinishedRun) -> int:
-    """The position of the last snapshot whose change is known. Outcomes often arrive late."""
-    from unitdelta.findings.compare.effects import EffectSummary  # it imports this file
-
-    for position in range(len(run.steps), 0, -1):
-        if not run.steps[position - 1].get(EffectSummary).is_blank:
-            return position
+    """The position of the snapshot that the views describe: the last, if it has its outcomes."""
+    if PopulationFigure.of(run.options).metric.needs_targets:
+        return 1 + latest_judged(run)
     return len(run.steps)
 
 
@@ -97,7 +95,7 @@ def note_if_of_the_mean(run: FinishedRun) -> str:
     """Words to add to a heading if the run's own figure is another than the one described."""
     figure = PopulationFigure.of(run.options)
     if not figure.metric.is_mean_of_rows:
-        return " (by the rows' contributions)" if figure.metric.needs_targets else " (by the mean)"
+        return f" (by {described_figure(run)})" if figure.metric.needs_targets else " (by the mean)"
     return " (on average)" if figure.is_total else ""
 
 

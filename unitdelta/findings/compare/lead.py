@@ -40,7 +40,7 @@ def _lead_without_a_change(run: FinishedRun, bridge: PopulationBridge) -> Lead:
     title = PopulationFigure.of(run.options).title(output_of(run))
     why = latest_step(run).get(Performance).why_blank
     waterfall = Waterfall("Cause", *side_labels(run), bridge.steps["bg"], bridge.steps["fg"], [])
-    return Lead(safe(f"{title} cannot be compared, since {why} on one side."), waterfall, waterfall)
+    return Lead(safe(f"{title} cannot be compared, since {why}."), waterfall, waterfall)
 
 
 def _movement(run: FinishedRun, bridge: PopulationBridge, delta: Effect) -> str:

@@ -31,6 +31,7 @@ class Course:
     """The units that have the same two decisions."""
 
     units: int
+    share: float  # of the foreground's weight
     labelled: int  # those of them that have an outcome
     outcome: float  # their mean
 
@@ -130,8 +131,9 @@ class DecisionsMeter(Meter[BySegment[DecisionSums]]):
         courses = {}
         for position, name in enumerate(COURSES):
             units = int(whole.units[position, 0])
+            share = whole.weight_fg[position, 0] / whole.weight_fg.sum()
             labelled = int(whole.labelled[position, 0])
-            courses[name] = Course(units, labelled, whole.mean_outcomes[position, 0])
+            courses[name] = Course(units, share, labelled, whole.mean_outcomes[position, 0])
         task = self.schema.task
         return Decisions(
             above_bg=table["above_bg"][0],

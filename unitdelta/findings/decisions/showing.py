@@ -44,12 +44,12 @@ def _flips(decisions: Decisions, run: FinishedRun, room: Room) -> Section:
     rows = []
     for name in names:
         course = decisions.courses[name]
-        share = percent(course.units / decisions.units)
-        cells = [whole_number(course.units), share, _outcome(course, decisions)]
+        cells = [whole_number(course.units), percent(course.share), _outcome(course, decisions)]
         rows.append(Row([_course_name(name, run), *cells]))
 
     outcome = clipped(decisions.outcome or "", 24)
-    titles = ["units", "of all", outcome if decisions.outcome_is_a_share else f"mean {outcome}"]
+    of_what = f"of {clipped(run.options.figure.weight or 'all', 16)}"
+    titles = ["units", of_what, outcome if decisions.outcome_is_a_share else f"mean {outcome}"]
     columns = [Column(f"At {run.options.findings.cutoff:g}", is_text=True), *map(Column, titles)]
     table = Table(columns, rows).without_empty_columns()
     if room.brief:
@@ -109,10 +109,9 @@ def _outcomes_in_words(decisions: Decisions) -> str:
 
 def _lowest_impact(decisions: Decisions, group: Group) -> str:
     """A sentence on the least favoured group, with a caution if its ratio rests on few units."""
-    text = (
-        f"The lowest ratio is {group.impact_fg:.2f}, for {clipped(segment_name(group.values), 40)}"
-        f" ({number(group.impact_bg, 2)} with the old model)."
-    )
+    name = clipped(segment_name(group.values), 40)
+    text = f"The lowest ratio is {number(group.impact_fg)}, for {name}"
+    text += f" ({number(group.impact_bg)} with the old model)."
     most_favoured = max(decisions.groups, key=lambda other: other.share_fg)
     fewest = min(group.units, most_favoured.units)
     if fewest < _SMALL_GROUP:

@@ -38,7 +38,10 @@ class PerSegment:
     """How many segments there are, and those to show, in their natural order."""
 
     count: int
-    worse: int  # by the leading metric
+    # By the leading metric:
+    judged: int  # those with enough outcomes for a verdict
+    worse: int
+    surely_worse: int  # even allowing for how many were judged
     shown: tuple[SegmentChanges, ...]
 
 

@@ -1,5 +1,6 @@
 """performance.csv and performance_segments.csv: each metric before and after."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -40,11 +41,13 @@ class Performance(Finding):
     """How well the old model predicts the background, and the new one the foreground."""
 
     metrics: tuple[MetricChange, ...]
+    outcome: str  # what is predicted, such as "price" or "churn = yes"
     leading: str  # the metric that --metric names, or else the first
     bg: SnapshotRows
     fg: SnapshotRows
     segments: PerSegment | None = None
     is_one_of_many: bool = unrecorded(False)  # steps
+    bg_is_baseline: bool = unrecorded(False)  # every step is compared with it
     is_the_figure: bool = unrecorded(False)  # `compare` explains the leading metric
 
     key = "performance"
@@ -77,14 +80,17 @@ class Performance(Finding):
         by_side = comparison.scored.populations.gather(_block_of_rows)
         scores = Scores([collected.pieces for collected in by_side], paired=False)
         is_the_figure = comparison.decomposer.figure.metric.needs_targets
-        return replace(cls.of_scores(scores, judge, results), is_the_figure=is_the_figure)
+        performance = cls.of_scores(scores, judge, results)
+        return replace(performance, bg_is_baseline=True, is_the_figure=is_the_figure)
 
     @classmethod
     def of_scores(cls, scores: Scores, judge: Judge, results: StepResults) -> "Performance":
         """Measure a step's rows, and write the tables."""
+        assert judge.schema.task is not None
         bg, fg = judge.snapshot_rows(scores)
         performance = cls(
             metrics=judge.overall(scores, results),
+            outcome=judge.schema.task.outcome,
             leading=judge.leading.name,
             bg=bg,
             fg=fg,
@@ -100,7 +106,7 @@ class Performance(Finding):
             label = performance_metric(self.leading).label
             period = period_between(*results.step.times.values())
             results.notes.warn(
-                f"There is no {label} for {period}, since {self.why_blank} on one side. "
+                f"There is no {label} for {period}, since {self.why_blank}. "
                 "No gate on it can fail there."
             )
         for row in self.metrics:
@@ -124,24 +130,45 @@ class Performance(Finding):
 
     def objection(self, statistic: str, subject: str) -> Objection | None:
         """Object to a gate on a blank metric. Among many periods, the latest often is one."""
-        metric = subject if statistic == "performance" else self.leading
-        is_of_metric = statistic == "performance" or self.is_the_figure
-        if not is_of_metric or self.is_one_of_many or not self[metric].is_blank:
+        if statistic != "performance" and not self.is_the_figure:
+            return None
+        row = self[subject if statistic == "performance" else self.leading]
+        if self.bg_is_baseline and math.isnan(row.bg):
+            return Objection(self.why_blank, "Start from a period that has its outcomes.")
+        if self.is_one_of_many or not row.is_blank:
             return None
         return Objection(self.why_blank, "Wait for more outcomes, or drop the rule.")
 
     @property
     def why_blank(self) -> str:
         """Why a metric has no value, as the end of a sentence."""
-        if self.bg.labelled and self.fg.labelled:
-            return "the rows have only one class"
-        return "no row has a target"
+        row = self[self.leading]
+        lacks_bg = math.isnan(row.bg)
+        rows = self.bg if lacks_bg else self.fg
+        why = "the rows have only one class" if rows.labelled else "no row has a target"
+        if lacks_bg == math.isnan(row.fg):
+            return why
+        return f"{why} in the {'background' if lacks_bg else 'foreground'}"
 
     @classmethod
     def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Block]:
         from unitdelta.findings.performance.showing import blocks_of  # it imports this file
 
         return blocks_of(run, room)
+
+
+def latest_judged(run: FinishedRun) -> int:
+    """The position of the last step that has enough outcomes, which often arrive late.
+
+    If none has, it is the last one that has a figure at all, or else the very last.
+    """
+
+    def rank(position: int) -> tuple[bool, bool, int]:
+        performance = run.steps[position].get(Performance)
+        row = performance[performance.leading]
+        return row.verdict != TOO_FEW, not row.is_blank, position
+
+    return max(range(len(run.steps)), key=rank)
 
 
 def judge_of(options: Options, schema: Schema) -> Judge | None:

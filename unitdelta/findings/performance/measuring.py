@@ -21,7 +21,7 @@ from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.segmenting import BySegment
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.metrics.performance.base import PerformanceMetric
-from unitdelta.metrics.performance.change import WORSE, Change
+from unitdelta.metrics.performance.change import TOO_FEW, WORSE, Change
 from unitdelta.metrics.performance.scored import Scored
 
 COLUMNS = ("metric", "bg", "fg", "change", "low", "high")
@@ -93,7 +93,10 @@ class Judge:
             "performance_segments", table[["units", *COLUMNS]], labels
         )
 
-        is_worse = segments.sums.verdicts[self._names.index(self.leading.name)] == WORSE
+        verdicts = segments.sums.verdicts[self._names.index(self.leading.name)]
+        is_worse = verdicts == WORSE
+        judged = int((verdicts != TOO_FEW).sum())
+        surely_worse = self._surely_worse(snapshots, scores.paired, judged) if is_worse.any() else 0
         worse_then_largest = np.lexsort([-units, ~is_worse])
         shown = []
         for position in np.sort(worse_then_largest[:_MOST_SEGMENTS_SHOWN]):
@@ -101,7 +104,15 @@ class Judge:
             shown.append(
                 SegmentChanges(segments.keys[position], int(units[position]), _rows_of(rows))
             )
-        return PerSegment(len(keys), int(is_worse.sum()), tuple(shown))
+        return PerSegment(len(keys), judged, int(is_worse.sum()), surely_worse, tuple(shown))
+
+    def _surely_worse(self, snapshots: Sequence[Scored], paired: bool, judged: int) -> int:
+        """How many segments are worse once the chance allowed is shared among all of them."""
+        confidence = 1 - (1 - self.confidence) / judged
+        change = Change.between(
+            self.leading, snapshots[BG], snapshots[FG], confidence, paired=paired
+        )
+        return int((change.verdicts == WORSE).sum())
 
     def snapshot_rows(self, scores: Scores) -> list[SnapshotRows]:
         """What each snapshot's figures rest on."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from unitdelta.errors import counted
 from unitdelta.findings.compare.common import side_labels, time_of
 from unitdelta.findings.performance.figures import MetricChange, PerSegment
-from unitdelta.findings.performance.finding import Performance
+from unitdelta.findings.performance.finding import Performance, latest_judged
 from unitdelta.findings.shared.finished_run import FinishedRun, RecordedStep
 from unitdelta.findings.shared.wording import (
     end_labels,
@@ -55,7 +55,7 @@ def blocks_of(run: FinishedRun, room: Room) -> Iterator[Block]:
     """The latest step that has figures and, with many snapshots, the metrics over time."""
     if run.steps[-1].find(Performance) is None:
         return
-    step = _latest_with_figures(run)
+    step = run.steps[latest_judged(run)]
     performance = step.get(Performance)
     if run.is_series and not room.brief:
         yield _over_time(run, room)
@@ -68,6 +68,8 @@ def blocks_of(run: FinishedRun, room: Room) -> Iterator[Block]:
     elif not is_the_headline:
         fact = Fact("Performance", _in_one_line(performance))
         yield fact.during(step.period) if run.is_series else fact
+    if (has_room or is_the_headline) and performance.outcome != run.options.columns.target:
+        yield Fact("Outcome", safe(performance.outcome))
     unlabelled = _unlabelled(run)
     if unlabelled:
         yield Fact("No target", unlabelled)
@@ -90,23 +92,13 @@ def interval_of(row: MetricChange) -> str:
     return f"{signed(row.low)} to {signed(row.high)}" if row.low < row.high else ""
 
 
-def _latest_with_figures(run: FinishedRun) -> RecordedStep:
-    """The last step whose leading metric has a value. Outcomes often arrive late."""
-    for step in reversed(run.steps):
-        performance = step.get(Performance)
-        if not performance[performance.leading].is_blank:
-            return step
-    return run.steps[-1]
-
-
 def _names_of_sides(run: FinishedRun, step: RecordedStep) -> tuple[str, str]:
     """What a step's two ends are called."""
     if run.has_units:
         return end_labels(run, step.times)
-    first, _ = side_labels(run)
     if not run.is_series:
         return side_labels(run)
-    return first, time_of(run, run.steps.index(step) + 1)
+    return time_of(run, 0), time_of(run, 1 + latest_judged(run))
 
 
 def _in_tables(
@@ -167,6 +159,11 @@ def _overall(performance: Performance, run: FinishedRun, step: RecordedStep, roo
     notes = []
     if any(row.is_blank for row in performance.metrics):
         notes.append(f"A metric is blank where {performance.why_blank}.")
+    for row in performance.metrics:
+        if row.verdict == UNCLEAR and (row.low > 0 or row.high < 0):
+            notes.append(
+                f"The {label_of(row.metric)} surely changed, but neither is surely closer to 0."
+            )
     if not room.in_full:
         return Section(table=table, notes=notes, topic=Topic.PERFORMANCE)
 
@@ -196,7 +193,7 @@ def _per_segment(
         return
     others = [row.metric for row in performance.metrics if row.metric != performance.leading]
     metrics = [performance.leading, *others] if room.in_full else [performance.leading]
-    sides = _names_of_sides(run, _latest_with_figures(run))
+    sides = _names_of_sides(run, run.steps[latest_judged(run)])
     for metric in metrics:
         rows = [
             Row(
@@ -217,13 +214,21 @@ def _per_segment(
 def _segments_in_one_line(metric: str, segments: PerSegment) -> str:
     """In which segments the leading metric got worse."""
     label = label_of(metric)
-    if not segments.worse:
-        return f"The {label} is not clearly worse in any of the {segments.count:,}."
-    worse = [segment for segment in segments.shown if segment[metric].verdict == WORSE]
-    names = [clipped(segment_name(segment.values), 24) for segment in worse[:_NAMED_SEGMENTS]]
-    more = " and others" if segments.worse > len(names) else ""
-    where = "; ".join(names)
-    return safe(f"The {label} is worse in {segments.worse:,} of {segments.count:,}: {where}{more}.")
+    unjudged = segments.count - segments.judged
+    if not segments.judged:
+        return f"None has enough outcomes to judge its {label}."
+    text = f"The {label} is not clearly worse in any of {segments.judged:,}."
+    if segments.worse:
+        worse = [segment for segment in segments.shown if segment[metric].verdict == WORSE]
+        names = [clipped(segment_name(segment.values), 24) for segment in worse[:_NAMED_SEGMENTS]]
+        more = " and others" if segments.worse > len(names) else ""
+        text = f"The {label} is worse in {segments.worse:,} of {segments.judged:,}: "
+        text += f"{'; '.join(names)}{more}."
+    if segments.worse and not segments.surely_worse:
+        text += " Among so many, that could be chance."
+    if unjudged:
+        text += f" {unjudged:,} more {'has' if unjudged == 1 else 'have'} too few outcomes."
+    return safe(text)
 
 
 def _over_time(run: FinishedRun, room: Room) -> Section:

@@ -12,7 +12,7 @@ from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.findings.summary import Summary
 from unitdelta.metrics.performance.change import BETTER, TOO_FEW, UNCLEAR, WORSE
 from unitdelta.sections.document import Lead
-from unitdelta.sections.text import percent
+from unitdelta.sections.text import percent, safe
 
 _OPENINGS = {
     BETTER: "The new model is better by {metric}",
@@ -34,24 +34,27 @@ def lead_of_review(run: FinishedRun) -> Lead:
         return Lead(" ".join(filter(None, sentences)), size_bars(run), waterfall)
 
     waterfall = run.get(MetricCauses).waterfall(run)
-    sentences = [_verdict(performance), _flips(run)]
+    sentences = [_verdict(performance, run.options.figure.weight), _flips(run)]
     return Lead(" ".join(filter(None, sentences)), waterfall, waterfall)
 
 
-def _verdict(performance: Performance) -> str:
+def _verdict(performance: Performance, weight: str | None) -> str:
     """The leading metric's verdict, and any other metric or segment that speaks against it."""
     leading = performance[performance.leading]
     before, after = values_of(leading)
     opening = _OPENINGS[leading.verdict].format(metric=label_of(leading.metric))
     units = counted(performance.fg.labelled, "unit")
+    if weight:
+        units += f", weighted by {safe(weight)}"
     sentences = [f"{opening}: {after} against the old model's {before}, over {units}."]
     dissenting = _dissenting(performance, leading)
     for verdict, rows in dissenting.items():
-        labels = " and ".join(label_of(row.metric) for row in rows)
+        *others, last = (label_of(row.metric) for row in rows)
+        labels = f"{', '.join(others)} and {last}" if others else last
         sentences.append(f"It is {verdict} by {labels}.")
     segments = performance.segments
-    if segments is not None and segments.worse and leading.verdict != WORSE:
-        sentences.append(f"It is worse in {counted(segments.worse, 'segment')}.")
+    if segments is not None and segments.surely_worse and leading.verdict != WORSE:
+        sentences.append(f"It is worse in {segments.worse:,} of {segments.judged:,} segments.")
     return " ".join(sentences)
 
 
@@ -68,7 +71,11 @@ def _flips(run: FinishedRun) -> str:
     decisions = run.find(Decisions)
     if decisions is None:
         return ""
-    return f"{percent(decisions.flips / decisions.units)} of the decisions flip."
+    text = f"{percent(decisions.flips / decisions.units)} of the decisions flip"
+    if not run.figure.is_weighted:
+        return f"{text}."
+    by_weight = decisions.courses["up"].share + decisions.courses["down"].share
+    return f"{text}, with {percent(by_weight)} of the weight."
 
 
 def _why_no_verdict(run: FinishedRun, performance: Performance | None) -> str:

@@ -32,6 +32,12 @@ _IDLE = 1e-10  # of the mechanism's size: a smaller part is only rounding
 _NEGLIGIBLE = 1e-4  # of all the effects' size: a smaller effect gets no bar
 _WORTH_NAMING = 0.1  # of all the effects' size
 _BARS_ON_A_SCREEN = 4
+# By a metric's best value. A bias can overshoot, so neither direction is sure to help.
+_RISE_AND_FALL = {
+    "highest": ("helps", "hurts"),
+    "lowest": ("hurts", "helps"),
+    "zero": ("raises it", "lowers it"),
+}
 _PART_NAMES = {"level": "general level"}
 
 
@@ -78,14 +84,18 @@ class MetricCauses(Finding):
         if not self.size > 0:  # the metric did not move, or is blank
             return
         waterfall = self.waterfall(run)
+        caveats = [] if self.exact else ["The steps add up exactly, but their split is sampled."]
+        if self.metric == "bias" and run.scale == "value":
+            caveats.append("Each input's part averages 0, so a shift in the mean is all level.")
         if room.brief:
-            yield Section(table=waterfall.as_table(_BARS_ON_A_SCREEN), topic=Topic.WHY)
+            table = waterfall.as_table(_BARS_ON_A_SCREEN)
+            yield Section(table=table, notes=caveats, topic=Topic.WHY)
             return
         notes = ["Each step is what the new model's treatment of one input does to the metric."]
         if any(bar.label == _PART_NAMES["level"] for bar in waterfall.bars):
             notes.append("The general level is the shift that is the same for every unit.")
-        if not self.exact:
-            notes.append("The steps add up exactly, but their split is estimated from a sample.")
+        notes.append("A step that is small beside the interval of the whole change may be chance.")
+        notes += caveats
         table = waterfall.as_table(room.bars)
         text = self._in_words(run, waterfall.bars)
         yield Section(text=text, table=table, charts=[waterfall], notes=notes, topic=Topic.WHY)
@@ -94,12 +104,11 @@ class MetricCauses(Finding):
         """The part that helps most and the one that hurts most, as far as they matter."""
         row = run.get(Performance)[self.metric]
         best = performance_metric(self.metric).best
-        rise_helps = best == "highest" or (best == "zero" and row.bg + row.fg < 0)
         notable = [bar for bar in bars if abs(bar.value) >= _WORTH_NAMING * self.size]
-        helping = [bar for bar in notable if (bar.value > 0) == rise_helps]
-        hurting = [bar for bar in notable if bar not in helping]
+        rising = [bar for bar in notable if bar.value > 0]
+        falling = [bar for bar in notable if bar.value < 0]
         sentences = [f"The {label_of(self.metric)} changes by {signed(row.change)} in all."]
-        for verb, ranked in (("helps", helping), ("hurts", hurting)):
+        for verb, ranked in zip(_RISE_AND_FALL[best], (rising, falling), strict=True):
             if ranked:
                 name = clipped(ranked[0].label, 60)
                 sentences.append(f"What {verb} most: {name} ({signed(ranked[0].value)}).")
@@ -154,8 +163,8 @@ class MetricCausesMeter(Meter[Collected[LabelledGap]]):
     def _divided(self, blocks: Sequence[LabelledGap], summary: Summary) -> tuple[Floats, bool]:
         """Each part's effect on the metric of these units, and whether that is exact."""
         assert self.schema.task is not None
-        # The joint part comes last. It is always 0 here, since no input changes.
-        sizes = np.array([summary[part].mean_abs for part in self.schema.causes.parts[:-1]])
+        *gaps_parts, _joint = self.schema.causes.parts  # no input changes, so the joint part is 0
+        sizes = np.array([summary[part].mean_abs for part in gaps_parts])
         is_active = sizes > _IDLE * summary["mechanism"].mean_abs
         divider = MetricDivider(self.metric, self.schema.task, is_active, self.budget, self.seed)
         rows = LabelledGap.joined(blocks)
