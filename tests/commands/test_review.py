@@ -180,7 +180,7 @@ def test_causes_from_folds_or_a_sample_are_close_and_add_up(most_cells, toleranc
 
 @pytest.mark.parametrize("kind", ["booster", "forest", "calibrated"])
 def test_a_large_file_keeps_its_ties(kind, monkeypatch):
-    monkeypatch.setattr("unitdelta.findings.performance.finding._MANY_ROWS", 0)
+    monkeypatch.setattr("unitdelta.findings.performance.gathering._MANY_ROWS", 0)
     models = two_models(CLASSIFIERS[kind])
     rows = applicants(3000)
     expected = [oracle("auc", rows["y"], outputs_of(model, rows)) for model in models.values()]

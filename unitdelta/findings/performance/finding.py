@@ -5,17 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from unitdelta.arrays import BG, FG, Floats
+from unitdelta.arrays import BG, FG
 from unitdelta.findings.base import CSV, Finding, GateValues, Meter, Objection, Statistic
 from unitdelta.findings.performance.figures import MetricChange, PerSegment, SnapshotRows
+from unitdelta.findings.performance.gathering import block_of_rows, block_of_units
 from unitdelta.findings.performance.measuring import COLUMNS, Judge
 from unitdelta.findings.performance.scores import ScoreBlock, Scores
 from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.finished_run import FinishedRun, period_between
 from unitdelta.findings.shared.schema import Schema
-from unitdelta.findings.shared.segmenting import Grouping
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.merging import Collected
 from unitdelta.metrics.performance import metrics_for, performance_metric
@@ -27,13 +25,9 @@ from unitdelta.sections.room import Room
 
 if TYPE_CHECKING:
     from unitdelta.comparing.comparison import Comparison
-    from unitdelta.comparing.rows import Rows
 
 _NEEDS_A_TARGET = "It needs loaded models and --target."
 _UPSIDE_DOWN = 0.45  # an AUC
-_MANY_ROWS = 100_000
-_ENOUGH_TO_SHOW_TIES = 1_000  # units
-_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -77,7 +71,7 @@ class Performance(Finding):
         judge = judge_of(options, schema)
         if judge is None:
             return None
-        by_side = comparison.scored.populations.gather(_block_of_rows)
+        by_side = comparison.scored.populations.gather(block_of_rows)
         scores = Scores([collected.pieces for collected in by_side], paired=False)
         is_the_figure = comparison.decomposer.figure.metric.needs_targets
         performance = cls.of_scores(scores, judge, results)
@@ -109,17 +103,12 @@ class Performance(Finding):
                 f"There is no {label} for {period}, since {self.why_blank}. "
                 "No gate on it can fail there."
             )
-        for row in self.metrics:
-            if (
-                row.metric == "auc"
-                and row.verdict != TOO_FEW
-                and max(row.bg, row.fg) < _UPSIDE_DOWN
-            ):
-                results.notes.warn(
-                    "The AUC is well under 0.5, so a high score seems to stand for the other "
-                    "class, and a lower AUC would be the better one. Check the target, or give "
-                    "the score's negative."
-                )
+        if any(map(_is_upside_down, self.metrics)):
+            results.notes.warn(
+                "The AUC is well under 0.5, so a high score seems to stand for the other "
+                "class, and a lower AUC would be the better one. Check the target, or give "
+                "the score's negative."
+            )
 
     @classmethod
     def subjects(cls, statistic: Statistic, options: Options, schema: Schema) -> Sequence[str]:
@@ -157,6 +146,13 @@ class Performance(Finding):
         return blocks_of(run, room)
 
 
+def _is_upside_down(row: MetricChange) -> bool:
+    """Whether this is an AUC by which both models clearly rank the wrong class first."""
+    if row.metric != "auc" or row.verdict == TOO_FEW:
+        return False
+    return max(row.bg, row.fg) < _UPSIDE_DOWN
+
+
 def latest_judged(run: FinishedRun) -> int:
     """The position of the last step that has enough outcomes, which often arrive late.
 
@@ -181,14 +177,6 @@ def judge_of(options: Options, schema: Schema) -> Judge | None:
     return Judge(metrics, leading, options.intervals.confidence, schema)
 
 
-def _block_of_rows(rows: "Rows") -> Collected[ScoreBlock]:
-    """Some of the rows of `compare`, whose values are their own model's outputs."""
-    block = ScoreBlock(rows.values, rows.outcomes, rows.weights)
-    if not rows.segments.empty:
-        block = block.in_segments(Grouping(rows.segments))
-    return Collected((block,))
-
-
 @dataclass(frozen=True)
 class PerformanceMeter(Meter[list[Collected[ScoreBlock]]]):
     """Keeps every unit's output and outcome in both snapshots, and judges them at the end."""
@@ -197,45 +185,8 @@ class PerformanceMeter(Meter[list[Collected[ScoreBlock]]]):
     sees_all_units = True
 
     def measure(self, chunk: Chunk) -> list[Collected[ScoreBlock]]:
-        return [Collected((_block(chunk, side),)) for side in (BG, FG)]
+        return [Collected((block_of_units(chunk, side),)) for side in (BG, FG)]
 
     def finish(self, tally: list[Collected[ScoreBlock]], results: StepResults) -> Performance:
         scores = Scores([collected.pieces for collected in tally], paired=True)
         return Performance.of_scores(scores, self.judge, results)
-
-
-def _block(chunk: Chunk, side: int) -> ScoreBlock:
-    """The units' rows in one snapshot. Only attributed units count in the segments."""
-    outputs = _own_outputs(chunk, side)
-    if np.isnan(outputs).all():  # the units may have no rows on this side
-        return ScoreBlock(outputs, outputs, np.zeros(len(chunk)))
-    targets = chunk.bg_outcomes if side == BG else chunk.fg_outcomes
-    block = ScoreBlock(outputs, targets, chunk.weights.in_both_snapshots()[side])
-    if chunk.attributed and chunk.schema.by:
-        return block.in_segments(chunk.grouping)
-    return block
-
-
-def _own_outputs(chunk: Chunk, side: int) -> Floats:
-    """What one snapshot's model gives for the units."""
-    outputs = chunk.outputs[side]
-    if chunk.status == "skipped" and chunk.schema.same_rows:
-        # Two models on one file are compared fairly only on the rows that both can score.
-        return np.full(len(chunk), np.nan)
-    if not chunk.attributed:
-        return outputs
-    # A solver's outputs differ from the model's in the last digits. Over many rows that averages
-    # out, and is not worth calling the model for, unless it breaks ties between their ranks.
-    assert chunk.schema.task is not None and chunk.predict is not None
-    is_large = chunk.schema.rows > _MANY_ROWS
-    if is_large and not (chunk.schema.task.has_classes and _may_tie(outputs)):
-        return outputs
-    return chunk.predict(side, side, chunk.rows)
-
-
-def _may_tie(outputs: Floats) -> bool:
-    """Whether some of the outputs differ only by rounding, or they are too few to tell."""
-    if len(outputs) < _ENOUGH_TO_SHOW_TIES:
-        return True
-    gaps = np.diff(np.sort(outputs))
-    return bool(gaps.min() <= _ROUNDING * abs(outputs).max())

@@ -1,31 +1,29 @@
 """What the views say of performance: tables, verdicts and charts."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from unitdelta.errors import counted
 from unitdelta.findings.compare.common import side_labels, time_of
 from unitdelta.findings.performance.figures import MetricChange, PerSegment
 from unitdelta.findings.performance.finding import Performance, latest_judged
+from unitdelta.findings.performance.monitoring import over_time
+from unitdelta.findings.performance.wording import interval_of, label_of, values_of
 from unitdelta.findings.shared.finished_run import FinishedRun, RecordedStep
 from unitdelta.findings.shared.wording import (
     end_labels,
     interval_title,
     segment_name,
     segments_title,
-    short_time,
 )
 from unitdelta.metrics.performance import performance_metric
 from unitdelta.metrics.performance.change import BETTER, TOO_FEW, UNCLEAR, WORSE
 from unitdelta.sections.blocks import Block, Fact, Section, Topic
-from unitdelta.sections.charts import Calibration, Path, Trend
+from unitdelta.sections.charts import Calibration, Path
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
 from unitdelta.sections.text import (
     clipped,
-    digits_to_tell_apart,
     more_in_file,
-    number,
     safe,
     signed,
     whole_number,
@@ -42,8 +40,6 @@ _HOW_TO_READ = (
     "A verdict is unclear if chance alone could have made one side look better."
 )
 _DIRECTIONS = {"highest": "Higher", "lowest": "Lower", "zero": "Closer to 0"}
-_DIGITS = 3
-_MOST_DIGITS = 5
 _NAMED_SEGMENTS = 4
 _CALIBRATION = (
     "Each dot is a group of rows with similar predictions. "
@@ -58,7 +54,7 @@ def blocks_of(run: FinishedRun, room: Room) -> Iterator[Block]:
     step = run.steps[latest_judged(run)]
     performance = step.get(Performance)
     if run.is_series and not room.brief:
-        yield _over_time(run, room)
+        yield over_time(run, room)
 
     # On a screen, the table has to share its room with that of the units' causes, or of the times.
     has_room = not room.brief or run.is_review or not (run.has_units or run.is_series)
@@ -73,23 +69,6 @@ def blocks_of(run: FinishedRun, room: Room) -> Iterator[Block]:
     unlabelled = _unlabelled(run)
     if unlabelled:
         yield Fact("No target", unlabelled)
-
-
-def label_of(metric: str) -> str:
-    """What a metric is called within a sentence."""
-    return performance_metric(metric).label
-
-
-def values_of(row: MetricChange) -> tuple[str, str]:
-    """A metric's two values, with enough digits to tell them apart unless they are very close."""
-    digits = _DIGITS if row.is_blank else digits_to_tell_apart(row.bg, row.fg)
-    digits = min(digits, _MOST_DIGITS)
-    return number(row.bg, digits), number(row.fg, digits)
-
-
-def interval_of(row: MetricChange) -> str:
-    """The two ends of a change's interval in words, or nothing if it has no width."""
-    return f"{signed(row.low)} to {signed(row.high)}" if row.low < row.high else ""
 
 
 def _names_of_sides(run: FinishedRun, step: RecordedStep) -> tuple[str, str]:
@@ -195,16 +174,10 @@ def _per_segment(
     metrics = [performance.leading, *others] if room.in_full else [performance.leading]
     sides = _names_of_sides(run, run.steps[latest_judged(run)])
     for metric in metrics:
-        rows = [
-            Row(
-                [
-                    segment_name(segment.values),
-                    whole_number(segment.units),
-                    *_cells(segment[metric]),
-                ]
-            )
-            for segment in segments.shown
-        ]
+        rows = []
+        for segment in segments.shown:
+            name = segment_name(segment.values)
+            rows.append(Row([name, whole_number(segment.units), *_cells(segment[metric])]))
         title = f"{label_of(metric)} by {segments_title(run).removeprefix('By ')}"
         columns = [Column(title, is_text=True), Column("units"), *_columns(run, sides, room)]
         notes = more_in_file(len(rows), segments.count, "performance_segments.csv")
@@ -229,41 +202,3 @@ def _segments_in_one_line(metric: str, segments: PerSegment) -> str:
     if unjudged:
         text += f" {unjudged:,} more {'has' if unjudged == 1 else 'have'} too few outcomes."
     return safe(text)
-
-
-def _over_time(run: FinishedRun, room: Room) -> Section:
-    """The monitoring chart, and a row for each snapshot with all its metrics."""
-    steps = [step.get(Performance) for step in run.steps]
-    leading = steps[0].leading
-    names = [row.metric for row in steps[0].metrics]
-    times = [time_of(run, position) for position in range(len(run.snapshots))]
-    if run.has_units:  # a series, which leaves out any step that has no units
-        times = [short_time(step.times[1]) for step in run.steps if step.times]
-        times.insert(0, short_time(run.snapshots[0].label))
-
-    first = steps[0]
-    first_cells = [number(first[name].bg, _DIGITS) for name in names]
-    rows = [Row([times[0], whole_number(first.bg.labelled), *first_cells, ""])]
-    for time, step in list(zip(times[1:], steps, strict=True))[-room.steps :]:
-        cells = [number(step[name].fg, _DIGITS) for name in names]
-        verdict = "" if step[leading].is_blank else step[leading].verdict
-        rows.append(Row([time, whole_number(step.fg.labelled), *cells, verdict]))
-
-    against = "the one before" if run.has_units else times[0]
-    columns = [Column("Over time", is_text=True), Column("rows")]
-    columns += [Column(label_of(name)) for name in names]
-    columns.append(Column(f"{label_of(leading)} against {against}", is_text=True))
-    notes = more_in_file(len(rows) - 1, len(steps), "performance.csv")
-    chart = _trend(run, times, [step[leading] for step in steps])
-    return Section(table=Table(columns, rows, notes), charts=[chart], topic=Topic.PERFORMANCE)
-
-
-def _trend(run: FinishedRun, times: Sequence[str], changes: Sequence[MetricChange]) -> Trend:
-    """One metric in every snapshot. Where each is compared with the first, it has intervals."""
-    label = label_of(changes[0].metric)
-    values = [changes[0].bg, *(row.fg for row in changes)]
-    if run.has_units:
-        return Trend(times, values, [math.nan] * len(times), label, f"The {label} over time")
-    margins = [math.nan, *(row.high - row.change for row in changes)]
-    caption = f"The {label} over time. A bar that crosses the dashed line could be chance."
-    return Trend(times, values, margins, label, caption)

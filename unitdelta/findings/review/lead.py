@@ -5,7 +5,7 @@ from unitdelta.findings.bridge import bridge_waterfall
 from unitdelta.findings.decisions.finding import Decisions
 from unitdelta.findings.performance.figures import MetricChange
 from unitdelta.findings.performance.finding import Performance
-from unitdelta.findings.performance.showing import label_of, values_of
+from unitdelta.findings.performance.wording import label_of, values_of
 from unitdelta.findings.review.differences import scores_in_words, size_bars
 from unitdelta.findings.review.metric_causes import MetricCauses
 from unitdelta.findings.shared.finished_run import FinishedRun

@@ -9,7 +9,7 @@ import pandas as pd
 from unitdelta.arrays import FG, Floats
 from unitdelta.findings.base import CSV, Finding, Meter
 from unitdelta.findings.performance.finding import Performance, judge_of
-from unitdelta.findings.performance.showing import label_of
+from unitdelta.findings.performance.wording import label_of
 from unitdelta.findings.review.dividing import LabelledGap, MetricDivider
 from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.finished_run import FinishedRun
