@@ -70,9 +70,7 @@ class Trained:
 
     def feed(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The rows with the columns, names and types that the estimator was trained on."""
-        if tuple(frame.columns) != self.inputs:
-            frame = frame[list(self.inputs)]
-        rows = frame.copy(deep=self.estimator.may_edit_input)
+        rows = self._inputs_of(frame).copy(deep=self.estimator.may_edit_input)
         # `number` counts the columns of `rows`, and `position` the estimator's inputs. They differ
         # where the estimator skips an input.
         for number, (position, dtype) in enumerate(zip(self.columns, rows.dtypes, strict=True)):
@@ -86,6 +84,17 @@ class Trained:
                 rows.isetitem(number, self._as_trained(position, column))
         self._name_as_trained(rows)
         return rows
+
+    def _inputs_of(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame's columns that are inputs, in the order of `inputs`."""
+        names = tuple(frame.columns.tolist())
+        if names == self.inputs:
+            return frame
+        # A target or a segment usually follows the inputs. Slicing it off is several times faster
+        # than selecting by name, which counts where the chunks are small.
+        if names[: len(self.inputs)] == self.inputs:
+            return frame.iloc[:, : len(self.inputs)]
+        return frame[list(self.inputs)]
 
     def _name_as_trained(self, rows: pd.DataFrame) -> None:
         """Rename the columns in place, and add those for which the estimator has a default."""
