@@ -161,7 +161,7 @@ class Decomposer:
             change = Change.between(
                 rows.metric, rows.scored[BG], rows.scored[FG], self.confidence, paired=False
             )
-            margins[0] = np.nan_to_num(change.margins[0])
+            margins[self._names.index("delta")] = np.nan_to_num(change.margins[0])
         margins[margins <= restated.rounding] = 0.0
         if self.figure.is_total:  # an effect on the mean acts on the two snapshots' mean weight
             mean_weight = rows.totals.weight.mean()

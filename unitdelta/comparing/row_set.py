@@ -123,7 +123,14 @@ class RowSet:
     def scored(self) -> list[Scored]:
         """Each snapshot's values beside their targets."""
         tables = self.populations.gather(_values_and_targets)
-        return [Scored(*(table[name].to_numpy() for name in table)) for table in tables]
+        return [
+            Scored(
+                outputs=table["value"].to_numpy(),
+                targets=table["target"].to_numpy(),
+                weights=table["weight"].to_numpy(),
+            )
+            for table in tables
+        ]
 
     @cached_property
     def samples(self) -> list[Sample]:
@@ -187,7 +194,7 @@ def _values_and_weights(is_weighted: bool, rows: Rows) -> pd.DataFrame:
 
 
 def _values_and_targets(rows: Rows) -> pd.DataFrame:
-    """The same, with the targets between them."""
+    """What a performance metric needs of some rows, in a form that merges."""
     return pd.DataFrame({"value": rows.values, "target": rows.targets, "weight": rows.weights})
 
 

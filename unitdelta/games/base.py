@@ -126,7 +126,7 @@ class Models:
         _warn_of_held(_held_at(held, FG), data.names[step.fg], "new", notes)
         _warn_of_held(_held_at(held, BG), data.names[step.bg], "retired", notes)
 
-        with_gaps = _columns_with_gaps(frames[BG]) | _columns_with_gaps(frames[FG])
+        with_gaps = columns_with_gaps(frames[BG]) | columns_with_gaps(frames[FG])
         bg = examine(mechanisms[BG], sample.bg, with_gaps, notes)
         if mechanisms[BG] is mechanisms[FG]:
             return cls((bg, bg), held)
@@ -144,7 +144,7 @@ class Models:
                 "which the others do not.",
                 f"Train it as {SIDE_NAMES[side]}'s model was.",
             )
-        retrained = examine(noise, sample, _columns_with_gaps(sample), notes)
+        retrained = examine(noise, sample, columns_with_gaps(sample), notes)
         return Models((self.guarded[side], retrained), self.held)
 
     def with_structures(self, players: Players) -> "Models":
@@ -287,5 +287,6 @@ def _warn_of_held(columns: Sequence[str], snapshot_name: str, adjective: str, no
         )
 
 
-def _columns_with_gaps(frame: pd.DataFrame) -> set[str]:
+def columns_with_gaps(frame: pd.DataFrame) -> set[str]:
+    """The names of the columns that have a missing value."""
     return {str(name) for name, column in frame.items() if column.hasnans}

@@ -10,6 +10,7 @@ import pandas as pd
 
 from unitdelta import limits
 from unitdelta.errors import UnitdeltaError, listing
+from unitdelta.games.base import columns_with_gaps
 from unitdelta.mechanisms.guard import examine
 from unitdelta.mechanisms.roles import Roles
 from unitdelta.mechanisms.snapshot_models import SnapshotModels
@@ -113,9 +114,8 @@ def _kind_for_classes(
     # A function or a method says nothing of its output, so its values have to tell.
     are_scores = set()
     for mechanism, sample in zip(models.mechanisms, samples, strict=True):
-        with_gaps = {str(name) for name, column in sample.items() if column.hasnans}
         # The run examines each model again, and gives any warnings then.
-        outputs = examine(mechanism, sample, with_gaps, Notes()).score(sample)
+        outputs = examine(mechanism, sample, columns_with_gaps(sample), Notes()).score(sample)
         are_scores.add(bool((outputs < 0).any() or (outputs > 1).any()))
     if len(are_scores) > 1:
         notes.warn(

@@ -42,9 +42,8 @@ class Refits:
 
         samples = [rows.take(chances(rows.keys, seed) * len(rows) < _ROWS) for rows in snapshots]
         levels = [outcomes.layout.level_rows(rows) for rows in samples]
-        return cls(
-            fitted, refitted, levels, [outcomes.expectation(rows.values) for rows in samples]
-        )
+        expectations = [outcomes.expectation(rows.values) for rows in samples]
+        return cls(fitted, refitted, levels, expectations)
 
     def errors(self, at_rows: AtRows) -> Floats:
         """(refits, snapshots, ...): how far each refit moves something's mean in each snapshot."""
@@ -56,9 +55,8 @@ class Refits:
                 per_snapshot.append(np.average(values, axis=-1, weights=sample.rows.weights))
             return np.array(per_snapshot)
 
-        return np.array([means(coefficients) for coefficients in self.refitted]) - means(
-            self.fitted
-        )
+        refitted_means = np.array([means(coefficients) for coefficients in self.refitted])
+        return refitted_means - means(self.fitted)
 
     def variance_of_inputs(self) -> float:
         """What the fits' errors add to the variance of all the inputs' effect together."""

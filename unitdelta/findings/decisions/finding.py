@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from unitdelta.arrays import BG, FG, Floats
+from unitdelta.figures.weighting import add_up_all
 from unitdelta.findings.base import CSV, Finding, GateValues, Meter, Objection, Statistic
 from unitdelta.findings.decisions.sums import COURSES, DOWN, UP, DecisionSums
 from unitdelta.findings.shared.chunk import Chunk
@@ -78,6 +79,11 @@ class Decisions(Finding):
         return self.courses["up"].units + self.courses["down"].units
 
     @property
+    def flipped_share(self) -> float:
+        """The share of all the units that those are."""
+        return self.flips / self.units
+
+    @property
     def least_favoured(self) -> Group | None:
         """The segment with the lowest impact ratio under the new model, if any has one."""
         with_impact = [group for group in self.groups if not math.isnan(group.impact_fg)]
@@ -126,7 +132,7 @@ class DecisionsMeter(Meter[BySegment[DecisionSums]]):
 
     def finish(self, tally: BySegment[DecisionSums], results: StepResults) -> Decisions:
         """Write the tables, and keep what the views show."""
-        whole = with_each_array(tally.sums, lambda _, sums: sums.sum(axis=-1, keepdims=True))
+        whole = with_each_array(tally.sums, lambda _, sums: add_up_all(sums))
         table = results.add_table("decisions", self._table(whole))
         courses = {}
         for position, name in enumerate(COURSES):
@@ -134,16 +140,16 @@ class DecisionsMeter(Meter[BySegment[DecisionSums]]):
             share = whole.weight_fg[position, 0] / whole.weight_fg.sum()
             labelled = int(whole.labelled[position, 0])
             courses[name] = Course(units, share, labelled, whole.mean_outcomes[position, 0])
+        decisions = Decisions(table["above_bg"][0], table["above_fg"][0], courses)
         task = self.schema.task
-        return Decisions(
-            above_bg=table["above_bg"][0],
-            above_fg=table["above_fg"][0],
-            courses=courses,
-            outcome=task.outcome if task else None,
-            outcome_is_a_share=task is not None and task.has_classes,
-            group_count=len(tally.keys) if self.schema.by else 0,
-            groups=self._groups(tally, results) if self.schema.by else (),
-        )
+        if task is not None:
+            decisions = replace(
+                decisions, outcome=task.outcome, outcome_is_a_share=task.has_classes
+            )
+        if self.schema.by:
+            groups = self._groups(tally, results)
+            decisions = replace(decisions, group_count=len(tally.keys), groups=groups)
+        return decisions
 
     def _table(self, sums: DecisionSums) -> pd.DataFrame:
         return sums.table(has_target=self.schema.has_outcomes)

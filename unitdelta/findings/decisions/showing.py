@@ -81,14 +81,13 @@ def _shares_in_words(decisions: Decisions, run: FinishedRun) -> str:
     if favoured == "below":
         before, after = 1 - before, 1 - after
         side = "below"
-    subject = "The favoured share," if favoured else "The share"
-    where = f"{side} {run.options.findings.cutoff:g}{',' if favoured else ''}"
-    weight = run.options.figure.weight
-    weighted = f" Shares and outcomes are weighted by {weight}." if weight else ""
-    return (
-        f"The new model flips {decisions.flips:,} of {decisions.units:,} decisions. "
-        f"{subject} {where} goes from {percent(before)} to {percent(after)}.{weighted}"
-    )
+    where = f"{side} {run.options.findings.cutoff:g}"
+    subject = f"The favoured share, {where}," if favoured else f"The share {where}"
+    sentences = [f"The new model flips {decisions.flips:,} of {decisions.units:,} decisions."]
+    sentences.append(f"{subject} goes from {percent(before)} to {percent(after)}.")
+    if run.options.figure.weight:
+        sentences.append(f"Shares and outcomes are weighted by {run.options.figure.weight}.")
+    return " ".join(sentences)
 
 
 def _outcomes_in_words(decisions: Decisions) -> str:

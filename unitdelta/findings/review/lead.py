@@ -71,7 +71,7 @@ def _flips(run: FinishedRun) -> str:
     decisions = run.find(Decisions)
     if decisions is None:
         return ""
-    text = f"{percent(decisions.flips / decisions.units)} of the decisions flip"
+    text = f"{percent(decisions.flipped_share)} of the decisions flip"
     if not run.figure.is_weighted:
         return f"{text}."
     by_weight = decisions.courses["up"].share + decisions.courses["down"].share

@@ -80,9 +80,11 @@ def _verdict(size: float, recipes: Sequence[_Recipe]) -> str:
         for other in others:
             text += f", and {size / other.size:.1f} times as far as for the {other.name} one"
         sentences.append(f"{opening}: the scores move {text}.")
-    if len(noisy) > 1 and noisy[1].size > _LESS_STABLE * noisy[0].size:
-        ratio = noisy[1].size / noisy[0].size
-        sentences.append(f"The new recipe is less stable, with {ratio:.1f} times the noise.")
+    if len(noisy) > 1:
+        old, new = noisy
+        ratio = new.size / old.size
+        if ratio > _LESS_STABLE:
+            sentences.append(f"The new recipe is less stable, with {ratio:.1f} times the noise.")
     for recipe in idle:
         sentences.append(
             f"{_OPTIONS[recipe.name]} gives the {recipe.name} model's own outputs, "
@@ -94,7 +96,7 @@ def _verdict(size: float, recipes: Sequence[_Recipe]) -> str:
 def _table(run: FinishedRun, size: float, recipes: Sequence[_Recipe]) -> Table:
     """A row for the change of model, and one for retraining each recipe."""
     decisions = run.find(Decisions)
-    flips = "" if decisions is None else percent(decisions.flips / decisions.units)
+    flips = "" if decisions is None else percent(decisions.flipped_share)
     rows = [Row(["old model to new model", number(size), flips])]
     for recipe in recipes:
         flips = "" if math.isnan(recipe.flips) else percent(recipe.flips)
