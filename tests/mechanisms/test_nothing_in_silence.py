@@ -105,11 +105,14 @@ def test_a_guessed_order_warns_even_if_the_other_order_fails():
         ("price == 'high'", "text 'high' with the numbers in price"),
         ("price * 2 == 'high'", "text 'high' with the number price"),
         ("flag == 'yes'", "text 'yes' with the flags in flag"),
-        ("day == '2025-01-15'", "with the dates in day"),
+        ("day == '15/01/2025'", "with the dates in day.*date in quotes"),
+        ("day == '2025-02-30'", "with the dates in day"),
+        ("day > 2025-10-15", "dates in day with 2025 - 10 - 15"),
+        ("price in ('high', 'low')", "text 'high' with the numbers in price"),
         ("where(flag, 'a', 'b') == 1", "compares the text where"),
         ("price * (member and flag)", "needs a number, and has the text in member"),
         ("where(member, price, 0)", "needs a number"),
-        ("day > 20250115", "dates in day with 20250115.*days since"),
+        ("day > 20250115", "dates in day with 20250115.*date in quotes"),
         ("member", "needs a number"),
         ("'price' * 2", "back quotes"),
         ("wait * price", "durations or times of day"),
@@ -154,3 +157,29 @@ def test_a_formula_may_compare_text_with_text():
     np.testing.assert_allclose(
         units["prediction_fg"], smf.ols(f"y ~ a + {term}", FG).fit().predict()
     )
+
+
+MOMENTS = pd.to_datetime(
+    ["2025-01-14 23:59", "2025-01-15 00:00", "2025-01-15 18:00", "2025-01-16 00:00"]
+)
+
+
+@pytest.mark.parametrize(
+    "test, expected",
+    [
+        ("at >= '2025-01-15'", [0, 1, 1, 1]),
+        ("at <= '2025-01-15'", [1, 1, 1, 0]),
+        ("'2025-01-15' == at", [0, 1, 1, 0]),
+        ("'2025-01-14' < at < '2025-01-16'", [0, 1, 1, 0]),
+        ("at > '2025-01-15 09:30'", [0, 0, 1, 1]),
+        ("at in ('2025-01-14', '2025-01-16')", [1, 0, 0, 1]),
+        ("region in ('north', 'east')", [1, 1, 0, 0]),
+        ("region not in ['north', 'east']", [0, 0, 1, 1]),
+        ("region in ('north')", [1, 0, 0, 0]),
+        ("size in (2, -1, 4)", [0, 1, 0, 1]),
+    ],
+)
+def test_an_expression_tests_dates_and_membership(test, expected):
+    regions = ["north", "east", "south", "northeast"]
+    rows = pd.DataFrame({"id": range(4), "at": MOMENTS, "region": regions, "size": [1, 2, 3, 4]})
+    assert attribute(rows, rows, model=f"expr:{test}").units["prediction_fg"].tolist() == expected

@@ -1,4 +1,4 @@
-"""`expr:` models and --define: arithmetic over columns, in Python's syntax.
+"""`expr:` models, --define and --where: arithmetic over columns, in Python's syntax.
 
 An expression is parsed here and interpreted by `expression_values`. It is never run as Python.
 """
@@ -44,6 +44,10 @@ _ALLOWED_NODES = (
 _MODULE_PREFIX = r"\b(np|numpy|math)\.(?=\w+\()"  # np.log(x) is read as log(x)
 _BACK_QUOTED = r"`(?P<name>[^`]*)`"
 _MOST_CHARACTERS_SHOWN = 60
+_HOW_TO_WRITE = (
+    "Write arithmetic over columns, with `back quotes` around names that have spaces. "
+    "A test looks like: region == 'north' and date >= '2025-01-15'."
+)
 
 
 @dataclass(frozen=True)
@@ -121,29 +125,62 @@ def _terms_of(node: ast.expr) -> Iterator[ast.expr]:
             yield node
 
 
-def parse_expression(text: str) -> ast.expr:
-    """Parse what follows `expr:`, and refuse any syntax or function that cannot be interpreted."""
-    shown = shorten(text, _MOST_CHARACTERS_SHOWN)
+def parse_expression(text: str, opening: str = "expr:") -> ast.expr:
+    """Parse an expression, and refuse any syntax or function that cannot be interpreted.
+
+    `opening` is what the user wrote before it, for the messages.
+    """
+    shown = opening + shorten(text, _MOST_CHARACTERS_SHOWN)
     try:
         # The module's name is dropped from a call, so that np.log(x) is read as log(x).
         tree = parse_quoted(re.sub(_MODULE_PREFIX, "", text))
     except (SyntaxError, ValueError, RecursionError) as error:
-        raise UnitdeltaError(
-            f"expr:{shown} is not a valid expression.",
-            "Write arithmetic over columns, with `back quotes` around names that have spaces.",
-        ) from error
+        raise UnitdeltaError(f"{shown} is not a valid expression.", _HOW_TO_WRITE) from error
+    tree = _MembershipAsEquality(shown).visit(tree)
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not node.keywords:
             name = node.func.id
             if name not in FUNCTIONS:
-                raise UnitdeltaError(f"expr: has no function {name}.", suggestion(name, FUNCTIONS))
+                raise UnitdeltaError(
+                    f"{opening.strip()} has no function {name}.", suggestion(name, FUNCTIONS)
+                )
             _check_argument_count(shown, name, len(node.args))
         elif not isinstance(node, _ALLOWED_NODES):
             raise UnitdeltaError(
-                f"expr:{shown} uses {type(node).__name__}, which expr: does not have.",
-                "Write a power as **. For anything beyond arithmetic, use file.py:name.",
+                f"{shown} uses {type(node).__name__}, which {opening.strip()} does not have.",
+                "Write a power as **, and test for a blank with isna(x). "
+                "For a model beyond arithmetic, use file.py:name.",
             )
     return tree
+
+
+@dataclass
+class _MembershipAsEquality(ast.NodeTransformer):
+    """Rewrites `x in (a, b)` as `x == a or x == b`, so that nothing else needs to know of `in`."""
+
+    shown: str  # the whole expression, for a message
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        if not isinstance(node.ops[0], ast.In | ast.NotIn) or len(node.ops) > 1:
+            return node
+        members = self._members(node.comparators[0])
+        equalities: list[ast.expr] = [
+            ast.Compare(node.left, [ast.Eq()], [member]) for member in members
+        ]
+        is_member = ast.BoolOp(ast.Or(), equalities)
+        if isinstance(node.ops[0], ast.NotIn):
+            return ast.UnaryOp(ast.Not(), is_member)
+        return is_member
+
+    def _members(self, collection: ast.expr) -> list[ast.expr]:
+        if isinstance(collection, ast.Tuple | ast.List | ast.Set) and collection.elts:
+            return collection.elts
+        if isinstance(collection, ast.Constant):  # to Python, ('north') is no list but one text
+            return [collection]
+        raise UnitdeltaError(
+            f"{self.shown} has no list of values after `in`.", "Write region in ('north', 'east')."
+        )
 
 
 def _check_argument_count(shown: str, function: str, given: int) -> None:
@@ -165,7 +202,7 @@ def _check_argument_count(shown: str, function: str, given: int) -> None:
     if function == "log":
         fix += " For another base, use log2, log10 or log(x) / log(base)."
     raise UnitdeltaError(
-        f"expr:{shown} gives {function} {counted(given, 'argument')}, but it takes {allowed}.", fix
+        f"{shown} gives {function} {counted(given, 'argument')}, but it takes {allowed}.", fix
     )
 
 
@@ -205,16 +242,20 @@ def parse_definition(text: str) -> Definition:
         raise UnitdeltaError(
             f"--define {text} is incomplete.", "Write --define 'price=revenue/quantity'."
         )
-    tree = parse_expression(formula)
+    column_name = tidy(name.strip("`"))
+    return definition_of(column_name, parse_expression(formula), title=f"--define {name}")
+
+
+def definition_of(name: str, tree: ast.expr, title: str) -> Definition:
+    """The column `name`, as this expression computes it. `title` is what messages call it."""
     reads = variables(tree)
     # `compute` gets a frame whose columns are spelled as the formula spells them.
-    expression = Expression(f"--define {name}", tree, {column: column for column in reads})
+    expression = Expression(title, tree, {column: column for column in reads})
 
     def compute(frame: pd.DataFrame) -> Floats:
         expression.check([frame])
         return GuardedModel(expression).predict(frame)
 
-    column_name = tidy(name.strip("`"))
     return Definition(
-        column_name, reads, compute, compared_with_text(tree), ranked_against_text(tree)
+        name, title, reads, compute, compared_with_text(tree), ranked_against_text(tree)
     )

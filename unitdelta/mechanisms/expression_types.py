@@ -9,10 +9,13 @@ import pandas as pd
 
 from unitdelta.errors import UnitdeltaError, listing, shorten
 from unitdelta.mechanisms.base import is_labels
+from unitdelta.mechanisms.expression_values import quoted_moment
 from unitdelta.mechanisms.levels import spelled_numbers, spells_whole_numbers
 
 _DURATION = r"(-?\d+ days?,? )?[-+]?\d+:\d\d(:\d\d(\.\d+)?)?|-?\d+ days?|P[\d.YMWDTHS]+"
 _DATES_ARE_DAYS = "A date counts as its days since 1970-01-01, so compare it with such a number."
+_QUOTE_THE_DATE = "Write a date in quotes, as in '2025-01-15'."
+_UNQUOTED_DATE = r"\d{4} [-/] \d\d? [-/] \d\d?|\d\d? [-/] \d\d? [-/] \d{4}"  # as Python spaces it
 # As a count of days, a greater number would lie centuries ahead, so it is a date such as 20250115.
 _MOST_PLAUSIBLE_DAYS = 190_000
 _CONTENTS_BY_DTYPE_KIND = {"M": "dates", "b": "flags"}
@@ -25,42 +28,67 @@ def check_types(tree: ast.expr, columns: Columns, title: str) -> None:
 
     `title` is what the message calls the expression.
     """
-    check_comparisons(tree, columns, title, reads_digits=True)
+    check_comparisons(tree, columns, title, reads_quoted=True)
     # The whole expression has to give a number too.
     for operand in [tree, *_operands_of_arithmetic(tree)]:
         if _is_text(operand, columns):
             raise _needs_number(operand, columns, title)
 
 
-def check_comparisons(tree: ast.expr, columns: Columns, title: str, *, reads_digits: bool) -> None:
+def check_comparisons(tree: ast.expr, columns: Columns, title: str, *, reads_quoted: bool) -> None:
     """Raise unless both sides of each comparison can hold the same value.
 
-    `reads_digits` says that the text '2' equals the number 2, as in `expr:` but not in a formula.
+    `reads_quoted` says that the text '2' equals the number 2, and that '2025-01-15' is a date. That
+    is so in `expr:`, but not in a formula.
     """
-    for left, operator, right in _comparisons(tree):
-        by_digits = reads_digits and _is_equality(operator)
-        _check_side(left, right, columns, title, by_digits=by_digits)
-        _check_side(right, left, columns, title, by_digits=by_digits)
+    for left, operator, right in comparisons(tree):
+        for side, other in ((left, right), (right, left)):
+            if _is_date(side, columns):
+                _check_against_date(side, other, columns, title, reads_quoted=reads_quoted)
+            elif _is_text(side, columns) and not _is_date(other, columns):
+                by_digits = reads_quoted and _is_equality(operator)
+                _check_against_text(side, other, columns, title, by_digits=by_digits)
 
 
-def _check_side(
-    side: ast.expr, other: ast.expr, columns: Columns, title: str, *, by_digits: bool
+def _check_against_date(
+    date: ast.expr, other: ast.expr, columns: Columns, title: str, *, reads_quoted: bool
 ) -> None:
-    """Raise if `side` is a date or text that `other` cannot be compared with.
+    """Raise unless `other` can stand for a date."""
+    if reads_quoted and isinstance(other, ast.Constant) and quoted_moment(other.value):
+        return
+    fix = _QUOTE_THE_DATE if reads_quoted else _DATES_ARE_DAYS
+    if _is_date_in_digits(other):
+        cause = f"{title} compares {_described(date, columns)} with {ast.unparse(other)}."
+        raise UnitdeltaError(cause, fix)
+    if _is_text(other, columns):
+        raise UnitdeltaError(_mismatch(other, date, columns, title), fix)
 
-    `by_digits` lets text equal a number that it spells, as '2' spells 2. `title` is what the
-    message calls the expression.
-    """
-    if _is_date(side, columns) and _is_date_in_digits(other):
-        cause = f"{title} compares {_described(side, columns)} with {ast.unparse(other)}."
-        raise UnitdeltaError(cause, _DATES_ARE_DAYS)
-    is_text_with_number = _is_text(side, columns) and not _may_be_text(other, columns)
-    if not is_text_with_number:
+
+def _check_against_text(
+    text: ast.expr, other: ast.expr, columns: Columns, title: str, *, by_digits: bool
+) -> None:
+    """Raise unless `other` is text too. `by_digits` lets '2' equal the number that it spells."""
+    if _may_be_text(other, columns):
         return
-    if by_digits and _can_spell(side, other, columns):
+    if by_digits and _can_spell(text, other, columns):
         return
-    cause = f"{title} compares {_described(side, columns)} with {_described(other, columns)}."
-    raise UnitdeltaError(cause, _fix_for_comparison(side, other, columns))
+    fix = "Compare it with a number, or with True or False."
+    if _column_of(text, columns) is not None:
+        fix = f"Compare it with a label in quotes, as in {_example_test(text, columns)}."
+    raise UnitdeltaError(_mismatch(text, other, columns, title), fix)
+
+
+def refuse_dates_against_numbers(tree: ast.expr, columns: Columns, title: str) -> None:
+    """Raise if a date is compared with a plain number, such as 2025, which would count as days."""
+    for left, _, right in comparisons(tree):
+        for side, other in ((left, right), (right, left)):
+            is_plain_number = not _names_in(other) and not _is_quoted(other)
+            if _is_date(side, columns) and is_plain_number:
+                raise UnitdeltaError(_mismatch(side, other, columns, title), _QUOTE_THE_DATE)
+
+
+def _mismatch(one: ast.expr, other: ast.expr, columns: Columns, title: str) -> str:
+    return f"{title} compares {_described(one, columns)} with {_described(other, columns)}."
 
 
 def compared_with_text(tree: ast.expr) -> set[str]:
@@ -72,7 +100,7 @@ def compared_with_text(tree: ast.expr) -> set[str]:
     codes, since labels would be ranked by the alphabet.
     """
     names = set()
-    for left, operator, right in _comparisons(tree):
+    for left, operator, right in comparisons(tree):
         for one, other in ((left, right), (right, left)):
             is_equated_with_column = isinstance(other, ast.Name) and _is_equality(operator)
             if isinstance(one, ast.Name) and (_is_quoted(other) or is_equated_with_column):
@@ -83,13 +111,13 @@ def compared_with_text(tree: ast.expr) -> set[str]:
 def ranked_against_text(tree: ast.expr) -> set[str]:
     """The names that the expression compares with quoted text by < or >."""
     names = set()
-    for left, operator, right in _comparisons(tree):
+    for left, operator, right in comparisons(tree):
         if not _is_equality(operator) and (_is_quoted(left) or _is_quoted(right)):
             names |= {side.id for side in (left, right) if isinstance(side, ast.Name)}
     return names
 
 
-def _comparisons(tree: ast.expr) -> Iterator[tuple[ast.expr, ast.cmpop, ast.expr]]:
+def comparisons(tree: ast.expr) -> Iterator[tuple[ast.expr, ast.cmpop, ast.expr]]:
     """Each pair of things that are compared. A formula's `a in (b, c)` is two equalities."""
     for node in ast.walk(tree):
         if not isinstance(node, ast.Compare):
@@ -132,9 +160,9 @@ def _is_date(node: ast.expr, columns: Columns) -> bool:
 
 
 def _is_date_in_digits(node: ast.expr) -> bool:
-    """Whether the node is a number such as 20250115, which can only be meant as a date."""
+    """Whether the node is 20250115, or the subtraction 2025-10-15, which are meant as dates."""
     if not isinstance(node, ast.Constant):
-        return False
+        return bool(re.fullmatch(_UNQUOTED_DATE, ast.unparse(node)))
     return isinstance(node.value, int) and node.value > _MOST_PLAUSIBLE_DAYS
 
 
@@ -168,8 +196,6 @@ def _can_spell(text: ast.expr, number: ast.expr, columns: Columns) -> bool:
     their digits.
     """
     column = _column_of(number, columns)
-    if _is_date(number, columns):
-        return False
     # Labels that all spell whole numbers count as numbers. Testing them for any quoted text is
     # still fair, since the column could hold a label such as 'x' in other rows.
     if column is not None and is_labels(column):
@@ -217,15 +243,6 @@ def _described(node: ast.expr, columns: Columns) -> str:
         return f"the text in {written} ({listing(column.cat.categories, 3)})"
     contents = _CONTENTS_BY_DTYPE_KIND.get(column.dtype.kind, "numbers")
     return f"the {contents} in {written}"
-
-
-def _fix_for_comparison(text: ast.expr, other: ast.expr, columns: Columns) -> str:
-    """What to write in place of a comparison of text with a number or a date."""
-    if _is_date(other, columns):
-        return _DATES_ARE_DAYS
-    if _column_of(text, columns) is None:
-        return "Compare it with a number, or with True or False."
-    return f"Compare it with a label in quotes, as in {_example_test(text, columns)}."
 
 
 def _example_test(text: ast.expr, columns: Columns) -> str:

@@ -5,7 +5,9 @@ A test gives 1 or 0, or NaN where something that it reads is missing.
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
 from functools import reduce
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -18,6 +20,9 @@ from unitdelta.mechanisms.levels import level_codes, spelled_numbers
 
 # What a node evaluates to: an array of floats or labels with one entry per row, or a constant.
 Value: TypeAlias = Any
+
+_DATE_OR_TIME = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?"
+_FIRST_DAY = datetime(1970, 1, 1)
 
 
 def _keeping_gaps(test: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
@@ -157,6 +162,31 @@ def _compare_in_chain(sides: Sequence[Value], ops: Sequence[ast.cmpop]) -> Value
     links = []
     for op, (left, right) in zip(ops, pairwise(sides), strict=True):
         compare = OPERATORS[type(op)]
+        left, right = _as_days_if_dated(left, right)
+        right, left = _as_days_if_dated(right, left)
         links.append(compare(left, right))
     # Each link gives 1, 0 or NaN, so their product is an "and" that keeps what is missing.
     return reduce(np.multiply, links)
+
+
+def _as_days_if_dated(column: Value, constant: Value) -> tuple[Value, Value]:
+    """Two sides of a comparison, with a quoted date as days since 1970, as a column has them.
+
+    A date without a time stands for its whole day, so the column's times of day are dropped.
+    """
+    moment = quoted_moment(constant)
+    if moment is None or np.asarray(column).dtype.kind != "f":
+        return column, constant
+    days = (moment - _FIRST_DAY) / timedelta(days=1)
+    has_time_of_day = ":" in constant
+    return (column if has_time_of_day else np.floor(column)), days
+
+
+def quoted_moment(constant: object) -> datetime | None:
+    """The time that a text such as '2025-01-15' or '2025-01-15 09:30' means, if it is one."""
+    if not isinstance(constant, str) or not re.fullmatch(_DATE_OR_TIME, constant):
+        return None
+    try:
+        return datetime.fromisoformat(constant)
+    except ValueError:  # such as 30 February
+        return None

@@ -1,6 +1,6 @@
 """Compute the new columns of --define, each before or after the sums of --sum."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -25,6 +25,7 @@ class Definition:
     """A new column, and how to compute it from a frame of the columns that it reads."""
 
     name: str
+    title: str  # what messages call it
     reads: Sequence[str]  # as the formula spells them
     compute: Callable[[pd.DataFrame], Floats]
     compared_with_text: Collection[str]  # the names that it needs as labels, and not as codes
@@ -73,16 +74,12 @@ def _with_column(
         raise UnitdeltaError(
             f"{source.name} already has a column {definition.name}.", "Give --define another name."
         )
-    wanted_by = f"--define {definition.name}"
-    column_of = {name: require(name, [source], wanted_by) for name in definition.reads}
-    # A formula such as grade < 'high' compares alphabetically, whatever order the levels have.
-    ranked = [column_of[name] for name in definition.ranked_against_text]
-    refuse_alphabetical_order([source], ranked)
+    check_operands(source, definition)
     new_position = len(source.header)
 
     @cache
     def computed() -> pa.ChunkedArray:
-        operands = _operands(source, definition, column_of, options.categorical, notes)
+        operands = read_operands(source, definition, options.categorical, notes)
         values = definition.compute(operands)
         # A result that is not finite, as after a division by 0, becomes a gap.
         return pa.chunked_array([pa.array(values, mask=~np.isfinite(values))])
@@ -103,17 +100,24 @@ def _with_column(
     )
 
 
-def _operands(
-    source: Source,
-    definition: Definition,
-    column_of: Mapping[str, str],
-    categorical: Sequence[str],
-    notes: Notes,
-) -> pd.DataFrame:
-    """Read the columns that a definition needs, typed, under the names that its formula uses.
+def check_operands(source: Source, definition: Definition) -> None:
+    """Raise unless the source has the columns that a definition reads, in a usable form."""
+    column_of = _columns_by_name(source, definition)
+    # A formula such as grade < 'high' compares alphabetically, whatever order the levels have.
+    ranked = [column_of[name] for name in definition.ranked_against_text]
+    refuse_alphabetical_order([source], ranked)
 
-    `column_of` leads from those names to the source's spelling.
-    """
+
+def _columns_by_name(source: Source, definition: Definition) -> dict[str, str]:
+    """Map each name in a definition's formula to the source's spelling of it."""
+    return {name: require(name, [source], definition.title) for name in definition.reads}
+
+
+def read_operands(
+    source: Source, definition: Definition, categorical: Sequence[str], notes: Notes
+) -> pd.DataFrame:
+    """Read the columns that a definition needs, typed, under the names that its formula uses."""
+    column_of = _columns_by_name(source, definition)
     # A Stata column gives its codes, unless the formula or --categorical needs its labels.
     as_numbers = [
         column

@@ -233,7 +233,7 @@ def _computed_factor(
     _check_argument_counts(tree, title)
     for frame in frames:
         operands = {name: frame[column] for name, column in columns.items()}
-        check_comparisons(tree, operands, title, reads_digits=False)
+        check_comparisons(tree, operands, title, reads_quoted=False)
 
     # Splines and scalings are learnt from all snapshots together, for all fits to share.
     per_snapshot = [_formula_data(frame, columns) for frame in frames]
