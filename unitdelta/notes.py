@@ -16,12 +16,24 @@ class Default:
     flags: str  # those that would pin it, if any
 
 
+@dataclass(frozen=True)
+class KeptRows:
+    """What one filter kept of one file."""
+
+    flag: str  # such as --where
+    test: str
+    file: str
+    kept: int
+    rows: int  # that it was applied to
+
+
 @dataclass
 class Notes:
-    """Collects a run's warnings and defaults, and passes its progress on."""
+    """Collects a run's warnings, defaults and filters, and passes its progress on."""
 
     warnings: list[str] = field(default_factory=list)
     defaults: list[Default] = field(default_factory=list)
+    kept_rows: list[KeptRows] = field(default_factory=list)
     progress: Callable[[str, int, int], None] = _ignore  # what, how far, and of how much
     expect: Callable[[float, str], None] = _ignore  # seconds to go, and what would shorten them
 

@@ -110,7 +110,10 @@ def sales(*spans, every="D"):
 
 
 def incomplete(result):
-    return [warning for warning in result.warnings if "incomplete" in warning]
+    warnings = [warning for warning in result.warnings if "incomplete" in warning]
+    return [
+        warning.removesuffix(" To cut both at that day, add --to-date.") for warning in warnings
+    ]
 
 
 SUMMED = {"time": "date", "sum": "rev", "model": "expr:rev"}

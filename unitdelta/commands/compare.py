@@ -65,9 +65,12 @@ def _open(job: Job) -> OpenedSnapshots:
     """The snapshots, with a step from the first to each of the others."""
     periods = job.options.periods
     given, _ = given_snapshots(job.snapshots)
-    if periods.bg_time is not None or periods.fg_time is not None:
+    names_a_time = periods.bg_time is not None or periods.fg_time is not None
+    if names_a_time or periods.to_date or job.options.filters.differ_by_side:
         if len(given) > 2:
-            raise UnitdeltaError("--bg-time and --fg-time choose from one long file, or from two.")
+            raise UnitdeltaError(
+                "--bg-time, --fg-time, --bg-where and --fg-where choose from one file, or from two."
+            )
         return open_two(replace(job, snapshots=[*given, None][:2]))
     if len(given) < 2 and not periods.time:
         raise needs_two_snapshots(job, "To compare two models on one file, use review.")

@@ -22,6 +22,7 @@ from unitdelta.findings.decisions.finding import Decisions
 from unitdelta.findings.defaults import Defaults
 from unitdelta.findings.exactness import Exactness
 from unitdelta.findings.figure_movers import FigureMovers
+from unitdelta.findings.filters import Filters
 from unitdelta.findings.first_to_last import FirstToLast
 from unitdelta.findings.fits import Fits
 from unitdelta.findings.hotspots.finding import Hotspots
@@ -56,6 +57,7 @@ from unitdelta.options.declaring import ALL_COMMANDS
 FINDINGS: tuple[type[Finding], ...] = (
     UnitTable,
     InputValues,
+    Filters,
     Counts,
     Movers,
     FigureMovers,

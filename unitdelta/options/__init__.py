@@ -8,7 +8,13 @@ from dataclasses import dataclass, fields
 from typing import NamedTuple, get_type_hints
 
 from unitdelta.errors import UnitdeltaError, suggestion
-from unitdelta.options.data import ColumnOptions, DerivedOptions, FileOptions, PeriodOptions
+from unitdelta.options.data import (
+    ColumnOptions,
+    DerivedOptions,
+    FileOptions,
+    FilterOptions,
+    PeriodOptions,
+)
 from unitdelta.options.declaring import OptionGroup, Spec, flag
 from unitdelta.options.method import IntervalOptions, MethodOptions
 from unitdelta.options.models import ModelOptions, ScoreOptions
@@ -22,6 +28,7 @@ __all__ = [
     "DerivedOptions",
     "FigureOptions",
     "FileOptions",
+    "FilterOptions",
     "FindingOptions",
     "IntervalOptions",
     "MethodOptions",
@@ -48,6 +55,7 @@ class Options:
     findings: FindingOptions
     figure: FigureOptions
     periods: PeriodOptions
+    filters: FilterOptions
     derived: DerivedOptions
     score: ScoreOptions
     method: MethodOptions

@@ -54,6 +54,32 @@ class ColumnOptions(OptionGroup):
 
 
 @dataclass(frozen=True)
+class FilterOptions(OptionGroup):
+    """Which rows of the files count."""
+
+    panel = "Filters"
+
+    where: str | None = option(
+        None,
+        "Keep only the rows for which this holds, as in \"region in ('north', 'east')\".",
+        metavar="EXPR",
+    )
+    bg_where: str | None = option(
+        None,
+        "The same for the background alone. With --fg-where, one file gives both snapshots.",
+        metavar="EXPR",
+        commands=WITH_TWO_SNAPSHOTS,
+    )
+    fg_where: str | None = option(
+        None, "The same for the foreground alone.", metavar="EXPR", commands=WITH_TWO_SNAPSHOTS
+    )
+
+    @property
+    def differ_by_side(self) -> bool:
+        return self.bg_where is not None or self.fg_where is not None
+
+
+@dataclass(frozen=True)
 class PeriodOptions(OptionGroup):
     """How one long file is cut into snapshots."""
 
@@ -74,18 +100,28 @@ class PeriodOptions(OptionGroup):
     )
     bg_time: str | None = option(
         None,
-        "The --time value of the background's rows, or `previous`.",
+        "The --time value of the background's rows, a range A..B, `previous` or `year-ago`.",
         metavar="VALUE",
         commands=WITH_TWO_SNAPSHOTS,
     )
     fg_time: str | None = option(
         None,
-        "The --time value of the foreground's rows, or `latest`.",
+        "The --time value of the foreground's rows, a range A..B, or `latest`.",
         metavar="VALUE",
+        commands=WITH_TWO_SNAPSHOTS,
+    )
+    to_date: bool = option(
+        False,
+        "Cut the background's period at the calendar day that the foreground's has reached.",
+        bool,
         commands=WITH_TWO_SNAPSHOTS,
     )
 
     def check(self) -> None:
+        if self.to_date and not self.period:
+            raise UnitdeltaError(
+                "--to-date needs --time and --period.", "For the year to date, use --period year."
+            )
         if self.time:
             return
         if self.period:

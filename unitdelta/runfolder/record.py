@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import unitdelta
 from unitdelta.findings.defaults import Defaults
+from unitdelta.findings.filters import Filters
 from unitdelta.findings.shared.finished_run import SnapshotRecord
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.notes import Notes
@@ -43,6 +44,8 @@ def run_record(
     }
     defaults = Defaults(tuple(notes.defaults)).to_record()
     asked = {"options": options | {"id": schema.ids, "by": schema.by}, **defaults}
+    if notes.kept_rows:
+        asked |= Filters(tuple(notes.kept_rows)).to_record()
     columns_of_players = {name: causes[name].columns for name in causes.players}
     subject = {
         "snapshots": snapshots,

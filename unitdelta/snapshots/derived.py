@@ -43,20 +43,17 @@ def derive(
 
     A definition comes after the sums, unless one of them needs it.
     """
-    before_sums = needed_by_sums(definitions, sums)
+    before_sums = needed_for(sums, definitions)
     after_sums = [definition for definition in definitions if definition not in before_sums]
-    for definition in before_sums:
-        sources = [_with_column(source, definition, options, notes) for source in sources]
+    sources = [with_columns(source, before_sums, options, notes) for source in sources]
     if sums:
         sources = summed_by_id(sources, sums, options.id, notes)
-    for definition in after_sums:
-        sources = [_with_column(source, definition, options, notes) for source in sources]
-    return list(sources)
+    return [with_columns(source, after_sums, options, notes) for source in sources]
 
 
-def needed_by_sums(definitions: Sequence[Definition], sums: Sequence[str]) -> list[Definition]:
-    """List the definitions that are summed, or that one which is summed builds on, in order."""
-    needed_columns = list(sums)
+def needed_for(names: Sequence[str], definitions: Sequence[Definition]) -> list[Definition]:
+    """List the definitions of these columns, and those that they build on, in order."""
+    needed_columns = list(names)
     needed: list[Definition] = []
     # A definition reads only earlier ones, so one pass from the end finds all that are needed.
     for definition in reversed(definitions):
@@ -64,6 +61,15 @@ def needed_by_sums(definitions: Sequence[Definition], sums: Sequence[str]) -> li
             needed_columns += definition.reads
             needed.insert(0, definition)
     return needed
+
+
+def with_columns(
+    source: Source, definitions: Sequence[Definition], options: ColumnOptions, notes: Notes
+) -> Source:
+    """The source with each defined column added."""
+    for definition in definitions:
+        source = _with_column(source, definition, options, notes)
+    return source
 
 
 def _with_column(

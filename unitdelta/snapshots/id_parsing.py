@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,7 +22,7 @@ _LARGEST_INTEGER_ID = 10**18 - 1  # 18 digits, as for ids that are written as te
 def read_ids(names: Sequence[str], sources: Sequence[Source]) -> list[pd.DataFrame]:
     """Read each source's ids, typed alike in all of them. With no names, number the rows."""
     if not names:
-        return [pd.DataFrame({ROW: np.arange(1, source.rows + 1)}) for source in sources]
+        return [pd.DataFrame({ROW: source.row_numbers()}) for source in sources]
     ids_by_source: list[dict[str, pd.Series]] = [{} for _ in sources]
     for name in names:
         clock = clock_of(name, sources)

@@ -50,8 +50,8 @@ def choose_ids(
 
 def _require_equal_lengths(sources: Sequence[Source]) -> None:
     """Raise unless the sources have as many rows each, as pairing by position needs."""
-    if len({source.rows for source in sources}) > 1:
-        lengths = listing(f"{source.rows:,} in {source.name}" for source in sources)
+    if len({source.rows_before_filter for source in sources}) > 1:
+        lengths = listing(f"{source.rows_before_filter:,} in {source.name}" for source in sources)
         raise UnitdeltaError(
             f"There is no id column, and the row counts differ: {lengths}.",
             "Name the column that identifies a unit with --id. "

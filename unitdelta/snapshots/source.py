@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -61,6 +62,7 @@ class Source:
     notation: Notation = Notation()
     untyped: frozenset[str] = frozenset()  # columns that are text for want of a better type
     before_sum: "Source | None" = None  # the rows from which --sum made these
+    kept: pa.BooleanArray | None = None  # which rows of the file these are, if a filter chose them
 
     # These go by position in the header.
     types: tuple[pa.DataType, ...] = ()  # as stored, where the format has types
@@ -146,7 +148,26 @@ class Source:
         def read(position: int) -> pa.ChunkedArray:
             return self.read(position).take(rows)
 
-        return replace(self, rows=len(rows), read=read, pieces=())
+        return replace(self, rows=len(rows), read=read, pieces=(), kept=None)
+
+    def filtered(self, is_kept: pa.BooleanArray) -> "Source":
+        """This source, with only the rows that are true here. They keep their numbers."""
+
+        def read(position: int) -> pa.ChunkedArray:
+            return self.read(position).filter(is_kept)
+
+        kept = is_kept if self.kept is None else pc.replace_with_mask(self.kept, self.kept, is_kept)
+        return replace(self, rows=is_kept.true_count, read=read, pieces=(), kept=kept)
+
+    @property
+    def rows_before_filter(self) -> int:
+        return self.rows if self.kept is None else len(self.kept)
+
+    def row_numbers(self) -> Ints:
+        """Each row's number, from 1. A filter leaves gaps, so that rows still pair by position."""
+        if self.kept is None:
+            return np.arange(1, self.rows + 1)
+        return np.flatnonzero(self.kept) + 1
 
     def split(self) -> list["Source"]:
         """One source for each piece, which can go to a worker without the other pieces."""

@@ -88,7 +88,7 @@ def _rolled_up(source: Source, ids: Sequence[str], summed: Sequence[str], notes:
         for name, stored_type in zip(source.header, source.types, strict=False)
     )
     rolled_up = replace(
-        source, rows=units.count, read=read, types=types, pieces=(), before_sum=source
+        source, rows=units.count, read=read, types=types, pieces=(), kept=None, before_sum=source
     )
     for name in summed:
         rolled_up = rolled_up.with_codes(name)  # a sum of codes has no label

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from unitdelta.mechanisms.expression import parse_definition, parse_expression
-from unitdelta.snapshots.derived import needed_by_sums
+from unitdelta.snapshots.derived import needed_for
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.snapshot import Amount
 
@@ -44,7 +44,7 @@ def _formulas_per_unit(definitions: Sequence[str], sums: Sequence[str]) -> list[
     up, and a unit's rows may each have another value.
     """
     parsed = [parse_definition(text) for text in definitions]
-    per_row = needed_by_sums(parsed, sums)
+    per_row = needed_for(sums, parsed)
     formulas = []
     for text, definition in zip(definitions, parsed, strict=True):
         if definition not in per_row:

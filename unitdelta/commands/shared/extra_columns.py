@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from unitdelta.commands.shared.amount_columns import amounts_in
+from unitdelta.commands.shared.filters import splitting_columns
 from unitdelta.figures import figure_of
 from unitdelta.figures.base import AnyFigure
 from unitdelta.mechanisms.expression import parse_definition
@@ -16,9 +17,13 @@ from unitdelta.snapshots.source import Source
 
 
 def reserved_columns(options: Options, sources: Sequence[Source]) -> list[str]:
-    """The columns of --weight and --time, which are no inputs or ids unless named as such."""
+    """The columns that are no inputs or ids unless named as such.
+
+    They are those of --weight and --time, and those by which the filters split one file.
+    """
     named = {"--weight": figure_of(options).weight, "--time": options.periods.time}
-    return [require(name, sources, flag) for flag, name in named.items() if name]
+    reserved = [require(name, sources, flag) for flag, name in named.items() if name]
+    return reserved + splitting_columns(options.filters, sources[0].header)
 
 
 def with_extras(roles: Roles, options: Options, sources: Sequence[Source]) -> Roles:

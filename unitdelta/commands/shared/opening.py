@@ -1,10 +1,11 @@
-"""Open a command's snapshots, with the columns that --sum and --define add."""
+"""Open a command's snapshots, with the rows and the columns that the options ask for."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from unitdelta import limits
 from unitdelta.commands.base import Job, OpenedSnapshots
+from unitdelta.commands.shared.filters import filtered, filtered_by_side
 from unitdelta.errors import UnitdeltaError
 from unitdelta.mechanisms.expression import parse_definition
 from unitdelta.snapshots.derived import derive
@@ -15,29 +16,51 @@ from unitdelta.snapshots.source import Source
 
 
 def is_one_file(job: Job) -> bool:
-    """Whether a single snapshot was given, and not a long file to cut two from."""
+    """Whether a single snapshot was given, and not a file that times or filters cut two from."""
     _, foreground = job.snapshots
-    return foreground is None and not job.options.periods.time
+    is_cut = job.options.periods.time or job.options.filters.differ_by_side
+    return foreground is None and not is_cut
 
 
 def needs_two_snapshots(job: Job, other_way: str = "") -> UnitdeltaError:
     """The error for a single snapshot. `other_way` is a sentence on what else the command takes."""
-    fix = "Give two files, or one long file with --time, --bg-time and --fg-time."
+    fix = (
+        "Give two files, or cut them from one: with --time, --bg-time and --fg-time, "
+        "or with --bg-where and --fg-where."
+    )
     return UnitdeltaError(
         f"{job.options.command} needs two snapshots.", f"{fix} {other_way}".strip()
     )
 
 
 def open_two(job: Job) -> OpenedSnapshots:
-    """A background and a foreground: from two files, two periods, or one file twice."""
+    """A background and a foreground: from two files, two parts of one, or one file twice."""
     options = job.options
     given = [snapshot for snapshot in job.snapshots if snapshot is not None]
     sources = open_sources(given, ["bg", "fg"], options.files, options.periods)
+    sources = filtered(job, sources)
+    if options.filters.differ_by_side:
+        _require_both_filters(job, files=len(given))
+        sources = filtered_by_side(job, sources)
     if options.periods.time:
-        sources = two_periods(sources, options.periods, job.notes)
+        sources = two_periods(sources, options.periods, job.notes, one_file=len(given) == 1)
     elif is_one_file(job):
         sources = [sources[0], replace(sources[0], label="fg")]
     return OpenedSnapshots(with_derived_columns(job, sources), one_file=is_one_file(job))
+
+
+def _require_both_filters(job: Job, files: int) -> None:
+    """Refuse a single one-sided filter where it is all that would set the two snapshots apart.
+
+    The other snapshot would be the whole file. Only `explain` compares some rows with all of them.
+    """
+    options = job.options
+    has_both = options.filters.bg_where and options.filters.fg_where
+    if files == 1 and not (has_both or options.periods.time or options.command == "explain"):
+        raise UnitdeltaError(
+            "To cut two snapshots from one file, give both --bg-where and --fg-where.",
+            "To keep the same rows on both sides, use --where.",
+        )
 
 
 def open_many(job: Job) -> list[Source]:
@@ -50,13 +73,14 @@ def open_many(job: Job) -> list[Source]:
         raise UnitdeltaError("--time takes one long file.", "Drop it, or give one file.")
     numbers = [str(number) for number in range(1, len(given) + 1)]
     sources = open_sources(given, times or numbers, options.files, options.periods)
+    file_names = [source.name for source in sources]
+    sources = filtered(job, sources)
     if options.periods.time:
         return all_periods(sources[0], options.periods, job.notes)
 
     short_names = [source.label for source in sources]
-    full_names = [source.name for source in sources]
     # Without given times, take the first way of naming that tells all the snapshots apart.
-    labels = times or next(filter(_are_distinct, (short_names, full_names, numbers)))
+    labels = times or next(filter(_are_distinct, (short_names, file_names, numbers)))
     return [replace(source, label=label) for source, label in zip(sources, labels, strict=True)]
 
 
