@@ -12,6 +12,7 @@ from unitdelta.runfolder.store import Store
 from unitdelta.snapshots.partitions import Partitions, Step
 from unitdelta.snapshots.snapshot import Request
 from unitdelta.snapshots.source import Source
+from unitdelta.snapshots.unit_rates import RateColumns
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class OpenedSnapshots:
     sources: Sequence[Source]
     steps: Sequence[Step] = (Step(),)
     one_file: bool = False  # both snapshots are the very same rows
+    rates: RateColumns | None = None  # if --amount has joined the rows into units
 
 
 @dataclass(frozen=True)

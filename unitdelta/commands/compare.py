@@ -41,10 +41,6 @@ def _refuse_unsuited_options(options: Options, figure: PopulationFigure) -> None
             f"--metric {options.figure.metric} judges a model's outputs by the real outcomes.",
             "Give --model and --target.",
         )
-    if figure.amount and (options.columns.target or models.formula):
-        raise UnitdeltaError(
-            "--amount already says what is explained.", "Drop --target and --formula, or --amount."
-        )
     if options.score.scale == "margin" and (figure.amount or not models.loads):
         raise UnitdeltaError(
             "--scale margin explains a loaded model's raw score, and this figure is observed.",
@@ -81,7 +77,7 @@ def _open(job: Job) -> OpenedSnapshots:
             f"The column {periods.time} has only one time, {sources[0].label}.",
             "compare needs two snapshots. Check --time and --period.",
         )
-    snapshots = OpenedSnapshots(with_derived_columns(job, sources))
+    snapshots = with_derived_columns(job, sources)
     if len(sources) == 2:  # then the tables need no times
         return snapshots
     steps = [step_between(0, later, sources) for later in range(1, len(sources))]

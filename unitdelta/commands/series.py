@@ -38,7 +38,7 @@ def _open(job: Job) -> OpenedSnapshots:
     if len(sources) > 2:  # of two snapshots, the only step already goes from first to last
         first_to_last = step_between(0, len(sources) - 1, sources)
         steps.append(replace(first_to_last, is_reported=False))
-    return OpenedSnapshots(with_derived_columns(job, sources), steps)
+    return replace(with_derived_columns(job, sources), steps=steps)
 
 
 def _conclude(job: Job, solved: Sequence[StepResults], store: Store) -> Record:

@@ -98,8 +98,8 @@ class ChunkWork:
             (FG, "entered", rows) for rows in _in_pieces(pairing.entered) or [pairing.entered]
         ]
         for side, status, rows in unpaired:
-            chunk = self.plan.unattributed(status, pairing.one_side(side, rows), self.schema)
-            yield self._measure([chunk], paired_units=0)
+            chunks = self.plan.unpaired_chunks(status, pairing.one_side(side, rows), self.schema)
+            yield self._measure(chunks, paired_units=0)
 
     def _measure(self, chunks: Iterable[Chunk], paired_units: int) -> Measured:
         """Have every meter read these chunks, and collect their tallies and their tables' rows."""

@@ -71,6 +71,36 @@ class Plan:
         return replace(self, route=route, noise=noise)
 
     def chunks(self, pair: Pair, schema: Schema) -> Iterator[Chunk]:
+        """The chunks of units that have a row in both snapshots, a chunk for each status."""
+        if schema.figure.amount is None:
+            yield from self._solved(pair, schema)
+            return
+        in_bg, in_fg = schema.figure.weights(pair).in_both_snapshots() != 0
+        yield from self._solved(pair.take(in_bg & in_fg), schema)
+        yield from self._by_weight(pair.take(~(in_bg & in_fg)), schema)
+
+    def unpaired_chunks(self, status: str, pair: Pair, schema: Schema) -> Iterator[Chunk]:
+        """The chunks of units that have a row in one snapshot only: that "left" or "entered"."""
+        if schema.figure.amount is None or not len(pair):
+            yield self.unattributed(status, pair, schema)
+        else:
+            yield from self._by_weight(pair, schema)
+
+    def _by_weight(self, pair: Pair, schema: Schema) -> Iterator[Chunk]:
+        """Under --amount, sort units by the one snapshot, if any, in which they have a weight.
+
+        A unit counts as absent where it has none, although its amount there is kept.
+        """
+        in_bg, in_fg = schema.figure.weights(pair).in_both_snapshots() != 0
+        for status, units in {
+            "left": in_bg,
+            "entered": in_fg,
+            "unpriced": ~(in_bg | in_fg),
+        }.items():
+            if units.any():
+                yield self.unattributed(status, pair.take(units), schema)
+
+    def _solved(self, pair: Pair, schema: Schema) -> Iterator[Chunk]:
         """Solve these units. Yield a chunk of the attributed ones, and then one of the skipped.
 
         A chunk that would be empty is left out.
@@ -103,10 +133,10 @@ class Plan:
     def unattributed(
         self, status: str, pair: Pair, schema: Schema, skip_reasons: Objects | None = None
     ) -> Chunk:
-        """A chunk of units that entered, left or were skipped, with what outputs they have."""
+        """A chunk of units that have no contributions, with what outputs they have."""
         # In `explain` a row has no past: there is no background row of its own to score.
-        in_bg = status != "entered" and self.game.has_past
-        in_fg = status != "left"
+        in_bg = status in ("left", "skipped") and self.game.has_past
+        in_fg = status in ("entered", "skipped")
         output_bg = self.game.output(BG, pair.bg) if in_bg else _unknown(pair)
         output_fg = self.game.output(FG, pair.fg) if in_fg else _unknown(pair)
         return Chunk(

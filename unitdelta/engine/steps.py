@@ -41,7 +41,7 @@ def schema_of(
     ids = request.ids or (ROW,)  # without id columns, a unit is known by its row number
     return Schema(
         causes=causes,
-        figure=figure.weighted_by(request.weight),
+        figure=figure.spelled_as_in(request),
         ids=ids,
         by=request.by,
         input_types=input_types,

@@ -3,11 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from unitdelta.arrays import BG, FG, Bools, Floats
+from unitdelta.figures.conventions import Convention
 from unitdelta.figures.weighting import UnitWeights, cancel
+from unitdelta.snapshots.pairing import Pair
+
+if TYPE_CHECKING:
+    from unitdelta.figures.base import AnyFigure
 
 
 @dataclass(frozen=True)
@@ -62,18 +68,21 @@ class Amounts:
     *counted* if it was attributed and both its values are known. Only counted units have causes.
     """
 
-    status: str  # attributed, skipped, left or entered
+    status: str  # attributed, skipped, left, entered or unpriced
+    convention: Convention
     paired: bool  # each unit has a background row of its own; false in `explain`
     values: Floats  # (2, units); 0 where unknown
     weights: Floats  # (2, units); 0 where the value is unknown
     counted: Bools
     causes: Sequence[Floats]  # per step that is a cause; 0 for a unit that is not counted
+    unpriced: Floats | None  # (2, units): under --amount, the amounts that have no weight
 
     @classmethod
     def of(
         cls,
+        figure: "AnyFigure",
         status: str,
-        paired: bool,
+        rows: Pair,
         values: Floats,
         weights: UnitWeights,
         causes: Sequence[Floats],
@@ -82,6 +91,7 @@ class Amounts:
 
         `values` is (2, units), with NaN where a value is unknown. Each of `causes` is (units,).
         """
+        paired = figure.paired
         is_attributed = status == "attributed"
         known = ~np.isnan(values)
         if not paired and not is_attributed:
@@ -93,7 +103,16 @@ class Amounts:
             values = np.where(known, values, 0)
             causes = [np.where(counted, contributions, 0) for contributions in causes]
         known_weights = known * weights.in_both_snapshots()
-        return cls(status, paired, values, known_weights, counted, causes)
+        return cls(
+            status,
+            figure.convention,
+            paired,
+            values,
+            known_weights,
+            counted,
+            causes,
+            figure.unpriced(rows),
+        )
 
     @property
     def stayed(self) -> bool:
@@ -114,9 +133,9 @@ class Amounts:
         return self.sums if self.counted.all() else Sums.of(self.counted_weights, self.values)
 
     @cached_property
-    def middle_values(self) -> Floats:
-        """Each unit's value halfway between the two snapshots."""
-        return self.values.mean(axis=0)
+    def held_values(self) -> Floats:
+        """Each unit's value at which a change in its weight counts."""
+        return self.convention.held_value(self.values)
 
     @cached_property
     def entries(self) -> "Entries":
@@ -136,10 +155,11 @@ class Entries:
     left: Floats  # this and the next two: the change in amount of such units, and 0 for others
     skipped: Floats
     entered: Floats
+    unpriced: Floats  # the change in amounts that have no weight
     weight_change: Floats  # of counted units; a unit with no past changes from 0
     absolute_weight_change: Floats
-    shift: Floats  # weight_change × the mean of the unit's two values: volume and mix together
-    causes: Floats  # (causes, ...): each contribution × the unit's mean weight
+    shift: Floats  # weight_change × the unit's held value: volume and mix together
+    causes: Floats  # (causes, ...): each contribution × the unit's held weight
 
     @classmethod
     def of(cls, amounts: Amounts) -> "Entries":
@@ -154,18 +174,25 @@ class Entries:
 
         # A unit that is not counted has its whole change in the one step that says why.
         uncounted = {"left": nothing, "skipped": nothing, "entered": nothing}
-        step = "skipped" if amounts.stayed else amounts.status
+        step = amounts.status if amounts.status in uncounted else "skipped"
         uncounted[step] = np.where(amounts.counted, 0, fg - bg)
 
+        unpriced = nothing
+        if amounts.unpriced is not None:
+            unpriced = amounts.unpriced[FG] - amounts.unpriced[BG]
+            bg = bg + amounts.unpriced[BG]
+            fg = fg + amounts.unpriced[FG]
+
         weight_change = fg_weight - bg_weight
-        mean_weight = amounts.counted_weights.mean(axis=0)
+        held_weight = amounts.convention.held_weight(amounts.counted_weights)
         return cls(
             bg=bg,
             fg=fg,
+            unpriced=unpriced,
             weight_change=weight_change,
             absolute_weight_change=abs(weight_change),
-            shift=weight_change * amounts.middle_values,
-            causes=np.array(amounts.causes) * mean_weight,
+            shift=weight_change * amounts.held_values,
+            causes=np.array(amounts.causes) * held_weight,
             **uncounted,
         )
 

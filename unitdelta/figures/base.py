@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
+import numpy as np
+
 from unitdelta.arrays import Floats
 from unitdelta.figures.amounts import Amounts, Population, Sums
+from unitdelta.figures.conventions import CONVENTIONS, Convention, Textbook
 from unitdelta.figures.weighting import EqualWeights, GivenWeights, UnitWeights
 from unitdelta.notes import Notes
 from unitdelta.snapshots.pairing import Pair
+from unitdelta.snapshots.snapshot import Request
 from unitdelta.snapshots.weights import weights_of
 
 Tally = TypeVar("Tally")
@@ -25,18 +29,25 @@ class Figure(ABC, Generic[Tally]):
 
     weight: str | None  # the column of weights
     paired: bool  # each unit has a background row of its own; false in `explain`
+    amount: str | None = None  # the column of --amount; a unit's value is then that per weight
+    convention: Convention = CONVENTIONS["average"]
 
     noun: ClassVar[str]  # as in "effect on total"
     # The figure is a plain sum of the units' amounts. So it has a ledger, each segment has a
-    # bridge of its own, and a weight may be negative.
+    # bridge of its own.
     is_sum: ClassVar[bool] = False
     # The summary opens with the bridge over all rows, and not with the attributed units' mean.
     leads_with_bridge: ClassVar[bool] = True
     shift_step: ClassVar[str] = "mix"  # what the effect of one unit's change in weight is called
 
-    def weighted_by(self, column: str | None) -> Self:
-        """The same figure, with the weight's name as the snapshots spell it."""
-        return replace(self, weight=column)
+    def spelled_as_in(self, request: Request) -> Self:
+        """The same figure, with its columns' names as the snapshots spell them."""
+        return replace(self, weight=request.weight, amount=request.amount)
+
+    @property
+    def takes_returns(self) -> bool:
+        """Whether a weight may be negative. That is so for a sum, and for a ratio of two."""
+        return self.is_sum or self.amount is not None
 
     @property
     def is_weighted(self) -> bool:
@@ -47,7 +58,19 @@ class Figure(ABC, Generic[Tally]):
         if self.weight is None:
             return EqualWeights(len(pair))
         bg = weights_of(pair.bg, self.weight) if self.paired else None
-        return GivenWeights(bg, weights_of(pair.fg, self.weight))
+        counts_causes_at_fg = isinstance(self.convention, Textbook)
+        return GivenWeights(bg, weights_of(pair.fg, self.weight), counts_causes_at_fg)
+
+    def unpriced(self, pair: Pair) -> Floats | None:
+        """(2, units): the amount of each unit that has no weight, and 0 for the others.
+
+        It is None without --amount, where such a unit is absent.
+        """
+        if self.amount is None:
+            return None
+        # A side that these units are not in has no columns, which counts as 0.
+        amounts = np.array([weights_of(frame, self.amount) for frame in (pair.bg, pair.fg)])
+        return np.where(self.weights(pair).in_both_snapshots() == 0, amounts, 0)
 
     @property
     def weight_columns(self) -> tuple[str, ...]:
@@ -56,7 +79,8 @@ class Figure(ABC, Generic[Tally]):
 
     def steps(self, causes: Sequence[str]) -> list[str]:
         """The names of the bridge's steps, with both its ends."""
-        stayed = [*self.weight_steps, *causes, "skipped"]
+        unpriced = ["unpriced"] if self.amount else []
+        stayed = [*self.weight_steps, *causes, *unpriced, "skipped"]
         if self.paired:
             return ["bg", "left", *stayed, "entered", "fg"]
         # Rows that are not paired can neither leave nor enter.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unitdelta.arrays import BG, FG, Floats
+from unitdelta.errors import UnitdeltaError
 from unitdelta.figures.amounts import Amounts, Population, Sums
 from unitdelta.figures.base import Figure
 from unitdelta.notes import Notes
@@ -15,15 +16,16 @@ from unitdelta.notes import Notes
 class MeanTally:
     """The sums behind the bridge of a mean.
 
-    A unit is counted if it was attributed and both its values are known. Its middle value is the
-    mean of those two.
+    A unit is counted if it was attributed and both its values are known. Its held value is the
+    one at which the convention counts a change in its weight.
     """
 
     everyone: Sums
     stayed: Sums | None  # the units that are in both snapshots
     counted: Sums
-    middles: Floats  # (2,): the counted units' middle values, under each snapshot's weights
+    held: Floats  # (2,): the counted units' held values, under each snapshot's weights
     causes: Floats  # (causes, 2): their contributions, under each snapshot's weights
+    unpriced: Floats  # (2,): each snapshot's amounts that have no weight
 
 
 class Mean(Figure[MeanTally]):
@@ -39,12 +41,14 @@ class Mean(Figure[MeanTally]):
     def measure(self, amounts: Amounts) -> MeanTally:
         """Sum up the chunk as a whole, and again for the units that stayed and that are counted."""
         weights = amounts.counted_weights
+        unpriced = np.zeros(2) if amounts.unpriced is None else amounts.unpriced.sum(axis=1)
         return MeanTally(
             everyone=amounts.sums,
             stayed=amounts.sums if amounts.stayed else None,
             counted=amounts.counted_sums,
-            middles=weights @ amounts.middle_values,
+            held=weights @ amounts.held_values,
             causes=self._cause_sums(amounts),
+            unpriced=unpriced,
         )
 
     def _cause_sums(self, amounts: Amounts) -> Floats:
@@ -65,6 +69,7 @@ class Mean(Figure[MeanTally]):
         given only in `explain`, whose rows have no past.
         """
         assert tally.stayed is not None, "a step without paired units is never finished"
+        self._refuse_cancelling_weights(tally.everyone, tally.stayed, tally.counted)
         everyone = tally.everyone.means
         stayed = tally.stayed.means
         counted = tally.counted.means
@@ -73,30 +78,44 @@ class Mean(Figure[MeanTally]):
             everyone[BG] = population.mean
             stayed[BG] = population.mean
 
-        steps = {"bg": everyone[BG], "fg": everyone[FG]}
+        unpriced = tally.everyone.per_weight(tally.unpriced)
+        steps = {"bg": everyone[BG] + unpriced[BG], "fg": everyone[FG] + unpriced[FG]}
+        steps["unpriced"] = unpriced[FG] - unpriced[BG]
         steps["left"] = stayed[BG] - everyone[BG]
         steps["entered"] = everyone[FG] - stayed[FG]
         pull_of_skipped = stayed - counted
         steps["skipped"] = pull_of_skipped[FG] - pull_of_skipped[BG]
-        # Mix is what the new weights alone do, with each unit held at its middle value.
-        middles = tally.counted.per_weight(tally.middles)
-        steps["mix"] = middles[FG] - middles[BG]
+        # Mix is what the new weights alone do, with each unit's value held still.
+        held = tally.counted.per_weight(tally.held)
+        steps["mix"] = held[FG] - held[BG]
         cause_means = tally.counted.per_weight(tally.causes)
-        steps.update(zip(causes, cause_means.mean(axis=1), strict=True))
+        steps.update(zip(causes, self.convention.held_weight(cause_means.T), strict=True))
         return {step: steps[step] for step in self.steps(causes)}
+
+    def _refuse_cancelling_weights(self, *sets_of_units: Sums) -> None:
+        """Raise if returns offset all the sales of some set of units, which then has no mean."""
+        for sums in sets_of_units:
+            has_no_mean = sums.cancels & (sums.absolute_weight > 0)
+            if has_no_mean.any():
+                snapshot = "background" if has_no_mean[BG] else "foreground"
+                raise UnitdeltaError(
+                    f"In the {snapshot}, {self.weight} adds up to nothing over all units, or over "
+                    "those that stayed, so there is no ratio to explain.",
+                    "Explain the sum with --total.",
+                )
 
     def effect_weights(self, amounts: Amounts) -> Floats:
         return amounts.counted_weights
 
     def effect_terms(self, weights: Floats, values: Floats, whole: Sums) -> tuple[Floats, Floats]:
-        """Each unit's share of its snapshot's weight, and its value less the two means' midpoint.
+        """Each unit's share of its snapshot's weight, and its value less the average.
 
-        The shares add up to 1 on both sides, so the midpoint drops out of the sum of all effects.
+        The shares add up to 1 on both sides, so the average drops out of the sum of all effects.
         With it, a unit that gains weight pulls the mean up only if its value is above average.
         """
         shares = whole.per_weight(weights.T).T
-        midpoint = whole.means.mean()
-        return shares, values - midpoint
+        average = self.convention.held_value(whole.means)
+        return shares, values - average
 
     def title(self, output: str) -> str:
         return f"The mean of {output}"
@@ -121,10 +140,12 @@ class WeightedMean(Mean):
         return np.array([weights @ contributions for contributions in amounts.causes])
 
     def title(self, output: str) -> str:
+        if self.amount:
+            return f"The ratio of {self.amount} to {self.weight}"
         return f"The mean of {output}, weighted by {self.weight},"
 
     def like_for_like(self, causes: Sequence[str]) -> tuple[list[str], str]:
         return list(causes), "the units' own rates"
 
     def amount_name(self, output: str) -> str:
-        return f"{output} × {self.weight}"
+        return self.amount or f"{output} × {self.weight}"

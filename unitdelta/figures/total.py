@@ -49,7 +49,8 @@ class Valuation:
         all units. Mix is the rest, which is due to the unit's value not being the average.
         """
         if self.has_average:
-            volume = entries.weight_change * self.counted.means.mean()
+            average = float(self.figure.convention.held_value(self.counted.means))
+            volume = entries.weight_change * average
         else:  # there is no average to split by, so all of it counts as volume
             volume = entries.shift
         unpaired = {"left": entries.left, "entered": entries.entered, "skipped": entries.skipped}
@@ -57,6 +58,7 @@ class Valuation:
         return {
             "bg": entries.bg,
             "fg": entries.fg,
+            "unpriced": entries.unpriced,
             **unpaired,
             **shift,
             **self._named(entries.causes),
@@ -164,6 +166,8 @@ class Total(Figure[TotalTally]):
         return float((weight + population.weight) / (2 * weight))
 
     def title(self, output: str) -> str:
+        if self.amount:
+            return f"The total of {self.amount}"
         if self.is_weighted:
             return f"The total of {output} × {self.weight}"
         return f"The total of {output}"

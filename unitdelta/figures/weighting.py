@@ -1,7 +1,7 @@
 """How much each unit counts, in each snapshot."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -68,11 +68,14 @@ class GivenWeights:
 
     bg: Floats | None  # None if the units have no past
     fg: Floats
+    counts_causes_at_fg: bool = False  # as the textbook convention does
 
     @property
     def _sides(self) -> list[Floats]:
-        """The weights in each snapshot that the units have a row in: two arrays, or one."""
-        return [self.fg] if self.bg is None else [self.bg, self.fg]
+        """The weights that the units' contributions are summed under: two arrays, or one."""
+        if self.bg is None or self.counts_causes_at_fg:
+            return [self.fg]
+        return [self.bg, self.fg]
 
     def sums(self, values: Floats, add_up: AddUp) -> Floats:
         """Weighted sums, from (..., units) to (sides, ..., segments), one for each of `_sides`."""
@@ -80,11 +83,11 @@ class GivenWeights:
 
     def absolute(self) -> "GivenWeights":
         bg = None if self.bg is None else abs(self.bg)
-        return GivenWeights(bg, abs(self.fg))
+        return replace(self, bg=bg, fg=abs(self.fg))
 
     def in_both_snapshots(self) -> Floats:
         """(2, units). A unit with no past has its foreground weight twice."""
-        return np.array([self._sides[0], self.fg])
+        return np.array([self.fg if self.bg is None else self.bg, self.fg])
 
     def columns(self) -> dict[str, Floats]:
         bg = np.full(len(self.fg), np.nan) if self.bg is None else self.bg

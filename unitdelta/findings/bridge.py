@@ -38,6 +38,7 @@ _IN_A_SENTENCE = {
     "left": "units that left",
     "entered": "units that entered",
     "skipped": "skipped units",
+    "unpriced": "unpriced amounts",
 }
 # Of the two ends' size. A smaller `skipped` is stored as 0, and a smaller step is not shown.
 _ROUNDING = 1e-14

@@ -51,7 +51,8 @@ class Counts(Finding):
     @classmethod
     def meter(cls, options: Options, schema: Schema) -> "CountsMeter":
         schema.reserve(beside_ids=["reason"])
-        return CountsMeter(options.results.max_skipped)
+        statuses = (*STATUSES, "unpriced") if schema.figure.amount else STATUSES
+        return CountsMeter(statuses, options.results.max_skipped)
 
     @classmethod
     def subjects(cls, statistic: Statistic, options: Options, schema: Schema) -> Sequence[str]:
@@ -66,7 +67,8 @@ class Counts(Finding):
 
     @classmethod
     def over_steps(cls, steps: Sequence["Counts"]) -> "Counts":
-        return Counts({status: sum(step.counts[status] for step in steps) for status in STATUSES})
+        statuses = steps[0].counts
+        return Counts({status: sum(step.counts[status] for step in steps) for status in statuses})
 
     def show(self, run: FinishedRun, room: Room) -> Iterator[Fact]:
         """One line with the counts, and with what entry and exit did to the mean."""
@@ -103,6 +105,7 @@ class CountsTally:
 class CountsMeter(Meter[CountsTally]):
     """Counts the units, lists the excluded ones, and stops a run that skips too many."""
 
+    statuses: Sequence[str]
     max_skipped: float
     sees_all_units = True
 
@@ -124,14 +127,19 @@ class CountsMeter(Meter[CountsTally]):
 
     def finish(self, tally: CountsTally, results: StepResults) -> Counts:
         """Put the counts in order, and stop the step if too few units could be scored."""
-        counts = {status: tally.by_status[status] for status in STATUSES}
+        counts = {status: tally.by_status[status] for status in self.statuses}
         commonest_first = sorted(tally.by_skip_reason.items(), key=lambda pair: (-pair[1], pair[0]))
         skipped = dict(commonest_first)
         if skipped:
             self._report_skipped(counts, skipped, results)
-        if not counts["attributed"]:
+        if counts["attributed"]:
+            return Counts(counts, skipped)
+        if not results.step.is_reported:
             raise NothingAttributed
-        return Counts(counts, skipped)
+        raise UnitdeltaError(
+            f"No unit has a weight in both snapshots{_when(results)}.",
+            "Check --id and --weight. If the rows are different ones, use `unitdelta compare`.",
+        )
 
     def _report_skipped(
         self, counts: Mapping[str, int], by_reason: Mapping[str, int], results: StepResults
@@ -139,10 +147,8 @@ class CountsMeter(Meter[CountsTally]):
         """Warn of the skipped units, or refuse the run if they are too many."""
         skipped = counts["skipped"]
         paired = skipped + counts["attributed"]
-        times = results.step.times.values()
-        when = f" from {' to '.join(times)}" if times else ""
         why = listing((f"{reason} ({count:,})" for reason, count in by_reason.items()), 3)
-        message = f"{skipped:,} of {paired:,} units cannot be scored{when}: {why}."
+        message = f"{skipped:,} of {paired:,} units cannot be scored{_when(results)}: {why}."
         if not results.step.is_reported:
             # This is a series' extra step from first to last. The real steps are valid without it.
             results.notes.warn(message)
@@ -152,3 +158,9 @@ class CountsMeter(Meter[CountsTally]):
             )
         else:
             results.notes.warn(f"{message} They are skipped, and listed in excluded.csv.")
+
+
+def _when(results: StepResults) -> str:
+    """The end of a sentence that names a series' step. It is empty outside a series."""
+    times = results.step.times.values()
+    return f" from {' to '.join(times)}" if times else ""

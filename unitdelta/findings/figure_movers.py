@@ -205,11 +205,12 @@ class FigureMoversMeter(Meter[Shortlist]):
         """What one counted unit did through its weight, and through each of its leading causes."""
         weights, values = self.figure.effect_terms(units.weights, units.values, whole)
         weight_bg, weight_fg = weights[:, unit]
-        steps = {self.figure.shift_step: (weight_fg - weight_bg) * values[:, unit].mean()}
-        mean_weight = (weight_bg + weight_fg) / 2
+        held_value = float(self.figure.convention.held_value(values[:, unit]))
+        held_weight = self.figure.convention.held_weight(weights[:, unit])
+        steps = {self.figure.shift_step: (weight_fg - weight_bg) * held_value}
         leading = zip(
             units.leading_causes[:, unit], units.leading_contributions[:, unit], strict=True
         )
         for cause, contribution in leading:
-            steps[self.causes[cause]] = mean_weight * contribution * scale
+            steps[self.causes[cause]] = held_weight * contribution * scale
         return steps

@@ -25,6 +25,12 @@ _EXCLUSIONS = {
     "entered": "entered: it is only in the foreground",
     "left": "left: it is only in the background",
 }
+# Under --amount a unit may have rows, and still be absent for want of a weight.
+_EXCLUSIONS_BY_WEIGHT = {
+    "entered": "entered: it has a weight only in the foreground",
+    "left": "left: it has a weight only in the background",
+    "unpriced": "unpriced: it has no weight in either snapshot",
+}
 
 
 @dataclass(frozen=True)
@@ -85,10 +91,11 @@ class Unit:
 
     def exclusions(self) -> list[str]:
         """A sentence for each step in which the unit was not attributed."""
+        explanations = _EXCLUSIONS_BY_WEIGHT if self.run.figure.amount else _EXCLUSIONS
         sentences = []
         for row in self.excluded:
             when = f" from {_period(row)}" if _period(row) else ""
-            why = safe(_EXCLUSIONS.get(row["reason"], row["reason"]))
+            why = safe(explanations.get(row["reason"], row["reason"]))
             sentences.append(f"{self.name} was not attributed{when} ({why}).")
         return sentences
 

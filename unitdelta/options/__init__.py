@@ -88,6 +88,7 @@ class Options:
             group.check()
         options._check_with_the_command()
         options._check_with_the_models()
+        options._check_with_the_amount()
         options._check_with_the_cluster()
         return options
 
@@ -108,6 +109,12 @@ class Options:
     def pairs_units(self) -> bool:
         """Whether each unit has a background row of its own. Not in explain or compare."""
         return self.command not in ("explain", "compare")
+
+    @property
+    def explains_rate_alone(self) -> bool:
+        """Whether --amount has no model or fit behind it, so that the one cause is its rate."""
+        names_a_model = self.models.loads or self.models.fit or self.columns.input
+        return self.pairs_units and self.figure.amount is not None and not names_a_model
 
     def as_dict(self) -> dict[str, object]:
         """The options as run.json has them."""
@@ -164,6 +171,27 @@ class Options:
             raise UnitdeltaError(
                 "--fit gbm takes no offset.",
                 "Use --fit ols or --fit logit, or make the column an input.",
+            )
+
+    def _check_with_the_amount(self) -> None:
+        """Refuse another output beside --amount, and what needs a model where it has none."""
+        if self.figure.amount and (self.columns.target or self.models.formula):
+            raise UnitdeltaError(
+                "--amount already says what is explained.",
+                "Drop --target and --formula, or --amount.",
+            )
+        for_models = {
+            "--bootstrap": self.intervals.bootstrap,
+            "--no-intercept": self.models.no_intercept,
+            "--offset": self.score.offset,
+            "--group": self.method.group,
+            "--noise-model": self.models.noise_model,
+        }
+        given = [name for name, value in for_models.items() if value]
+        if self.explains_rate_alone and given:
+            raise UnitdeltaError(
+                f"{given[0]} needs a model, and --amount has none here.",
+                "Give --model or --fit, or drop it.",
             )
 
     def _check_with_the_cluster(self) -> None:

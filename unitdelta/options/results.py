@@ -52,16 +52,32 @@ class FigureOptions(OptionGroup):
     )
     amount: str | None = option(
         None,
-        "Explain the sum of this column over the sum of --weight, as revenue over quantity.",
+        "The column that adds up, such as revenue. It and --weight are summed for each unit, and "
+        "the output is their ratio.",
         metavar="COL",
-        commands=("compare",),
+        commands=("attribute", "series", "compare"),
+        variants=in_compare(
+            "Explain the sum of this column over the sum of --weight, as revenue over quantity."
+        ),
+    )
+    convention: str = option(
+        "average",
+        "textbook values volume and mix at the old prices, and the causes at the new weights. "
+        "average values each halfway.",
+        choices=("average", "textbook"),
+        commands=("attribute", "series", "causal"),
     )
 
     def check(self) -> None:
         if self.amount and not self.weight:
             raise UnitdeltaError(
                 "--amount needs --weight, which it is divided by.",
-                "Add --weight COL. For the plain sum of a column, use --target COL --total.",
+                "Add --weight COL, such as the quantity. To explain a plain sum, see --total.",
+            )
+        if self.convention != "average" and not self.weight:
+            raise UnitdeltaError(
+                f"--convention {self.convention} says how a change in weight is valued.",
+                "Add --weight COL, or drop it.",
             )
 
 

@@ -1,21 +1,19 @@
-"""Compute the new columns of --define, each before or after the sums of --sum."""
+"""Compute the new columns of --define, each before or after the lines are added up."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
 from unitdelta.notes import Notes
-from unitdelta.options import ColumnOptions
+from unitdelta.options import ColumnOptions, Options
 from unitdelta.snapshots.column_choice import require
 from unitdelta.snapshots.columns import settle
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.source import Source
+from unitdelta.snapshots.unit_rates import RateColumns, rates_by_id
 from unitdelta.snapshots.unit_sums import summed_by_id
 from unitdelta.snapshots.value_labels import refuse_alphabetical_order, with_codes_where_meant
 
@@ -51,6 +49,28 @@ def derive(
     return [with_columns(source, after_sums, options, notes) for source in sources]
 
 
+def derive_rates(
+    sources: Sequence[Source], definitions: Sequence[Definition], options: Options, notes: Notes
+) -> tuple[list[Source], RateColumns]:
+    """Apply --define and --amount to every source.
+
+    A definition comes after the sums only if it reads nothing but sums, and no sum needs it.
+    """
+    sums = [options.figure.amount or "", options.figure.weight or "", *options.derived.sum]
+    keys = [*options.columns.id, *options.findings.by]
+    per_line = [*sums, *keys]
+    per_unit = list(sums)
+    for definition in definitions:
+        reads_only_sums = all(find(name, per_unit) for name in definition.reads)
+        (per_unit if reads_only_sums else per_line).append(definition.name)
+    before_sums = needed_for(per_line, definitions)
+    after_sums = [definition for definition in definitions if definition not in before_sums]
+
+    sources = [with_columns(source, before_sums, options.columns, notes) for source in sources]
+    sources, columns = rates_by_id(sources, options, notes)
+    return [with_columns(source, after_sums, options.columns, notes) for source in sources], columns
+
+
 def needed_for(names: Sequence[str], definitions: Sequence[Definition]) -> list[Definition]:
     """List the definitions of these columns, and those that they build on, in order."""
     needed_columns = list(names)
@@ -81,29 +101,11 @@ def _with_column(
             f"{source.name} already has a column {definition.name}.", "Give --define another name."
         )
     check_operands(source, definition)
-    new_position = len(source.header)
 
-    @cache
-    def computed() -> pa.ChunkedArray:
-        operands = read_operands(source, definition, options.categorical, notes)
-        values = definition.compute(operands)
-        # A result that is not finite, as after a division by 0, becomes a gap.
-        return pa.chunked_array([pa.array(values, mask=~np.isfinite(values))])
+    def compute() -> Floats:
+        return definition.compute(read_operands(source, definition, options.categorical, notes))
 
-    def read(position: int) -> pa.ChunkedArray:
-        return computed() if position == new_position else source.read(position)
-
-    def pandas_dtype(position: int) -> pd.api.extensions.ExtensionDtype | None:
-        return None if position == new_position else source.pandas_dtype(position)
-
-    return replace(
-        source,
-        header=(*source.header, definition.name),
-        read=read,
-        types=(*source.types, pa.float64()) if source.types else (),
-        pandas_dtype=pandas_dtype,
-        pieces=(),  # a cluster's workers would not find the new column in the file
-    )
+    return source.with_computed(definition.name, compute)
 
 
 def check_operands(source: Source, definition: Definition) -> None:

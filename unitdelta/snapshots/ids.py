@@ -32,7 +32,7 @@ def choose_ids(
     """
     ids = named_ids(given, sources)
     if ids is None:
-        ids = _guess_ids(sources, taken, notes)
+        ids = guess_ids(sources, taken, notes)
     if ids:
         if not given:
             notes.assume(f"id: {ids[0]}", f"--id {ids[0]}")
@@ -102,7 +102,7 @@ def ids_of_single_file(source: Source, taken: Sequence[str], notes: Notes) -> tu
     return ()
 
 
-def _guess_ids(sources: Sequence[Source], taken: Sequence[str], notes: Notes) -> tuple[str, ...]:
+def guess_ids(sources: Sequence[Source], taken: Sequence[str], notes: Notes) -> tuple[str, ...]:
     """Guess the id: a column that ends in _id, or else the first column or a saved row index.
 
     `taken` are the columns that have another role. Empty means that nothing looks like an id.

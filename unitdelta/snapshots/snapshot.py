@@ -58,6 +58,7 @@ class Request:
     paired: bool = True  # if not, the background needs no ids, and its rows are numbered
     logged: str | None = None  # the column of --logged scores
     weight: str | None = None
+    amount: str | None = None  # the column of each unit's --amount
     signed_weights: bool = False  # whether a weight may be negative
     keeps_weightless: bool = False  # a row of weight 0 stays, since it may have an amount
     rows_may_be_cells: bool = False  # each row may stand for many, and so have a label of its own
@@ -73,7 +74,8 @@ class Request:
     @property
     def values(self) -> list[str]:
         """The columns that go into a snapshot's frame, each once."""
-        names = [*self.inputs, *self.targets, self.logged, self.weight, *self.typed_by]
+        names = [*self.inputs, *self.targets, self.logged, self.weight, self.amount]
+        names += self.typed_by
         return list(dict.fromkeys(name for name in names if name))
 
     @property

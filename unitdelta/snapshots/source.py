@@ -4,7 +4,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from unitdelta import limits
-from unitdelta.arrays import Ints
+from unitdelta.arrays import Floats, Ints
 from unitdelta.errors import UnitdeltaError
 from unitdelta.snapshots.extensions import holds_numeric_text, stored_type, unwrapped
 from unitdelta.snapshots.labels import label_of
@@ -168,6 +168,31 @@ class Source:
         if self.kept is None:
             return np.arange(1, self.rows + 1)
         return np.flatnonzero(self.kept) + 1
+
+    def with_computed(self, name: str, compute: Callable[[], Floats]) -> "Source":
+        """This source, with a new last column of numbers that is computed when it is first read."""
+        new_position = len(self.header)
+
+        @cache
+        def computed() -> pa.ChunkedArray:
+            values = compute()
+            # A result that is not finite, as after a division by 0, becomes a gap.
+            return pa.chunked_array([pa.array(values, mask=~np.isfinite(values))])
+
+        def read(position: int) -> pa.ChunkedArray:
+            return computed() if position == new_position else self.read(position)
+
+        def pandas_dtype(position: int) -> SpecialDtype | None:
+            return None if position == new_position else self.pandas_dtype(position)
+
+        return replace(
+            self,
+            header=(*self.header, name),
+            read=read,
+            types=(*self.types, pa.float64()) if self.types else (),
+            pandas_dtype=pandas_dtype,
+            pieces=(),  # a cluster's workers would not find the new column in the file
+        )
 
     def split(self) -> list["Source"]:
         """One source for each piece, which can go to a worker without the other pieces."""

@@ -48,7 +48,7 @@ def _bad_weight(where: str, name: str, weight: float) -> UnitdeltaError:
     if weight < 0:
         return UnitdeltaError(
             f"{where}: the weight {name} is negative ({weight:g}).",
-            "Net returns are allowed with --total and a --model, and in compare with --amount. "
+            "Net returns are allowed with --amount or --total, unless a model is fitted. "
             "Otherwise correct that row.",
         )
     return UnitdeltaError(f"{where}: the weight {name} is missing.", "Fill it in; 0 means absent.")

@@ -19,9 +19,10 @@ from unitdelta.snapshots.source import Source
 def reserved_columns(options: Options, sources: Sequence[Source]) -> list[str]:
     """The columns that are no inputs or ids unless named as such.
 
-    They are those of --weight and --time, and those by which the filters split one file.
+    They are those of --weight, --amount and --time, and those by which the filters split one file.
     """
-    named = {"--weight": figure_of(options).weight, "--time": options.periods.time}
+    figure = figure_of(options)
+    named = {"--weight": figure.weight, "--amount": figure.amount, "--time": options.periods.time}
     reserved = [require(name, sources, flag) for flag, name in named.items() if name]
     return reserved + splitting_columns(options.filters, sources[0].header)
 
@@ -32,8 +33,8 @@ def with_extras(roles: Roles, options: Options, sources: Sequence[Source]) -> Ro
     request = replace(
         roles.request,
         derived_from=_columns_behind(options.derived, sources[0].header),
-        # A fit cannot learn from a negative weight, and a mean of such weights may not exist.
-        signed_weights=figure.is_sum and options.models.loads,
+        # A fit cannot learn from a negative weight.
+        signed_weights=figure.takes_returns and options.models.loads,
         # A segment's bridge includes the units that left. Only the background has their rows, so
         # the --by columns must be read there too.
         all_segments=figure.is_sum and figure.paired,
@@ -59,6 +60,9 @@ def _with_weight(
     if figure.weight is None:
         return request
     weight = require(figure.weight, sources, "--weight")
+    if figure.amount:
+        amount = require(figure.amount, sources, "--amount")
+        return replace(request, weight=weight, amount=amount, keeps_weightless=True)
     amounts = amounts_in(derived.sum, derived.define, weight, sources[0].header)
     return replace(
         request, weight=weight, as_numbers={*request.as_numbers, weight}, amounts=amounts

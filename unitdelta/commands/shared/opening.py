@@ -7,8 +7,9 @@ from unitdelta import limits
 from unitdelta.commands.base import Job, OpenedSnapshots
 from unitdelta.commands.shared.filters import filtered, filtered_by_side
 from unitdelta.errors import UnitdeltaError
+from unitdelta.figures import figure_of
 from unitdelta.mechanisms.expression import parse_definition
-from unitdelta.snapshots.derived import derive
+from unitdelta.snapshots.derived import derive, derive_rates
 from unitdelta.snapshots.formats import open_sources
 from unitdelta.snapshots.partitions import Step
 from unitdelta.snapshots.periods import all_periods, two_periods
@@ -46,7 +47,7 @@ def open_two(job: Job) -> OpenedSnapshots:
         sources = two_periods(sources, options.periods, job.notes, one_file=len(given) == 1)
     elif is_one_file(job):
         sources = [sources[0], replace(sources[0], label="fg")]
-    return OpenedSnapshots(with_derived_columns(job, sources), one_file=is_one_file(job))
+    return replace(with_derived_columns(job, sources), one_file=is_one_file(job))
 
 
 def _require_both_filters(job: Job, files: int) -> None:
@@ -106,8 +107,12 @@ def step_between(bg: int, fg: int, sources: Sequence[Source]) -> Step:
     return Step(bg, fg, {"time_bg": sources[bg].label, "time_fg": sources[fg].label})
 
 
-def with_derived_columns(job: Job, sources: Sequence[Source]) -> list[Source]:
-    """The sources, with the columns that --define computes and the rows that --sum adds up."""
-    derived = job.options.derived
-    definitions = [parse_definition(text) for text in derived.define]
-    return derive(sources, definitions, derived.sum, job.options.columns, job.notes)
+def with_derived_columns(job: Job, sources: Sequence[Source]) -> OpenedSnapshots:
+    """The snapshots, with the columns of --define, and the rows added up for --sum or --amount."""
+    options = job.options
+    definitions = [parse_definition(text) for text in options.derived.define]
+    if figure_of(options).amount:
+        units, rates = derive_rates(sources, definitions, options, job.notes)
+        return OpenedSnapshots(units, rates=rates)
+    derived = derive(sources, definitions, options.derived.sum, options.columns, job.notes)
+    return OpenedSnapshots(derived)

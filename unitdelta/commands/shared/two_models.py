@@ -11,6 +11,7 @@ from typing import Protocol
 from unitdelta.commands.base import Job, OpenedSnapshots, Study
 from unitdelta.commands.shared.extra_columns import reserved_columns, with_extras
 from unitdelta.commands.shared.judging import task_of, within_limit
+from unitdelta.commands.shared.rates import recorded_as_given, with_rate_options
 from unitdelta.commands.shared.unit_solving import UnitPlans, study_units
 from unitdelta.engine.bootstrap import Replicate
 from unitdelta.engine.plan import NoisePlan, Plan
@@ -71,6 +72,14 @@ class MakeContest(Protocol):
 
 
 def study_models(make_contest: MakeContest, job: Job, snapshots: OpenedSnapshots) -> Study:
+    """The study of a job, in which --amount stands for a column of rates."""
+    if snapshots.rates is None:
+        return _study(make_contest, job, snapshots)
+    study = _study(make_contest, with_rate_options(job, snapshots.rates), snapshots)
+    return recorded_as_given(study, job.options, snapshots.rates)
+
+
+def _study(make_contest: MakeContest, job: Job, snapshots: OpenedSnapshots) -> Study:
     """Load the models, if any are given, and give each column its role."""
     options = job.options
     roles = assign_roles(
@@ -117,7 +126,7 @@ def _prepare(
     )
     inputs = InputsInPlay.of(roles, models, data, list(survey.units))
     task = None
-    if options.pairs_units:
+    if options.pairs_units and not options.figure.amount:  # a rate is no outcome to judge them by
         task = task_of(roles, models, data, survey.samples, job.notes)
         task = within_limit(task, data, job.notes, needed=options.command == "review")
     setting = Setting(

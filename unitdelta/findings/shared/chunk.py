@@ -50,7 +50,7 @@ class Chunk:
     """What every finding is measured from. Each array has an entry per unit."""
 
     schema: Schema
-    status: str  # one of STATUSES
+    status: str  # one of STATUSES, or "unpriced" for units that have an amount and never a weight
     rows: Pair
     weights: UnitWeights
     outputs: tuple[Floats, Floats]  # the background's and the foreground's; NaN where there is none
@@ -119,4 +119,4 @@ class Chunk:
             causes = [np.zeros(len(self))] * len(names)
         # The figure is of the observed target if the run has one, and otherwise of the output.
         values = np.array(self.observed or self.outputs)
-        return Amounts.of(self.status, self.schema.paired, values, self.weights, causes)
+        return Amounts.of(self.schema.figure, self.status, self.rows, values, self.weights, causes)
