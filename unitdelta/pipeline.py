@@ -8,6 +8,7 @@ from unitdelta.commands.base import Job, Preparation
 from unitdelta.execution.local import using_cores
 from unitdelta.findings.base import GateValues
 from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.findings.shared.labels import refuse_unknown_keys
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.findings.verdicts import Verdicts
 from unitdelta.gates import P_VALUE, Gate, Offer
@@ -42,6 +43,7 @@ def run(job: Job, *, keep_tables: bool) -> FinishedRun:
             reading = read_partitions(study.request, sources, options.running, store.scratch, notes)
             with reading as data:
                 prepared = study.prepare(data)
+                _check_labels(job, prepared, sources)
                 solved = _solve_and_judge(job, prepared, gates, store)
 
             notes.progress("Writing", 0, 0)
@@ -63,6 +65,11 @@ def _input_paths(models: ModelOptions, sources: Sequence[Source]) -> list[str]:
     given += [*models.noise_model, *models.fg_noise_model]
     given += [source.path for source in sources]
     return [path for path in given if isinstance(path, str) and len(path) <= _LONGEST_PATH]
+
+
+def _check_labels(job: Job, prepared: Preparation, sources: Sequence[Source]) -> None:
+    columns = {name for source in sources for name in source.header}
+    refuse_unknown_keys(job.options.words.labels, prepared.schema.causes, columns)
 
 
 def _solve_and_judge(

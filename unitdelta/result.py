@@ -124,7 +124,8 @@ class Result:
 
         if unit is None:
             headline = lead(self._run)
-            return plots.captioned(plots.draw(headline.chart), headline.sentence)
+            title = self._run.labels.get("title")
+            return plots.captioned(plots.draw(headline.chart), headline.sentence, title)
         (found,) = look_up(self._run, [unit])
         story = found.whole_story()
         return plots.captioned(plots.draw(story.waterfall), story.sentence)

@@ -18,17 +18,20 @@ from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.findings.shared.wording import (
     end_labels,
+    figure_title,
     movement,
     output_name,
-    short_time,
+    snapshot_labels,
     step_label,
+    with_users_ends,
 )
 from unitdelta.merging import Mergeable
 from unitdelta.options import Options
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.charts import Chart, Lines
+from unitdelta.sections.number_style import PLAIN
 from unitdelta.sections.room import Room
-from unitdelta.sections.text import clipped, number, percent, safe, signed
+from unitdelta.sections.text import clipped, percent, safe
 from unitdelta.sections.waterfall import Bar, Waterfall
 
 BRIDGE_STATISTICS = (Statistic("bridge"), Statistic("relative", scale="ratio"))
@@ -138,38 +141,46 @@ def bridge_waterfall(run: FinishedRun) -> Waterfall:
     if _ends_are_one_observed_figure(run):
         labels = ("observed", "observed")
     elif run.options.periods.time:
-        labels = (short_time(run.snapshots[0].label), short_time(run.snapshots[-1].label))
+        labels = with_users_ends(run, snapshot_labels(run))
     else:
         labels = end_labels(run)
-    return Waterfall("Bridge", *labels, bridge.start, bridge.end, bars, ordered=True)
+    return Waterfall(
+        "Bridge", *labels, bridge.start, bridge.end, bars, ordered=True, numbers=run.numbers
+    )
 
 
 def bridge_lines(run: FinishedRun) -> Lines:
     """The steps of a series' bridges over time."""
     bridges = [step.get(Bridge).steps for step in run.steps]
-    steps = {
-        step_label(run, name): [bridge[name] for bridge in bridges]
+    steps = [
+        (step_label(run, name), [bridge[name] for bridge in bridges])
         for name in _WholeBridge.of(run).steps
-    }
+    ]
     times = [snapshot.label for snapshot in run.snapshots]
-    return Lines.of_steps(times, steps, "Each step's running total")
+    return Lines.of_steps(times, steps, "Each step's running total", run.numbers)
 
 
 def bridge_sentence(run: FinishedRun) -> str:
     """How far the figure over all rows moved, and through which steps."""
     bridge = _WholeBridge.of(run)
-    figure = run.figure.title(output_name(run))
+    figure = figure_title(run)
     if _ends_are_one_observed_figure(run):
+        observed = run.numbers.level(bridge.start)
+        gap = run.numbers.change(bridge.steps["mechanism"])
         return safe(
-            f"{figure} is {number(bridge.start)} as observed. The new model's prediction differs "
-            f"from the old one's by {signed(bridge.steps['mechanism'])}."
+            f"{figure} is {observed} as observed. "
+            f"The new model's prediction differs from the old one's by {gap}."
         )
     relative = ""
     # A percentage means nothing from a start of 0 or less, nor of a change that is only rounding.
-    if bridge.start > 0 and bridge.is_real(bridge.end - bridge.start):
+    # Beside a change in points it would only confuse.
+    has_moved = bridge.is_real(bridge.end - bridge.start)
+    if bridge.start > 0 and has_moved and not run.numbers.is_percent:
         relative = percent(abs(bridge.end / bridge.start - 1))
     sentences = [
-        safe(f"{figure} {movement(run, bridge.start, bridge.end, relative=relative)}."),
+        safe(
+            f"{figure} {movement(run, run.numbers, bridge.start, bridge.end, relative=relative)}."
+        ),
         _largest_steps(run, bridge),
         _like_for_like(run, bridge),
     ]
@@ -184,8 +195,10 @@ def _largest_steps(run: FinishedRun, bridge: _WholeBridge) -> str:
         return ""
     phrases = []
     for name in largest:
-        label = _IN_A_SENTENCE.get(name) or step_label(run, name)
-        phrases.append(f"{label} ({signed(steps[name])})")
+        label = step_label(run, name)
+        if label == name and name in _IN_A_SENTENCE:
+            label = run.labels.naming_units(_IN_A_SENTENCE[name])
+        phrases.append(f"{label} ({run.numbers.change(steps[name])})")
     opening = "The largest steps are" if len(largest) > 1 else "The largest step is"
     return f"{opening} {', '.join(phrases)}."
 
@@ -201,19 +214,22 @@ def _like_for_like(run: FinishedRun, bridge: _WholeBridge) -> str:
     went_the_other_way = bridge.is_real(amount) and bridge.is_real(change) and amount * change < 0
     if not went_the_other_way:
         return ""
+    subject = run.labels.naming_units(subject)
     verb = "added" if amount > 0 else "took off"
-    return f"Like for like it went the other way: {subject} {verb} {number(abs(amount))}."
+    size = run.numbers.size_in_words(abs(amount))
+    return f"Like for like it went the other way: {subject} {verb} {size}."
 
 
 def _largest_unpaired(run: FinishedRun, room: Room) -> list[str]:
     """A line on the largest units that left, and one on those that entered."""
     amount_name = run.figure.amount_name(output_name(run))
     measure = safe(f", by {amount_name}") if amount_name else ""
+    numbers = run.numbers if run.figure.is_sum else PLAIN  # a ratio's format suits no amount
     most = run.options.findings.top if room.brief else room.units
     lines = []
     for status in _UNPAIRED:
         units = run.largest_over_steps(partial(_units_that, status), lambda unit: unit.amount, most)
-        phrases = [f"{clipped(unit.id, 30)} ({number(unit.amount)})" for unit, _ in units]
+        phrases = [f"{clipped(unit.id, 30)} ({numbers.level(unit.amount)})" for unit, _ in units]
         if phrases:
             lines.append(f"Largest that {status}{measure}: {', '.join(phrases)}.")
     return lines

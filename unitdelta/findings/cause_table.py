@@ -13,9 +13,10 @@ from unitdelta.findings.shared.wording import end_labels
 from unitdelta.findings.summary import CauseRow, CauseTotals, Summary
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.charts import Lines
+from unitdelta.sections.number_style import NumberStyle
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Gauge, Row, Table
-from unitdelta.sections.text import clipped, listed, number, percent, signed, span
+from unitdelta.sections.text import clipped, listed, percent
 from unitdelta.sections.waterfall import Bar, Waterfall
 
 _FEWEST_ROWS = 3  # this many causes get a row however small they are, room permitting
@@ -38,7 +39,8 @@ class CauseTable(Finding):
             return
         # A bridge has the causes already, but neither their intervals nor the mechanism's parts.
         adds_to_the_bridge = run.causes.parts or run.options.intervals.bootstrap
-        if room.in_full or adds_to_the_bridge or not run.figure.leads_with_bridge:
+        has_room = room.in_full and not run.options.explains_rate_alone
+        if has_room or adds_to_the_bridge or not run.figure.leads_with_bridge:
             yield Section(table=_table(run, room), charts=mean_charts(run), topic=Topic.CAUSES)
 
 
@@ -61,11 +63,20 @@ def cause_lines(run: FinishedRun, room: Room) -> list[Line]:
         return _lines_of(run, causes.inputs, totals, room.causes, least_size)
 
     parts = _lines_of(run, causes.parts, totals, room.causes + 1, least_size)
-    lines = [Line("mechanism", ["mechanism"]), *(replace(line, depth=1) for line in parts)]
+    inputs = _lines_of(run, causes.inputs, totals, room.causes, least_size)
+    if run.options.explains_rate_alone:  # the one cause needs no sum above it
+        return inputs
+    lines = []
+    if not run.has_one_model:
+        lines += _sum_and_terms(run, "mechanism", parts)
     if not run.same_rows:  # with two models on one file, no input changes
-        inputs = _lines_of(run, causes.inputs, totals, room.causes, least_size)
-        lines += [Line("inputs", ["inputs"]), *(replace(line, depth=1) for line in inputs)]
+        lines += _sum_and_terms(run, "inputs", inputs)
     return lines
+
+
+def _sum_and_terms(run: FinishedRun, cause: str, terms: Sequence[Line]) -> list[Line]:
+    heading = Line(run.labels.get(cause, cause), [cause])
+    return [heading, *(replace(line, depth=1) for line in terms)]
 
 
 def _lines_of(
@@ -137,12 +148,12 @@ def _table(run: FinishedRun, room: Room) -> Table:
         mean = sum(summary[cause].mean for cause in line.causes)
         if len(line.causes) == 1:
             row = summary[line.causes[0]]
-            figures = _figures(row, is_gross)
+            figures = _figures(row, is_gross, run.unit_numbers)
             length = row.mean_abs / largest_size
         else:  # a line for several causes shows only their mean, since sizes do not add up
             figures = ["", "", "", ""]
             length = 0.0
-        shown_mean = "" if math.isnan(mean) else signed(mean)
+        shown_mean = "" if math.isnan(mean) else run.unit_numbers.change(mean)
         gauge = Gauge(0.0, length, falls=mean < 0)
         rows.append(Row([line.label, shown_mean, *figures], line.depth, gauge))
 
@@ -151,12 +162,13 @@ def _table(run: FinishedRun, room: Room) -> Table:
     return Table(columns, rows, idle_inputs_note(run, room)).without_empty_columns()
 
 
-def _figures(row: CauseRow, is_gross: bool) -> list[str]:
+def _figures(row: CauseRow, is_gross: bool, numbers: NumberStyle) -> list[str]:
     """A cause's interval, share, mean size and noise."""
-    interval = "" if row.low is None else span(row.low, row.high)
+    interval = "" if row.low is None else f"{numbers.size(row.low)} to {numbers.size(row.high)}"
     share = percent(row.gross_share if is_gross else row.share)
     has_noise = row.noise is not None and not math.isnan(row.noise)
-    return [interval, share, number(row.mean_abs), number(row.noise) if has_noise else ""]
+    noise = numbers.size(row.noise) if has_noise else ""
+    return [interval, share, numbers.size(row.mean_abs), noise]
 
 
 def any_step_has_means(run: FinishedRun) -> bool:
@@ -192,7 +204,9 @@ def mean_waterfall(run: FinishedRun) -> Waterfall:
         start = 0.0
         labels = ("start", "sum of steps")
     title = "Mean contribution per unit"
-    return Waterfall(title, *labels, start, start + change, bars, caption=title)
+    return Waterfall(
+        title, *labels, start, start + change, bars, caption=title, numbers=run.unit_numbers
+    )
 
 
 def steps_have_other_units(run: FinishedRun) -> bool:
@@ -223,12 +237,13 @@ def part_bars(
 def mean_lines(run: FinishedRun) -> Lines:
     """A series' causes over time."""
     summaries = [step.get(Summary) for step in run.steps]
-    steps = {
-        run.label(cause): [summary[cause].mean for summary in summaries]
+    steps = [
+        (run.label(cause), [summary[cause].mean for summary in summaries])
         for cause in run.causes.players
-    }
+    ]
     times = [snapshot.label for snapshot in run.snapshots]
-    return Lines.of_steps(times, steps, "Each cause's running total of mean contributions")
+    caption = "Each cause's running total of mean contributions"
+    return Lines.of_steps(times, steps, caption, run.unit_numbers)
 
 
 def _over_time(run: FinishedRun, room: Room) -> Section:
@@ -239,17 +254,27 @@ def _over_time(run: FinishedRun, room: Room) -> Section:
     if len(named) > _INPUTS_OVER_TIME:
         named = named[: _INPUTS_OVER_TIME - 1]  # the last column goes to the sum of the others
     others = [cause for cause in moved if cause not in named]
-    shown = ["delta", "mechanism", "inputs", *totals.by_size(named)]
+    # With one model the mechanism is 0, and so the inputs are the whole change.
+    sums = ["delta"] if run.has_one_model else ["delta", "mechanism", "inputs"]
+    shown = [*sums, *totals.by_size(named)]
 
     rows = []
     for step in _largest_steps(run.steps, room.steps):
         summary = step.get(Summary)
         causes = [summary[cause] for cause in shown]
-        other = signed(sum(summary[cause].mean for cause in others)) if others else ""
-        rows.append(Row([step.period, *(signed(row.mean) for row in causes), other]))
+        other = (
+            run.unit_numbers.change(sum(summary[cause].mean for cause in others)) if others else ""
+        )
+        rows.append(
+            Row([step.period, *(run.unit_numbers.change(row.mean) for row in causes), other])
+        )
         if run.options.intervals.bootstrap:
-            rows.append(Row(["low", *(signed(row.low) for row in causes), ""], depth=1))
-            rows.append(Row(["high", *(signed(row.high) for row in causes), ""], depth=1))
+            rows.append(
+                Row(["low", *(run.unit_numbers.change(row.low) for row in causes), ""], depth=1)
+            )
+            rows.append(
+                Row(["high", *(run.unit_numbers.change(row.high) for row in causes), ""], depth=1)
+            )
 
     # The first of `shown` is delta, which is titled "change".
     titles = ["change", *(clipped(run.label(cause), 10) for cause in shown[1:]), "other"]

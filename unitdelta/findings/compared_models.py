@@ -24,8 +24,8 @@ class ComparedModels(Finding):
         if run.is_review:
             old, new = (clipped(name, 60) for name in self.models)
             yield Fact("Models", f"Old: {old}. New: {new}.")
-            return
-        yield Fact("Mechanism", self._what_the_mechanism_is(run, room))
+        elif not run.has_one_model:
+            yield Fact("Mechanism", self._what_the_mechanism_is(run, room))
 
     def _what_the_mechanism_is(self, run: FinishedRun, room: Room) -> str:
         """What the mechanism stands for in this run, with a pointer to --detail if it leads."""

@@ -16,7 +16,6 @@ from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.options import Options
 from unitdelta.sections.blocks import Fact
 from unitdelta.sections.room import Room
-from unitdelta.sections.text import endpoints
 
 _NEEDS_PAIRS = "explain pairs no units."
 
@@ -78,13 +77,14 @@ class Counts(Finding):
         # A bridge over all rows has already shown what entry and exit did.
         if not run.figure.leads_with_bridge and (self.counts["entered"] or self.counts["left"]):
             text += " " + self._entry_and_exit(run, room)
-        yield Fact("Units", text)
+        units = run.labels.get("units", "units")
+        yield Fact(units[0].upper() + units[1:], text)
 
     def _entry_and_exit(self, run: FinishedRun, room: Room) -> str:
         """How the mean over all rows moved, which entry and exit set apart from the headline."""
         means = run.get(Means)
         if room.brief:
-            before, after = endpoints(means.mean_bg, means.mean_fg)
+            before, after = run.unit_numbers.ends(means.mean_bg, means.mean_fg)
             text = f"The mean over all rows went from {before} to {after}."
         else:
             text = means.sentence(run)

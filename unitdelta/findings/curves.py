@@ -21,7 +21,7 @@ from unitdelta.options import Options
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.charts import Dots, DotSeries
 from unitdelta.sections.room import Room
-from unitdelta.sections.text import number, safe
+from unitdelta.sections.text import safe
 from unitdelta.snapshots.bins import Bins, edge_text
 from unitdelta.snapshots.weights import weights_of
 
@@ -119,7 +119,8 @@ def _response(run: FinishedRun, curve: Curve) -> str:
     else:  # a group, whose bins are named with their column
         column = str(curve.column)
         where = curve.where.removeprefix(f"{column} ")
-    amount = f"{number(abs(curve.change))} {'more' if curve.change > 0 else 'less'}"
+    size = run.unit_numbers.size_in_words(abs(curve.change))
+    amount = f"{size} {'more' if curve.change > 0 else 'less'}"
     return safe(f"{amount} through {name} where {column} is {_BINS_IN_WORDS.get(where, where)}")
 
 

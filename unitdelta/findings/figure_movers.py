@@ -66,7 +66,9 @@ class FigureMovers(Finding):
         # Otherwise the two ends that are shown are its plain values.
         shows_amounts = run.figure.is_sum and run.figure.paired
         measure = "change" if shows_amounts else f"effect on {run.figure.noun}"
-        movers = MoverList(run, measure, [Column("steps", is_text=True, wraps=True)])
+        ends_style = run.numbers if shows_amounts else run.unit_numbers
+        steps_column = Column("steps", is_text=True, wraps=True)
+        movers = MoverList(run, measure, [steps_column], ends_style, run.numbers)
         largest = run.largest_over_steps(
             lambda step: step.get(FigureMovers).movers, lambda mover: mover.change, room.units
         )

@@ -20,7 +20,6 @@ from unitdelta.options import Options
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
-from unitdelta.sections.text import signed
 
 _GAP_NOTE = "A gap comes from the snapshots in between, and from units that enter or leave."
 
@@ -85,7 +84,7 @@ class FirstToLast(Finding):
         rows = []
         for line in [Line("change", ["delta"]), *cause_lines(run, room)]:
             means = [_shown_means(by_cause[cause], largest) for cause in line.causes]
-            sums = [signed(sum(column)) for column in zip(*means, strict=True)]
+            sums = [run.unit_numbers.change(sum(column)) for column in zip(*means, strict=True)]
             rows.append(Row([line.label, *sums], line.depth))
         columns = [Column("First to last", is_text=True)]
         columns += map(Column, ["sum of steps", "direct", "gap"])

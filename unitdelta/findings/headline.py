@@ -13,7 +13,7 @@ from unitdelta.findings.shared.wording import as_noun, movement, output_name, ro
 from unitdelta.findings.summary import CauseTotals, Summary
 from unitdelta.sections.charts import Chart
 from unitdelta.sections.document import Lead
-from unitdelta.sections.text import number, percent, safe, signed
+from unitdelta.sections.text import percent, safe
 
 _ROUNDING = 1e-12
 _CLOSE_ENOUGH = 0.002  # of the change: within this, a model's mean is the target's
@@ -39,9 +39,11 @@ def _mean_sentence(run: FinishedRun) -> str:
     start = run.steps[0].get(Means).attributed_bg
     change = _real_change(run)
     if not steps_have_other_units(run):
-        moved = movement(run, start, start + change, " on average")
+        moved = movement(run, run.unit_numbers, start, start + change, " on average")
     elif change:
-        moved = f"{rose_or_fell(change)} by {number(abs(change))} on average"
+        moved = (
+            f"{rose_or_fell(change)} by {run.unit_numbers.size_in_words(abs(change))} on average"
+        )
         moved += ", for each step's own units"
     else:
         moved = "did not move on average, for each step's own units"
@@ -49,7 +51,7 @@ def _mean_sentence(run: FinishedRun) -> str:
     if len(run.steps) > 1:
         extent = counted(len(run.steps), "step")
     else:
-        extent = counted(run.get(Counts).attributed, "unit")
+        extent = run.labels.naming_units(counted(run.get(Counts).attributed, "unit"))
 
     subject = output_name(run)
     observed = _how_the_target_differs(run, start, change)
@@ -102,11 +104,11 @@ def _how_the_target_differs(run: FinishedRun, start: float, change: float) -> st
     if abs(observed_change) <= rounding:
         observed_change = 0.0
     if run.same_rows:  # one file has one observed mean, which cannot move
-        return f"The observed mean is {number(steps[0].mean_bg)}."
+        return f"The observed mean is {run.unit_numbers.level(steps[0].mean_bg)}."
     if len(steps) > 1:
-        return f"The steps' observed changes add up to {signed(observed_change)}."
+        return f"The steps' observed changes add up to {run.unit_numbers.change(observed_change)}."
     verb = "moved" if run.figure.paired else "differs"
-    return f"The observed mean {verb} by {signed(observed_change)}."
+    return f"The observed mean {verb} by {run.unit_numbers.change(observed_change)}."
 
 
 def _against_the_tide(run: FinishedRun, change: float) -> str:
@@ -120,7 +122,7 @@ def _against_the_tide(run: FinishedRun, change: float) -> str:
         return ""
     return (
         "That is for the units that stayed: over all rows the mean went the other way, "
-        f"and {movement(run, means.mean_bg, means.mean_fg)}."
+        f"and {movement(run, run.unit_numbers, means.mean_bg, means.mean_fg)}."
     )
 
 
@@ -131,7 +133,7 @@ def _verdict(run: FinishedRun, change: float) -> str:
     if not totals.size_of(players):
         return "No cause contributed anything."
     if run.same_rows:  # two models on one file: the mechanism is the only cause
-        size = number(totals.sizes["mechanism"])
+        size = run.unit_numbers.size_in_words(totals.sizes["mechanism"])
         return f"For a single unit the two differ by {size} on average."
     if totals.largely_cancel(change, players):
         return _verdict_where_causes_cancel(run, totals, change)
@@ -169,5 +171,5 @@ def _verdict_where_causes_cancel(run: FinishedRun, totals: CauseTotals, change: 
     driver = max(players, key=lambda cause: totals.means[cause] / change)
     return (
         f"The mean {rose_or_fell(change)} most through {as_noun(run.label(driver))} "
-        f"({signed(totals.means[driver])}). {text}"
+        f"({run.unit_numbers.change(totals.means[driver])}). {text}"
     )

@@ -13,7 +13,6 @@ from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.options import Options
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.room import Room
-from unitdelta.sections.text import endpoints, signed
 from unitdelta.sections.waterfall import Bar, Waterfall
 
 
@@ -60,12 +59,15 @@ class Means(Finding):
             start=self.mean_bg,
             end=self.mean_fg,
             bars=self._bars(run),
+            numbers=run.unit_numbers,
         )
         yield Section(text=self.sentence(run), charts=[waterfall], topic=Topic.ENTRY_AND_EXIT)
 
     def sentence(self, run: FinishedRun) -> str:
-        before, after = endpoints(self.mean_bg, self.mean_fg)
-        steps = ", ".join(f"{signed(bar.value)} from {bar.label}" for bar in self._bars(run))
+        before, after = run.unit_numbers.ends(self.mean_bg, self.mean_fg)
+        steps = ", ".join(
+            f"{run.unit_numbers.change(bar.value)} from {bar.label}" for bar in self._bars(run)
+        )
         return f"The mean over all rows went from {before} to {after}: {steps}."
 
     def _bars(self, run: FinishedRun) -> list[Bar]:
@@ -77,7 +79,10 @@ class Means(Finding):
             # mean to the reference's, and the last adds the rows that were skipped.
             labels = ("choice of reference", "explained rows", "skipped rows")
         values = (self.left, self.attributed, self.entered)
-        return [Bar(label, value) for label, value in zip(labels, values, strict=True)]
+        return [
+            Bar(run.labels.naming_units(label), value)
+            for label, value in zip(labels, values, strict=True)
+        ]
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from unitdelta.findings.one_unit import look_up
 from unitdelta.findings.shared.finished_run import FinishedRun, in_period
 from unitdelta.sections.blocks import Block, Fact, Section, Topic
+from unitdelta.sections.number_style import NumberStyle
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
-from unitdelta.sections.text import endpoints, safe, signed
+from unitdelta.sections.text import safe
 
 _MOST_BARS = 12  # in each unit's own waterfall
 
@@ -34,6 +35,8 @@ class MoverList:
     run: FinishedRun
     measure: str  # what the units are ranked by
     more_columns: Sequence[Column]  # after the unit, its two ends and that measure
+    ends_style: NumberStyle
+    change_style: NumberStyle
     _entries: list[_Entry] = field(default_factory=list)
 
     def add(
@@ -46,7 +49,9 @@ class MoverList:
     ) -> None:
         """Add a unit, with its figure at both `ends` and the `change` that it is ranked by."""
         name = in_period(safe(unit_id), period)
-        row = Row([name, *endpoints(*ends), signed(change), *more_cells])
+        row = Row(
+            [name, *self.ends_style.ends(*ends), self.change_style.change(change), *more_cells]
+        )
         self._entries.append(_Entry(unit_id, period, change, row))
 
     def blocks(self, room: Room) -> Iterator[Block]:
@@ -65,7 +70,8 @@ class MoverList:
             yield from self._waterfalls()
 
     def _in_one_line(self) -> str:
-        phrases = [f"{entry.row.cells[0]} by {signed(entry.change)}" for entry in self._entries]
+        written = self.change_style.change
+        phrases = [f"{entry.row.cells[0]} by {written(entry.change)}" for entry in self._entries]
         text = ", ".join(phrases)
         return text if self.measure == "change" else f"{text} ({self.measure})"
 

@@ -53,7 +53,7 @@ class Movers(Finding):
         if run.steps[0].find(FigureMovers):
             return
         columns = [Column("top cause", is_text=True), Column("")]
-        movers = MoverList(run, _measure(run), columns)
+        movers = MoverList(run, _measure(run), columns, run.unit_numbers, run.unit_numbers)
         largest = run.largest_over_steps(
             lambda step: step.get(Movers).movers, lambda mover: mover.delta, room.units
         )

@@ -16,7 +16,7 @@ from unitdelta.options import Options
 from unitdelta.records import unrecorded
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.room import Room
-from unitdelta.sections.text import listed, number
+from unitdelta.sections.text import listed
 
 _LEAST_SHARE = 0.05  # of the mechanism's size, for a part to be named
 
@@ -67,9 +67,10 @@ def _sentence(run: FinishedRun) -> str:
     noise = _noise(summary["mechanism"])
     if not noise:
         return "The noise models give the background model's outputs, so they measure nothing."
+    numbers = run.unit_numbers
     text = (
         f"The change of model moves a unit {size / noise:.1f} times as far as "
-        f"retraining alone does ({number(size)} against {number(noise)})."
+        f"retraining alone does ({numbers.size(size)} against {numbers.size(noise)})."
     )
     if not run.causes.parts:
         return text

@@ -17,7 +17,7 @@ from unitdelta.options import Options
 from unitdelta.records import Record
 from unitdelta.sections.blocks import Fact
 from unitdelta.sections.room import Room
-from unitdelta.sections.text import number, safe, signed
+from unitdelta.sections.text import safe
 
 _ROUNDING = 1e-14  # of the outputs' level; a smaller spread is no variation
 
@@ -53,16 +53,17 @@ def _what_the_models_miss(run: FinishedRun) -> str:
     steps = [step for step in run.steps if step.find(Observed)]
     if not steps:
         return "No unit has the target in both snapshots."
-    miss = fmean(step.get(Summary)["unexplained"].mean_abs for step in steps)
+    mean_miss = fmean(step.get(Summary)["unexplained"].mean_abs for step in steps)
+    miss = run.unit_numbers.size_in_words(mean_miss)
     text = "The models miss a unit's observed change"
     if len(run.steps) > 1:
         text += " per step"
     # The change and the correlation are not weighted, and could contradict the bridge.
     if run.figure.is_weighted:
-        return safe(f"{text} by {number(miss)} on average, weighted by {run.figure.weight}.")
+        return safe(f"{text} by {miss} on average, weighted by {run.figure.weight}.")
     observed = [step.get(Observed) for step in steps]
-    change = fmean(step.mean for step in observed)
-    return f"{text} (mean {signed(change)}) by {number(miss)} on average{_tracking(observed)}."
+    change = run.unit_numbers.change(fmean(step.mean for step in observed))
+    return f"{text} (mean {change}) by {miss} on average{_tracking(observed)}."
 
 
 def _tracking(steps: Sequence[Observed]) -> str:

@@ -16,7 +16,8 @@ from unitdelta.findings.reference_used import Reference
 from unitdelta.findings.shared.finished_run import FinishedRun, period_between
 from unitdelta.findings.shared.wording import as_noun, end_labels, movement, output_name, step_label
 from unitdelta.records import Record, to_json
-from unitdelta.sections.text import cell, endpoints, listed, number, safe, signed, span
+from unitdelta.sections.number_style import NumberStyle
+from unitdelta.sections.text import cell, listed, safe
 from unitdelta.sections.waterfall import Bar, Waterfall
 from unitdelta.snapshots.labels import label_of
 
@@ -107,10 +108,12 @@ class Unit:
                 name for name in self.run.steps[0].get(Bridge).steps if name not in ("bg", "fg")
             ]
             steps = [
-                f"{step_label(self.run, name)} {signed(row[name])}" for name in names if row[name]
+                f"{step_label(self.run, name)} {self.run.numbers.change(row[name])}"
+                for name in names
+                if row[name]
             ]
             when = f", {_period(row)}" if _period(row) else ""
-            before, after = endpoints(row["bg"], row["fg"])
+            before, after = self.run.numbers.ends(row["bg"], row["fg"])
             through = ", ".join(steps) or "no change"
             lines.append(f"In the ledger{when}: {before} to {after} ({through}).")
         return lines
@@ -146,7 +149,7 @@ class Unit:
             input_changed = bar.before != bar.after
             if bar.value or input_changed:
                 bars.append(bar)
-            else:
+            elif not (cause == "mechanism" and run.has_one_model):
                 idle.append(bar.label)
 
         period = _period(row)
@@ -165,6 +168,7 @@ class Unit:
             bars=bars,
             notes=self._notes(row, idle),
             value_titles=value_titles,
+            numbers=run.unit_numbers,
         )
         return Story(period, self._sentence(waterfall, row), waterfall)
 
@@ -184,9 +188,8 @@ class Unit:
             parts = part_bars(self.run, row, sizes)
         before = ", ".join(map(cell, old.values()))
         after = ", ".join(map(cell, new.values()))
-        return Bar(
-            self.run.label(cause), row[cause], before, after, _uncertainty(row, cause), parts
-        )
+        uncertainty = _uncertainty(row, cause, self.run.unit_numbers)
+        return Bar(self.run.label(cause), row[cause], before, after, uncertainty, parts)
 
     def _sentence(self, waterfall: Waterfall, row: Record) -> str:
         """How the unit's output moved, its largest cause, and whether it crossed the cut-off."""
@@ -195,7 +198,8 @@ class Unit:
         is_named_like_the_target = "unexplained" in run.causes and run.scale == "value"
         if is_named_like_the_target:  # so "wage" alone would be read as the observed wage
             output = f"the predicted {output}"
-        text = f"For {self.name}, {output} {movement(run, waterfall.start, waterfall.end)}"
+        moved = movement(run, run.unit_numbers, waterfall.start, waterfall.end)
+        text = f"For {self.name}, {output} {moved}"
         if waterfall.bars and waterfall.bars[0].value:
             text += f"; the largest {self._largest(waterfall.bars[0])}"
         return f"{text}. {crossing_sentence(run, row)}".strip()
@@ -210,7 +214,7 @@ class Unit:
             noun = "part"
             bar = bar.parts[0]
         moved = f", from {bar.before} to {bar.after}" if bar.before != bar.after else ""
-        return f"{noun} is {as_noun(bar.label)} ({signed(bar.value)}{moved})"
+        return f"{noun} is {as_noun(bar.label)} ({self.run.unit_numbers.change(bar.value)}{moved})"
 
     def _notes(self, row: Record, idle: Sequence[str]) -> list[str]:
         """The lines below the waterfall: `idle` causes, the observed change and the reasons."""
@@ -218,8 +222,9 @@ class Unit:
         if idle and not self.run.same_rows:
             notes.append(f"No contribution: {listed(idle, 12)}.")
         if row.get("unexplained") is not None:
-            before, after = endpoints(row["observed_bg"], row["observed_fg"])
-            change = f"{before} to {after}, which leaves {signed(row['unexplained'])} unexplained"
+            before, after = self.run.unit_numbers.ends(row["observed_bg"], row["observed_fg"])
+            miss = self.run.unit_numbers.change(row["unexplained"])
+            change = f"{before} to {after}, which leaves {miss} unexplained"
             # With two models on one file there is one observed value, and no change in it.
             notes.append(f"Observed: {after if self.run.same_rows else change}.")
         if "reason_1" in row:
@@ -231,13 +236,14 @@ def _period(row: Record) -> str:
     return period_between(row.get("time_bg"), row.get("time_fg"))
 
 
-def _uncertainty(row: Record, cause: str) -> str:
+def _uncertainty(row: Record, cause: str, numbers: NumberStyle) -> str:
     """A contribution's standard error and interval, where it has them."""
     phrases = []
     if row.get(f"se_{cause}"):
-        phrases.append(f"se {number(row[f'se_{cause}'], 2)}")
+        phrases.append(f"se {numbers.size(row[f'se_{cause}'], 2)}")
     if f"low_{cause}" in row:
-        phrases.append(span(row[f"low_{cause}"], row[f"high_{cause}"]))
+        low, high = (numbers.size(row[f"{end}_{cause}"]) for end in ("low", "high"))
+        phrases.append(f"{low} to {high}")
     return ", ".join(phrases)
 
 

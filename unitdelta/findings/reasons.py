@@ -18,7 +18,7 @@ from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.options import Options
 from unitdelta.records import Record
-from unitdelta.sections.text import safe, signed
+from unitdelta.sections.text import safe
 
 _ROUNDING = 1e-12  # of all that pushed a unit
 _MECHANISM_REASONS = {
@@ -51,7 +51,7 @@ def reasons_note(run: FinishedRun, unit_row: Record) -> str:
     for column in _columns(run.options.findings.reasons):
         reason = unit_row[column]
         if reason:
-            effect = signed(unit_row[f"{column}_effect"])
+            effect = run.unit_numbers.change(unit_row[f"{column}_effect"])
             phrases.append(f"{safe(_MECHANISM_REASONS.get(reason, reason))} ({effect})")
     return f"Reasons: {', '.join(phrases) or 'none'}."
 

@@ -23,7 +23,6 @@ from unitdelta.records import Record
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
-from unitdelta.sections.text import endpoints, signed
 from unitdelta.snapshots.segment_order import SegmentKey
 
 
@@ -68,10 +67,10 @@ class SegmentBridges(Finding):
         rows = []
         for segment, period in moved_most(run, room.segments):
             name = in_period(segment_name(segment.values), period)
-            ends = endpoints(segment.bg, segment.bg + segment.change)
+            ends = run.numbers.ends(segment.bg, segment.bg + segment.change)
             # An older run folder has only a segment's leading step.
             steps = breakdown(run, segment.steps or {segment.step: segment.effect}, segment.change)
-            rows.append(Row([name, *ends, signed(segment.change), steps]))
+            rows.append(Row([name, *ends, run.numbers.change(segment.change), steps]))
         if not rows:
             return
         columns = [

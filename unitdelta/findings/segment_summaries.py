@@ -22,9 +22,10 @@ from unitdelta.options import Options
 from unitdelta.records import Record
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.charts import Bars
+from unitdelta.sections.number_style import PLAIN, NumberStyle
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
-from unitdelta.sections.text import more_in_file, signed, whole_number
+from unitdelta.sections.text import more_in_file, whole_number
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.segment_columns import check_segment_count
 from unitdelta.snapshots.segment_order import SegmentKey
@@ -99,9 +100,8 @@ class Segments(Finding):
         totals = [segment.total for segment, _ in segments[:_MOST_PLOTTED]]
         caption = "The total change in each segment" if run.figure.paired else ""
         notes = more_in_file(len(segments), count, "segments.csv")
-        yield Section(
-            table=table, charts=[Bars(labels, totals, caption)], notes=notes, topic=Topic.SEGMENTS
-        )
+        bars = Bars(labels, totals, caption, numbers=_style_of_totals(run))
+        yield Section(table=table, charts=[bars], notes=notes, topic=Topic.SEGMENTS)
 
 
 def _to_show(run: FinishedRun, room: Room) -> list[tuple[Segment, str]]:
@@ -126,18 +126,25 @@ def _table(run: FinishedRun, segments: Sequence[tuple[Segment, str]]) -> Table:
     rows = []
     for segment, period in segments:
         name = in_period(segment_name(segment.values), period)
-        mean = "" if math.isnan(segment.mean) else signed(segment.mean)
+        mean = "" if math.isnan(segment.mean) else run.unit_numbers.change(segment.mean)
         leader = leading_cells(run, Contribution(segment.cause, segment.contribution), segment.part)
-        rows.append(Row([name, whole_number(segment.units), signed(segment.total), mean, *leader]))
+        total = _style_of_totals(run).change(segment.total)
+        rows.append(Row([name, whole_number(segment.units), total, mean, *leader]))
 
     figures = ["total", "mean"]
     notes = []
     if not run.figure.paired:  # in `explain` a row has no past, so nothing changed
         figures = ["total gap", "mean gap"]
         notes = ["Each segment is compared with the whole background, not with its own past."]
-    columns = [Column(segments_title(run), is_text=True), Column("units"), *map(Column, figures)]
+    titles = [run.labels.get("units", "units"), *figures]
+    columns = [Column(segments_title(run), is_text=True), *map(Column, titles)]
     columns += [Column("top cause", is_text=True), Column("")]
     return Table(columns, rows, notes).without_empty_columns()
+
+
+def _style_of_totals(run: FinishedRun) -> NumberStyle:
+    """The format of a mean, such as a percentage, may not suit a sum over units."""
+    return run.numbers if run.figure.is_sum else PLAIN
 
 
 def _largest_segments(

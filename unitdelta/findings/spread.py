@@ -35,11 +35,18 @@ class Spread(Finding):
         if not room.in_full:
             return
         causes = CauseTotals.of(run).by_size(run.causes.players)[:_MOST_CAUSES]
+        if run.has_one_model:
+            causes = [cause for cause in causes if cause != "mechanism"]
         units = run.get(Counts).attributed
         sample = _evenly_spaced(run, causes, stride=math.ceil(units / _MOST_UNITS))
         boxes = [_box(run.label(cause), sample[cause].to_numpy()) for cause in causes]
         notes = [f"From {len(sample):,} evenly spaced units."] if len(sample) < units else []
-        yield Section(text=_HOW_TO_READ, charts=[Boxes(boxes)], notes=notes, topic=Topic.SPREAD)
+        yield Section(
+            text=_HOW_TO_READ,
+            charts=[Boxes(boxes, numbers=run.unit_numbers)],
+            notes=notes,
+            topic=Topic.SPREAD,
+        )
 
 
 def _evenly_spaced(run: FinishedRun, columns: Sequence[str], stride: int) -> pa.Table:

@@ -21,6 +21,7 @@ from unitdelta.options.models import ModelOptions, ScoreOptions
 from unitdelta.options.parsing import parse
 from unitdelta.options.results import FigureOptions, FindingOptions, ResultOptions
 from unitdelta.options.running import RunningOptions
+from unitdelta.options.words import WordOptions
 
 __all__ = [
     "ColumnOptions",
@@ -60,6 +61,7 @@ class Options:
     score: ScoreOptions
     method: MethodOptions
     intervals: IntervalOptions
+    words: WordOptions
     files: FileOptions
     running: RunningOptions
 

@@ -1,6 +1,5 @@
 """The options that say which columns and rows are read, and how."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from unitdelta.errors import UnitdeltaError
@@ -9,6 +8,7 @@ from unitdelta.options.declaring import (
     WITH_TWO_SNAPSHOTS,
     WITH_UNITS,
     OptionGroup,
+    as_assignments,
     columns_option,
     in_compare,
     in_review,
@@ -132,13 +132,6 @@ class PeriodOptions(OptionGroup):
             )
 
 
-def _as_definitions(given: object) -> object:
-    """In Python and in a config file, --define may map each name to its expression."""
-    if isinstance(given, Mapping):
-        return [f"{name}={expression}" for name, expression in given.items()]
-    return given
-
-
 @dataclass(frozen=True)
 class DerivedOptions(OptionGroup):
     """Columns that are computed from those of the file."""
@@ -154,7 +147,7 @@ class DerivedOptions(OptionGroup):
         "Compute a new column, as in 'price=revenue/quantity'.",
         metavar="NAME=EXPR",
         many=True,
-        normalise=_as_definitions,
+        normalise=as_assignments,
     )
 
 

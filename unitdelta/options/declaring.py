@@ -21,6 +21,13 @@ def _unchanged(value: object) -> object:
     return value
 
 
+def as_assignments(given: object) -> object:
+    """In Python and in a config file, an option that takes NAME=TEXT may be given a mapping."""
+    if isinstance(given, Mapping):
+        return [f"{name}={text}" for name, text in given.items()]
+    return given
+
+
 @dataclass(frozen=True)
 class Spec:
     """What an option takes, and how the help shows it."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from unitdelta.sections.number_style import PLAIN, NumberStyle
 from unitdelta.sections.waterfall import Waterfall
 
 
@@ -15,6 +16,7 @@ class Bars:
     values: Sequence[float]
     caption: str = ""
     are_sizes: bool = False  # and so are shown without a sign
+    numbers: NumberStyle = PLAIN
 
 
 class Box(NamedTuple):
@@ -33,6 +35,7 @@ class Boxes:
 
     boxes: Sequence[Box]
     caption: str = ""
+    numbers: NumberStyle = PLAIN
 
 
 class DotSeries(NamedTuple):
@@ -62,17 +65,26 @@ class Lines:
     shares: Mapping[str, Sequence[float]]
     caption: str = ""
     axis_title: str = "running total"
+    numbers: NumberStyle = PLAIN
 
     @classmethod
     def of_steps(
-        cls, times: Sequence[str], steps: Mapping[str, Sequence[float]], caption: str
+        cls,
+        times: Sequence[str],
+        steps: Sequence[tuple[str, Sequence[float]]],
+        caption: str,
+        numbers: NumberStyle,
     ) -> "Lines":
-        """Running totals from 0. `steps` holds, per label, a value for each step between times.
+        """Running totals from 0. `steps` pairs labels with a value for each step between times.
 
         The labels whose totals get furthest from 0 have a line each, and the others share one. A
         label that never moves has none.
         """
-        paths = {label: _running_total(values) for label, values in steps.items()}
+        paths: dict[str, list[float]] = {}
+        for label, values in steps:
+            path = _running_total(values)
+            # The user may have given two causes one label, and then they share a line.
+            paths[label] = _added([paths[label], path]) if label in paths else path
         reach = {label: max(map(abs, path)) for label, path in paths.items()}
         moved = [label for label in sorted(paths, key=lambda label: -reach[label]) if reach[label]]
         shares = {label: paths[label] for label in moved[:_MOST_LINES]}
@@ -81,7 +93,7 @@ class Lines:
             shares[f"{len(others)} others"] = _added(others)
         # The row of zeros gives the whole its length even if there are no steps to add.
         whole = _added([[0.0] * len(times), *paths.values()])
-        return cls(times, whole, shares, caption)
+        return cls(times, whole, shares, caption, numbers=numbers)
 
 
 _MOST_LINES = 5

@@ -30,6 +30,7 @@ class Document:
     """A run's outline, filled in."""
 
     command: str
+    title: str  # the user's own; empty if there is none
     output: str  # the name of what was explained
     sources: str  # the snapshots, in one line
     lead: Lead

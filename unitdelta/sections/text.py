@@ -13,11 +13,19 @@ class Numeral(str):
     """A number as it is shown. It keeps its value, so that a workbook's cell can be a number."""
 
     value: float
+    digits: str  # with their sign, as in "-1,200"
+    before: str  # such as a currency
+    after: str
 
     @classmethod
-    def of(cls, value: float, text: str) -> "Numeral":
-        numeral = cls(text)
+    def of(cls, value: float, digits: str, before: str = "", after: str = "") -> "Numeral":
+        unsigned = digits.lstrip("+-")
+        sign = digits.removesuffix(unsigned)
+        numeral = cls(f"{sign}{before}{unsigned}{after}")
         numeral.value = value
+        numeral.digits = digits
+        numeral.before = before
+        numeral.after = after
         return numeral
 
 
@@ -55,8 +63,8 @@ def number(value: float | None, digits: int = 3, sign: str = "") -> str:
         return _NO_VALUE
     if value == 0:
         return Numeral.of(0, "0")
-    settled = _settled(value, digits)
-    with_exponent = f"{settled:{sign}.{digits - 1}e}"
+    rounded = settled(value, digits)
+    with_exponent = f"{rounded:{sign}.{digits - 1}e}"
     # The exponent is read off the rounded number, since 0.9996 becomes 1.00.
     exponent = int(with_exponent.partition("e")[2])
     is_tiny = exponent <= -5
@@ -64,10 +72,10 @@ def number(value: float | None, digits: int = 3, sign: str = "") -> str:
     if is_tiny or is_huge:
         return Numeral.of(value, with_exponent)
     decimals = max(0, digits - 1 - exponent)
-    return Numeral.of(value, f"{settled:{sign},.{decimals}f}")
+    return Numeral.of(value, f"{rounded:{sign},.{decimals}f}")
 
 
-def _settled(value: float, digits: int) -> float:
+def settled(value: float, digits: int) -> float:
     """The value rounded to 12 digits or more, well beyond the `digits` that will be shown.
 
     Its last bits depend on the order of a sum. Left in, they would decide whether a tie such as
@@ -111,12 +119,8 @@ def percent(share: float | None) -> str:
         return ">999%"
     if share <= -10:
         return "<-999%"
-    text = f"{_settled(share, 4):.1%}"
+    text = f"{settled(share, 4):.1%}"
     return Numeral.of(share, "0.0%" if text == "-0.0%" else text)
-
-
-def span(low: float | None, high: float | None) -> str:
-    return f"{number(low)} to {number(high)}"
 
 
 def cell(value: object) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from unitdelta.sections.number_style import PLAIN, NumberStyle
 from unitdelta.sections.table import Column, Gauge, Row, Table
-from unitdelta.sections.text import endpoints, signed
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Waterfall:
     notes: Sequence[str] = ()
     value_titles: tuple[str, str] = ("old", "new")  # of the bars' `before` and `after`
     caption: str = ""
+    numbers: NumberStyle = PLAIN
 
     def placed(self, most: int) -> list[PlacedBar]:
         """At most this many bars, each followed by its parts. The smallest are joined into one."""
@@ -78,11 +79,17 @@ class Waterfall:
             gauge = Gauge(position(level), position(level), is_level=True)
             return Row([label, "", "", shown, ""], gauge=gauge)
 
-        shown_start, shown_end = endpoints(self.start, self.end)
+        shown_start, shown_end = self.numbers.ends(self.start, self.end)
         rows = [end_row(self.start_label, self.start, shown_start)]
         for step in placed:
             bar = step.bar
-            cells = [bar.label, bar.before, bar.after, signed(bar.value), bar.uncertainty]
+            cells = [
+                bar.label,
+                bar.before,
+                bar.after,
+                self.numbers.change(bar.value),
+                bar.uncertainty,
+            ]
             gauge = Gauge(position(step.start), position(step.end), falls=bar.value < 0)
             rows.append(Row(cells, depth=2 if step.is_part else 1, gauge=gauge))
         rows.append(end_row(self.end_label, self.end, shown_end))

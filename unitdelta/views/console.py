@@ -49,7 +49,8 @@ def summary(run: FinishedRun, folder: str | None) -> Page:
     room = room_on_screen(run)
     document = outline(run, room)
     headline = Text(document.lead.sentence, "bold")
-    blocks: list[RenderableType] = [Group(headline, Text(document.sources, "dim"))]
+    title = [Text(document.title, "bold underline")] if document.title else []
+    blocks: list[RenderableType] = [Group(*title, headline, Text(document.sources, "dim"))]
     for topic, sections in document.topics.items():
         if topic in _FEW_SENTENCES:
             blocks.append(Group(*map(_section, sections)))

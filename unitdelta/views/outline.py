@@ -92,6 +92,7 @@ def outline(run: FinishedRun, room: Room) -> Document:
     gates = [verdict.line() for verdict in run.get(Verdicts).gates]
     return Document(
         command=command,
+        title=run.labels.get("title"),
         output=output_name(run),
         sources=_sources(run),
         lead=lead(run),

@@ -14,8 +14,9 @@ _LONGEST_LABEL = 40
 
 def render(run: FinishedRun) -> bytes:
     """The picture, marked as ours in its metadata so that a later run may replace it."""
-    lead = outline(run, PAGE).lead
-    figure = plots.captioned(plots.draw(lead.chart, _LONGEST_LABEL), lead.sentence, _WIDTH)
+    document = outline(run, PAGE)
+    chart = plots.draw(document.lead.chart, _LONGEST_LABEL)
+    figure = plots.captioned(chart, document.lead.sentence, document.title, _WIDTH)
     image = io.BytesIO()
     with plots.ignoring_missing_letters():
         figure.savefig(image, format="png", dpi=200, metadata={"Software": REPORT_MARK})

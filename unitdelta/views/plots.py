@@ -5,11 +5,12 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -24,7 +25,8 @@ from unitdelta.sections.charts import (
     SharesAndRates,
     Trend,
 )
-from unitdelta.sections.text import clipped, endpoints, number, signed
+from unitdelta.sections.number_style import PLAIN, NumberStyle
+from unitdelta.sections.text import clipped
 from unitdelta.sections.waterfall import PlacedBar, Waterfall
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -39,6 +41,7 @@ _FAINT = "#e4e7eb"
 
 WIDTH = 5.0  # inches; narrow enough for the text to stay legible on a phone
 _LETTERS_PER_INCH = 12.4
+_TITLE_LETTERS_PER_INCH = 8.0
 _MOST_BARS = 12
 _LONGEST_LABEL = 22
 _BAR_HEIGHT = 0.66  # of a row
@@ -75,10 +78,18 @@ def draw(chart: Chart, longest_label: int = _LONGEST_LABEL) -> Figure:
             return _trend(chart)
 
 
-def captioned(figure: Figure, sentence: str, width: float = WIDTH) -> Figure:
-    """The figure at this width in inches, with a sentence below it."""
+def captioned(figure: Figure, sentence: str, title: str = "", width: float = WIDTH) -> Figure:
+    """The figure at this width in inches, with a sentence below it and any title above."""
     lines = textwrap.wrap(sentence, int(_LETTERS_PER_INCH * width))
-    figure.set_size_inches(width, figure.get_figheight() + 0.2 * len(lines))
+    title_lines = textwrap.wrap(title, int(_TITLE_LETTERS_PER_INCH * width))
+    height = figure.get_figheight() + 0.2 * len(lines) + 0.3 * len(title_lines)
+    figure.set_size_inches(width, height)
+    if title:
+        heading = _without_maths("\n".join(title_lines))
+        # A legend takes the top of the figure, and matplotlib would print the title over it.
+        has_legend = bool(figure.legends)
+        show = figure.axes[0].set_title if has_legend else figure.suptitle
+        show(heading, fontsize=13, fontweight="bold", color=_INK)
     figure.supxlabel(_without_maths("\n".join(lines)), fontsize=10, color=_INK)
     return figure
 
@@ -107,8 +118,10 @@ def _waterfall(chart: Waterfall, longest_label: int) -> Figure:
     _join_bars(axes, placed, chart.end)
     _mark_sizes(figure, axes, placed)
 
-    start, end = endpoints(chart.start, chart.end)
-    numbers = _numbers_beside(axes, [start, *map(_value_and_size, placed), end])
+    _format_ticks(axes.xaxis, chart.numbers, chart.numbers.level)
+    start, end = chart.numbers.ends(chart.start, chart.end)
+    changes = [_value_and_size(step, chart.numbers) for step in placed]
+    numbers = _numbers_beside(axes, [start, *changes, end])
     for column in (axes.get_yticklabels(), numbers):
         column[0].set_fontweight("bold")
         column[-1].set_fontweight("bold")
@@ -141,10 +154,16 @@ def _mark_sizes(figure: Figure, axes: Axes, placed: Sequence[PlacedBar]) -> None
         figure.set_figheight(figure.get_figheight() + 0.2)
 
 
-def _value_and_size(step: PlacedBar) -> str:
+def _value_and_size(step: PlacedBar, numbers: NumberStyle) -> str:
     if step.bar.size:
-        return f"{signed(step.bar.value)} (size {number(step.bar.size, 2)})"
-    return signed(step.bar.value)
+        return f"{numbers.change(step.bar.value)} (size {numbers.size(step.bar.size, 2)})"
+    return numbers.change(step.bar.value)
+
+
+def _format_ticks(axis: Axis, numbers: NumberStyle, written: Callable[[float], str]) -> None:
+    """Have the ticks `written` in the user's number format. Plain ones are left to matplotlib."""
+    if numbers is not PLAIN:
+        axis.set_major_formatter(lambda value, _: _without_maths(written(value)))
 
 
 def _bars(chart: Bars, longest_label: int) -> Figure:
@@ -152,7 +171,8 @@ def _bars(chart: Bars, longest_label: int) -> Figure:
     figure, axes = _with_rows(chart.labels, longest_label)
     axes.barh(range(len(chart.values)), chart.values, _BAR_HEIGHT, color=_colours(chart.values))
     _mark_zero(axes)
-    written = number if chart.are_sizes else signed
+    _format_ticks(axes.xaxis, chart.numbers, chart.numbers.size)
+    written = chart.numbers.size if chart.are_sizes else chart.numbers.change
     _numbers_beside(axes, [written(value) for value in chart.values])
     return figure
 
@@ -161,6 +181,7 @@ def _boxes(chart: Boxes, longest_label: int) -> Figure:
     """A row for each box: a thick line for the middle half, a thin one for 90%, and dots."""
     figure, axes = _with_rows([box.label for box in chart.boxes], longest_label)
     _mark_zero(axes)
+    _format_ticks(axes.xaxis, chart.numbers, chart.numbers.size)
     for row, box in enumerate(chart.boxes):
         axes.plot(box.extremes, [row] * len(box.extremes), ".", color=_GREY, markersize=4)
         axes.hlines(row, *box.middle_90, _BLUE, linewidth=2)
@@ -207,6 +228,7 @@ def _lines(chart: Lines) -> Figure:
         )
 
     _mark_times(axes, chart.times, chart.axis_title)
+    _format_ticks(axes.yaxis, chart.numbers, chart.numbers.size)
     _add_legend(figure, handles, ["whole change", *chart.shares])
     return figure
 
@@ -302,7 +324,7 @@ def _with_rows(labels: Sequence[str], longest_label: int, panels: int = 1) -> tu
 def _numbers_beside(axes: Axes, numbers: Sequence[str]) -> list[Text]:
     """Write a number for each row on the right, where no bar can run into it."""
     side = axes.secondary_yaxis("right")
-    side.set_yticks(range(len(numbers)), numbers)
+    side.set_yticks(range(len(numbers)), [_without_maths(text) for text in numbers])
     side.tick_params(length=0, labelcolor=_INK, labelsize=10)
     side.spines["right"].set_visible(False)
     return side.get_yticklabels()

@@ -9,7 +9,7 @@ from unitdelta.figures.of_population import PopulationFigure
 from unitdelta.findings.base import Finding
 from unitdelta.findings.performance.finding import latest_judged
 from unitdelta.findings.shared.finished_run import FinishedRun, RecordedStep
-from unitdelta.findings.shared.wording import short_time
+from unitdelta.findings.shared.wording import short_time, snapshot_labels, with_users_ends
 from unitdelta.sections.blocks import Block
 from unitdelta.sections.room import Room
 from unitdelta.sections.text import clipped, safe
@@ -67,9 +67,12 @@ def in_latest(run: FinishedRun) -> str:
 
 def side_labels(run: FinishedRun) -> tuple[str, str]:
     """What the first and the latest snapshot are called."""
+    ends = ("background", "foreground")
     if run.is_series or run.options.periods.time:
-        return time_of(run, 0), time_of(run, latest_position(run))
-    return "background", "foreground"
+        ends = (time_of(run, 0), time_of(run, latest_position(run)))
+    elif run.options.filters.differ_by_side:
+        ends = snapshot_labels(run)
+    return with_users_ends(run, ends)
 
 
 def output_of(run: FinishedRun) -> str:
@@ -101,7 +104,10 @@ def note_if_of_the_mean(run: FinishedRun) -> str:
 
 def cause_words(run: FinishedRun) -> tuple[str, str]:
     """What all the inputs and the mechanism are called: an analyst's words, or a modeller's."""
-    return ("inputs", "model") if run.options.models.loads else ("mix", "rate")
+    mix, rate = ("inputs", "model") if run.options.models.loads else ("mix", "rate")
+    of_inputs = run.labels.get("inputs") or run.labels.get(mix, mix)
+    of_mechanism = run.labels.get("mechanism") or run.labels.get(rate, rate)
+    return of_inputs, of_mechanism
 
 
 def chance_allowed(run: FinishedRun) -> float:

@@ -17,7 +17,7 @@ from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.options import Options
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.room import Room
-from unitdelta.sections.text import clipped, listed, number
+from unitdelta.sections.text import clipped, listed
 
 if TYPE_CHECKING:
     from unitdelta.comparing.comparison import Comparison
@@ -75,7 +75,7 @@ class Drivers(PopulationFinding):
             return
         rate = f"rate{note_if_of_the_mean(run)}{in_latest(run)}"
         named = [
-            f"{clipped(driver.input, _LONGEST_NAME)} ({number(driver.uneven)})"
+            f"{clipped(driver.input, _LONGEST_NAME)} ({run.unit_numbers.size(driver.uneven)})"
             for driver in self.beyond_chance(run)
         ]
         if not named:

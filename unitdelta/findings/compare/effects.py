@@ -10,7 +10,7 @@ from unitdelta.findings.compare.common import PopulationFinding
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.options import Options
-from unitdelta.sections.text import signed
+from unitdelta.sections.number_style import NumberStyle
 
 if TYPE_CHECKING:
     from unitdelta.comparing.comparison import Comparison
@@ -32,10 +32,11 @@ class Effect:
     def is_beyond_chance(self) -> bool:
         return self.low > 0 or self.high < 0
 
-    @property
-    def interval(self) -> str:
+    def interval(self, numbers: NumberStyle) -> str:
         """Its two ends in words, or nothing if it has no width."""
-        return f"{signed(self.low)} to {signed(self.high)}" if self.low < self.high else ""
+        if not self.low < self.high:
+            return ""
+        return f"{numbers.change(self.low)} to {numbers.change(self.high)}"
 
 
 @dataclass(frozen=True)

@@ -24,9 +24,10 @@ from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.options import Options
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.charts import SharesAndRates
+from unitdelta.sections.number_style import NumberStyle
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
-from unitdelta.sections.text import more_in_file, number, percent, safe, signed
+from unitdelta.sections.text import more_in_file, percent, safe
 
 if TYPE_CHECKING:
     from unitdelta.comparing.bins.fit import BinsFit
@@ -108,18 +109,18 @@ def _section(name: str, levels: pd.DataFrame, run: FinishedRun) -> Section:
     """One input's levels, or those that did most, as a table and a chart."""
     sizes = levels["mix"].abs() + levels["rate"].abs()
     shown = levels.loc[sizes.nlargest(_MOST_LEVELS_SHOWN).index.sort_values()]
-    table = _shown_table(name, shown, len(levels))
+    table = _shown_table(name, shown, len(levels), run.unit_numbers)
     return Section(heading=name, table=table, charts=[_chart(shown, run)], topic=Topic.LEVELS)
 
 
-def _shown_table(name: str, shown: pd.DataFrame, level_count: int) -> Table:
+def _shown_table(name: str, shown: pd.DataFrame, level_count: int, numbers: NumberStyle) -> Table:
     """A row for each level that is shown, out of the `level_count` that the input has."""
     rows = []
     for level in shown.to_dict("records"):
         shares = f"{percent(level['share_bg'])} to {percent(level['share_fg'])}"
-        means = f"{number(level['bg'])} to {number(level['fg'])}"
-        mix = signed(level["mix"])
-        rate = signed(level["rate"])
+        means = f"{numbers.level(level['bg'])} to {numbers.level(level['fg'])}"
+        mix = numbers.change(level["mix"])
+        rate = numbers.change(level["rate"])
         rows.append(Row([level["level"], shares, means, mix, rate]))
     columns = [Column(name, is_text=True), *map(Column, ["share", "figure", "mix", "rate"])]
     return Table(columns, rows, more_in_file(len(shown), level_count, "levels.csv"))

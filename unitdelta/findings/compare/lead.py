@@ -15,7 +15,7 @@ from unitdelta.findings.performance.finding import Performance
 from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.findings.shared.wording import rose_or_fell
 from unitdelta.sections.document import Lead
-from unitdelta.sections.text import clipped, endpoints, number, safe, signed
+from unitdelta.sections.text import clipped, safe
 from unitdelta.sections.waterfall import Waterfall
 
 _PICTURED_INPUTS = 6
@@ -37,16 +37,21 @@ def lead_of_comparison(run: FinishedRun) -> Lead:
 
 def _lead_without_a_change(run: FinishedRun, bridge: PopulationBridge) -> Lead:
     """Why a performance metric has no change to explain. The picture has only its two ends."""
-    title = PopulationFigure.of(run.options).title(output_of(run))
+    title = _figure_title(run)
     why = latest_step(run).get(Performance).why_blank
     waterfall = Waterfall("Cause", *side_labels(run), bridge.steps["bg"], bridge.steps["fg"], [])
     return Lead(safe(f"{title} cannot be compared, since {why}."), waterfall, waterfall)
 
 
+def _figure_title(run: FinishedRun) -> str:
+    """The figure as the subject of a sentence, or the user's label for it."""
+    return run.labels.get("output") or PopulationFigure.of(run.options).title(output_of(run))
+
+
 def _movement(run: FinishedRun, bridge: PopulationBridge, delta: Effect) -> str:
     """How far the figure moved, and whether that is beyond chance."""
-    title = PopulationFigure.of(run.options).title(output_of(run))
-    before, after = endpoints(bridge.steps["bg"], bridge.steps["fg"])
+    title = _figure_title(run)
+    before, after = run.numbers.ends(bridge.steps["bg"], bridge.steps["fg"])
     if run.is_series:
         first_time, latest_time = side_labels(run)
         before += f" in {first_time}"
@@ -55,19 +60,22 @@ def _movement(run: FinishedRun, bridge: PopulationBridge, delta: Effect) -> str:
         return f"{title} did not move, staying at {before}."
 
     change = bridge.change
-    moved = f"{title} {rose_or_fell(change)} by {number(abs(change))}, from {before} to {after}"
+    size = run.numbers.size_in_words(abs(change))
+    moved = f"{title} {rose_or_fell(change)} by {size}, from {before} to {after}"
     if not change:
         moved = f"{title} did not move, staying at {before}"
-    if not delta.interval:  # the rows are too few or too alike to show what chance does
+    if not delta.interval(
+        run.numbers
+    ):  # the rows are too few or too alike to show what chance does
         return f"{moved}."
     verdict = "is beyond chance" if delta.is_beyond_chance else "could be chance"
     if bridge.is_all_delta:
-        return f"{moved}, which {verdict} ({delta.interval})."
+        return f"{moved}, which {verdict} ({delta.interval(run.numbers)})."
     # Chance is judged only for what the causes add up to.
     apart = "Without the rows that are skipped or unpriced,"
     if bridge.steps.get("volume"):
         apart = f"Apart from the change in {run.options.figure.weight or 'the number of rows'},"
-    return f"{moved}. {apart} it moved by {signed(delta.effect)}, which {verdict}."
+    return f"{moved}. {apart} it moved by {run.numbers.change(delta.effect)}, which {verdict}."
 
 
 def _causes(run: FinishedRun, summary: EffectSummary) -> str:
@@ -81,16 +89,18 @@ def _causes(run: FinishedRun, summary: EffectSummary) -> str:
     if not has_mechanism(run):
         if not leader.is_beyond_chance:
             return ""
-        return f"The largest cause is {name}, with {signed(leader.effect)}."
+        return f"The largest cause is {name}, with {run.numbers.change(leader.effect)}."
 
     mix, rate = cause_words(run)
     matters = abs(leader.effect) >= _WORTH_NAMING * abs(summary["delta"].effect)
     along = f", led by {name}," if leader.is_beyond_chance and matters else ","
-    of_inputs = signed(summary["inputs"].effect)
-    of_mechanism = signed(summary["mechanism"].effect)
+    of_inputs = run.numbers.change(summary["inputs"].effect)
+    of_mechanism = run.numbers.change(summary["mechanism"].effect)
     if run.options.models.loads:
         return f"The {mix} account for {of_inputs}{along} and the {rate} for {of_mechanism}."
-    return f"{mix.capitalize()} accounts for {of_inputs}{along} and {rate} for {of_mechanism}."
+    return (
+        f"{mix[0].upper()}{mix[1:]} accounts for {of_inputs}{along} and {rate} for {of_mechanism}."
+    )
 
 
 def _causes_of_performance(run: FinishedRun, summary: EffectSummary) -> str:
@@ -104,11 +114,12 @@ def _causes_of_performance(run: FinishedRun, summary: EffectSummary) -> str:
         leads = leader.is_beyond_chance and leader.effect * effect > 0
         subject = run.causes[leader.cause].subject  # the outcome's level has none
         if not (matters and leads and subject):
-            return signed(effect)
-        return f"{signed(effect)} (led by {clipped(subject, _LONGEST_NAME)})"
+            return run.numbers.change(effect)
+        return f"{run.numbers.change(effect)} (led by {clipped(subject, _LONGEST_NAME)})"
 
     of_inputs = f"The inputs account for {amount('inputs', run.causes.inputs)}"
     of_outcome = f"the outcome's relation to them for {amount('outcome', run.causes.outcome_parts)}"
     if not has_mechanism(run):
         return f"{of_inputs}, and {of_outcome}."
-    return f"{of_inputs}, {of_outcome}, and the model for {signed(summary['mechanism'].effect)}."
+    of_model = run.numbers.change(summary["mechanism"].effect)
+    return f"{of_inputs}, {of_outcome}, and the model for {of_model}."

@@ -17,7 +17,7 @@ from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.options import Options
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.room import Room
-from unitdelta.sections.text import clipped, endpoints, percent, signed
+from unitdelta.sections.text import clipped, percent
 
 if TYPE_CHECKING:
     from unitdelta.comparing.comparison import Comparison
@@ -115,13 +115,14 @@ def _line(group: MovedGroup, run: FinishedRun, room: Room) -> str:
     """A group's rule and figures."""
     words = clipped(group.words, _LONGEST_ON_A_SCREEN if room.brief else _LONGEST_RULE)
     size = f"{percent(group.fraction)} of {run.options.figure.weight or 'the rows'}"
-    before, after = endpoints(group.bg, group.bg + group.change)
-    moved = f"{signed(group.change)}, from {before} to {after}"
-    text = f"{words} ({size}): {moved}. The rest moved by {signed(group.rest_change)}"
+    before, after = run.unit_numbers.ends(group.bg, group.bg + group.change)
+    moved = f"{run.unit_numbers.change(group.change)}, from {before} to {after}"
+    text = (
+        f"{words} ({size}): {moved}. The rest moved by {run.unit_numbers.change(group.rest_change)}"
+    )
     # The group was found with mix set aside. Where mix hides that, the plain figures would mislead.
     through_mix = group.change - group.rest_change - group.like_for_like
     if abs(through_mix) <= _LITTLE_MIX * abs(group.like_for_like):
         return f"{text}."
-    return (
-        f"{text}, but apart from mix the group's change differs by {signed(group.like_for_like)}."
-    )
+    gap = run.unit_numbers.change(group.like_for_like)
+    return f"{text}, but apart from mix the group's change differs by {gap}."

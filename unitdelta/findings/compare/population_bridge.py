@@ -28,7 +28,7 @@ from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.charts import Lines
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
-from unitdelta.sections.text import digits_to_tell_apart, more_in_file, number, safe, signed
+from unitdelta.sections.text import digits_to_tell_apart, more_in_file, safe
 from unitdelta.sections.waterfall import Bar, Waterfall
 
 if TYPE_CHECKING:
@@ -111,8 +111,7 @@ def other_steps(steps: Mapping[str, float]) -> dict[str, float]:
 
 def has_mechanism(run: FinishedRun) -> bool:
     """Whether the mechanism can do anything, which one loaded model cannot."""
-    models = run.options.models
-    return not models.loads or len(models.model) != 1
+    return not run.has_one_model
 
 
 def waterfall_of(run: FinishedRun, most_inputs: int) -> Waterfall:
@@ -120,30 +119,34 @@ def waterfall_of(run: FinishedRun, most_inputs: int) -> Waterfall:
     steps = latest_step(run).get(PopulationBridge).steps
     summary = latest_step(run).get(EffectSummary)
     mix, rate = cause_words(run)
-    bars = [Bar("volume", steps["volume"])] if "volume" in steps else []
+    bars = [Bar(run.labels.get("volume", "volume"), steps["volume"])] if "volume" in steps else []
     if run.causes.inputs:
-        label = mix if mix == "inputs" else f"{mix} (inputs)"
+        label = f"{mix} (inputs)" if mix == "mix" else mix
         parts = _parts(run, summary.largest_first(run.causes.inputs), most_inputs)
-        bars.append(replace(_bar(label, summary["inputs"]), parts=parts))
+        bars.append(replace(_bar(run, label, summary["inputs"]), parts=parts))
     if "outcome" in run.causes:
         parts = _parts(run, summary.largest_first(run.causes.outcome_parts), most_inputs)
-        bars.append(replace(_bar("outcome", summary["outcome"]), parts=parts))
+        bars.append(replace(_bar(run, run.label("outcome"), summary["outcome"]), parts=parts))
     if has_mechanism(run):
-        bars.append(_bar(f"{rate} (mechanism)", summary["mechanism"]))
+        label = f"{rate} (mechanism)" if rate in ("rate", "model") else rate
+        bars.append(_bar(run, label, summary["mechanism"]))
     for name, amount in other_steps(steps).items():
-        bars.append(_bar(name, summary[name]) if name == "unexplained" else Bar(name, amount))
-    return Waterfall("Cause", *side_labels(run), steps["bg"], steps["fg"], bars, ordered=True)
+        label = run.labels.get(name, name)
+        has_interval = name == "unexplained"
+        bars.append(_bar(run, label, summary[name]) if has_interval else Bar(label, amount))
+    ends = (steps["bg"], steps["fg"])
+    return Waterfall("Cause", *side_labels(run), *ends, bars, ordered=True, numbers=run.numbers)
 
 
-def _bar(label: str, effect: Effect) -> Bar:
-    return Bar(label, effect.effect, uncertainty=effect.interval)
+def _bar(run: FinishedRun, label: str, effect: Effect) -> Bar:
+    return Bar(label, effect.effect, uncertainty=effect.interval(run.numbers))
 
 
 def _parts(run: FinishedRun, largest_first: Sequence[Effect], most: int) -> list[Bar]:
     """A bar for each of the largest effects that did anything, and one for all the others."""
     effects = [row for row in largest_first if row.effect]
     named = len(effects) if len(effects) <= most + 1 else most
-    bars = [_bar(run.label(row.cause), row) for row in effects[:named]]
+    bars = [_bar(run, run.label(row.cause), row) for row in effects[:named]]
     others = [row.effect for row in effects[named:]]
     if others:
         bars.append(Bar(f"{len(others)} others", sum(others)))
@@ -161,15 +164,18 @@ def _in_time(run: FinishedRun, most: int) -> Table:
     rows = []
     for (position, step), bridge in zip(shown, bridges, strict=True):
         summary = step.get(EffectSummary)
-        cells = [time_of(run, position), number(bridge.steps["fg"], digits)]
-        cells.append(signed(bridge.change))
-        cells.append(summary["delta"].interval if bridge.is_all_delta else "")
-        cells.append(signed(bridge.steps["volume"]) if "volume" in bridge.steps else "")
-        cells.append(signed(summary["inputs"].effect))
-        cells.append(signed(summary["outcome"].effect) if "outcome" in run.causes else "")
-        cells.append(signed(summary["mechanism"].effect) if has_mechanism(run) else "")
+        cells = [time_of(run, position), run.numbers.level(bridge.steps["fg"], digits)]
+        cells.append(run.numbers.change(bridge.change))
+        cells.append(summary["delta"].interval(run.numbers) if bridge.is_all_delta else "")
+        cells.append(run.numbers.change(bridge.steps["volume"]) if "volume" in bridge.steps else "")
+        cells.append(run.numbers.change(summary["inputs"].effect))
+        cells.append(
+            run.numbers.change(summary["outcome"].effect) if "outcome" in run.causes else ""
+        )
+        cells.append(run.numbers.change(summary["mechanism"].effect) if has_mechanism(run) else "")
         rows.append(Row(cells))
-    titles = ["figure", "change", interval_title(run), "volume", mix, "outcome", rate]
+    volume = run.labels.get("volume", "volume")
+    titles = ["figure", "change", interval_title(run), volume, mix, "outcome", rate]
     columns = [Column(safe(f"Against {first_time}"), is_text=True), *map(Column, titles)]
     notes = more_in_file(len(rows), len(run.steps), "summary.csv")
     return Table(columns, rows, notes).without_empty_columns()
@@ -184,7 +190,7 @@ def lines_in_time(run: FinishedRun) -> Lines:
 
     mix, rate = cause_words(run)
     inputs = sorted(run.causes.inputs, key=lambda name: -np.nanmax(np.abs(path([name]))))
-    lines = {"volume": path(["volume"])} if "volume" in bridges[0] else {}
+    lines = {run.labels.get("volume", "volume"): path(["volume"])} if "volume" in bridges[0] else {}
     if has_mechanism(run):
         lines[rate] = path(["mechanism"])
     if "outcome" in run.causes:
@@ -197,4 +203,4 @@ def lines_in_time(run: FinishedRun) -> Lines:
     times = [time_of(run, position) for position in range(len(run.snapshots))]
     whole = [0.0, *(steps["fg"] - steps["bg"] for steps in bridges)]
     since = f"change since {time_of(run, 0)}"
-    return Lines(times, whole, lines, "Each snapshot against the first", axis_title=since)
+    return Lines(times, whole, lines, "Each snapshot against the first", since, run.numbers)

@@ -21,7 +21,7 @@ from unitdelta.options import Options
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.room import FULL_REPORT, Room
 from unitdelta.sections.table import Column, Row, Table
-from unitdelta.sections.text import endpoints, more_in_file, number, percent, signed
+from unitdelta.sections.text import more_in_file, percent
 
 if TYPE_CHECKING:
     from unitdelta.comparing.comparison import Comparison
@@ -85,7 +85,8 @@ class SegmentPasts(PopulationFinding):
         if not shown:
             return
         mix, rate = cause_words(run)
-        titles = ["share", "from", "to", "change", "volume", mix, "outcome", rate, "rest"]
+        volume = run.labels.get("volume", "volume")
+        titles = ["share", "from", "to", "change", volume, mix, "outcome", rate, "rest"]
         columns = [Column(segments_title(run) + in_latest(run), is_text=True), *map(Column, titles)]
         notes = more_in_file(len(shown), self.count, "bridge_segments.csv")
         table = Table(columns, [_row(past, run) for past in shown], notes)
@@ -111,12 +112,24 @@ def _row(past: SegmentPast, run: FinishedRun) -> Row:
     cells = [segment_name(past.values), percent(past.share)]
     change = steps["fg"] - steps["bg"]
     if math.isnan(change):  # only one snapshot has a figure for the segment
-        return Row([*cells, number(steps["bg"]), number(steps["fg"]), "", "", "", "", "", ""])
+        return Row(
+            [
+                *cells,
+                run.numbers.level(steps["bg"]),
+                run.numbers.level(steps["fg"]),
+                "",
+                "",
+                "",
+                "",
+                "",
+                "",
+            ]
+        )
     rest = sum(other_steps(steps).values())
-    cells += [*endpoints(steps["bg"], steps["fg"]), signed(change)]
-    cells.append(signed(steps["volume"]) if "volume" in steps else "")
-    cells.append(signed(steps["inputs"]))
-    cells.append(signed(steps["outcome"]) if "outcome" in steps else "")
-    cells.append(signed(steps["mechanism"]) if has_mechanism(run) else "")
-    cells.append(signed(rest) if rest else "")
+    cells += [*run.numbers.ends(steps["bg"], steps["fg"]), run.numbers.change(change)]
+    cells.append(run.numbers.change(steps["volume"]) if "volume" in steps else "")
+    cells.append(run.numbers.change(steps["inputs"]))
+    cells.append(run.numbers.change(steps["outcome"]) if "outcome" in steps else "")
+    cells.append(run.numbers.change(steps["mechanism"]) if has_mechanism(run) else "")
+    cells.append(run.numbers.change(rest) if rest else "")
     return Row(cells)

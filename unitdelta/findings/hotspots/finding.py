@@ -11,7 +11,7 @@ from unitdelta.findings.shared.wording import as_noun
 from unitdelta.options import Options
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.room import Room
-from unitdelta.sections.text import clipped, percent, signed
+from unitdelta.sections.text import clipped, percent
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,9 @@ class Hotspots(Finding):
 
 def _line(run: FinishedRun, hotspot: Hotspot) -> str:
     """A hotspot's rule and figures."""
-    size = f"{hotspot.units:,} units ({percent(hotspot.fraction)})"
-    means = f"{signed(hotspot.mean)} against {signed(hotspot.rest_mean)}"
+    size = f"{hotspot.units:,} {run.labels.get('units', 'units')} ({percent(hotspot.fraction)})"
+    numbers = run.unit_numbers
+    means = f"{numbers.change(hotspot.mean)} against {numbers.change(hotspot.rest_mean)}"
     text = f"{clipped(hotspot.words, 400)}: {size}, {means}"
     if hotspot.top_cause == hotspot.cause:
         return text

@@ -13,7 +13,7 @@ from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.charts import Bars
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Gauge, Row, Table
-from unitdelta.sections.text import more_in_file, number, safe
+from unitdelta.sections.text import more_in_file, safe
 
 _ROUNDING = 1e-10  # of the mechanism's size
 _ROWS_ON_A_SCREEN = 5
@@ -45,10 +45,10 @@ class Differences(Finding):
 def scores_in_words(run: FinishedRun) -> str:
     """How the mean output moved, and how far a single unit's did."""
     steps = run.get(Bridge).steps
-    moved = movement(run, steps["bg"], steps["fg"], " on average")
+    moved = movement(run, run.unit_numbers, steps["bg"], steps["fg"], " on average")
     name = output_name(run)
     subject = name.removeprefix("the ") if name.startswith("the ") else f"predicted {name}"
-    size = number(run.get(Summary)["mechanism"].mean_abs)
+    size = run.unit_numbers.size(run.get(Summary)["mechanism"].mean_abs)
     return safe(f"The {subject} {moved}. For a single unit the two differ by {size} on average.")
 
 
@@ -61,6 +61,7 @@ def size_bars(run: FinishedRun) -> Bars:
         values=[sizes[part] for part in parts],
         caption="How far the new treatment of each input moves a unit's score, up or down",
         are_sizes=True,
+        numbers=run.unit_numbers,
     )
 
 
@@ -79,11 +80,13 @@ def _table(run: FinishedRun, parts: list[str], most: int) -> Table:
     for part in parts[:most]:
         row = summary[part]
         noises = [
-            "" if noise is None or math.isnan(noise) else number(noise)
+            "" if noise is None or math.isnan(noise) else run.unit_numbers.size(noise)
             for noise in (row.noise, row.noise_fg)
         ]
         gauge = Gauge(0.0, row.mean_abs / largest_size)
-        rows.append(Row([part_name(run, part), number(row.mean_abs), *noises], gauge=gauge))
+        rows.append(
+            Row([part_name(run, part), run.unit_numbers.size(row.mean_abs), *noises], gauge=gauge)
+        )
     titles = ["mean size", "retraining old", "retraining new"]
     columns = [Column("Moves the scores", is_text=True), *map(Column, titles)]
     notes = more_in_file(len(rows), len(parts), "summary.csv")

@@ -121,7 +121,9 @@ def part_name(run: FinishedRun, part: str) -> str:
     if cause.kind != "via":
         return _PART_NAMES.get(cause.kind, cause.label)
     is_named_like_a_part = cause.subject in ("calibration", *_PART_NAMES.values())
-    return run.label(part) if is_named_like_a_part else cause.subject
+    if is_named_like_a_part:
+        return run.label(part)
+    return run.labels.get(cause.name) or run.labels.get(cause.subject, cause.subject)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from unitdelta.findings.summary import Summary
 from unitdelta.sections.blocks import Block, Fact, Section, Topic
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
-from unitdelta.sections.text import number, percent
+from unitdelta.sections.text import percent
 
 _CLEARLY_MORE = 2  # times the noise
 _LESS_STABLE = 1.5  # times the old recipe's noise
@@ -97,10 +97,12 @@ def _table(run: FinishedRun, size: float, recipes: Sequence[_Recipe]) -> Table:
     """A row for the change of model, and one for retraining each recipe."""
     decisions = run.find(Decisions)
     flips = "" if decisions is None else percent(decisions.flipped_share)
-    rows = [Row(["old model to new model", number(size), flips])]
+    rows = [Row(["old model to new model", run.unit_numbers.size(size), flips])]
     for recipe in recipes:
         flips = "" if math.isnan(recipe.flips) else percent(recipe.flips)
-        rows.append(Row([f"{recipe.name} recipe, trained again", number(recipe.size), flips]))
+        rows.append(
+            Row([f"{recipe.name} recipe, trained again", run.unit_numbers.size(recipe.size), flips])
+        )
     columns = [Column("Change", is_text=True), Column("moves a score by"), Column("flips")]
     return Table(columns, rows).without_empty_columns()
 

@@ -14,9 +14,11 @@ from unitdelta.errors import UnitdeltaError
 from unitdelta.figures import figure_of
 from unitdelta.figures.base import AnyFigure
 from unitdelta.findings.base import Finding
+from unitdelta.findings.shared.labels import Labels
 from unitdelta.options import Options
 from unitdelta.options.declaring import WITH_UNITS
 from unitdelta.records import Record, from_record
+from unitdelta.sections.number_style import PLAIN, NumberStyle, style_of
 from unitdelta.sections.text import safe
 
 Kind = TypeVar("Kind", bound=Finding)
@@ -112,7 +114,36 @@ class FinishedRun(RecordedStep):
 
     def label(self, cause: str) -> str:
         """What a cause is called in the views."""
-        return safe(self.causes[cause].label)
+        described = self.causes[cause]
+        default = safe(described.label)
+        if described.kind == "via" and f"input_{described.subject}" in self.causes:
+            its_input = self.causes[f"input_{described.subject}"]
+            default = f"via {self.labels.of_cause(its_input) or safe(described.subject)}"
+        return self.labels.of_cause(described) or default
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels.of(self.options.words.labels)
+
+    @cached_property
+    def numbers(self) -> NumberStyle:
+        """How the views write the figure and its steps."""
+        return style_of(self.options.words.number_format)
+
+    @cached_property
+    def unit_numbers(self) -> NumberStyle:
+        """How they write a single row's value, or a mean of such values.
+
+        That is plainly if it is another quantity than the figure, as a price is beside revenue.
+        """
+        is_weighted_total = self.figure.is_sum and self.figure.is_weighted
+        is_performance = not self.has_units and "outcome" in self.causes
+        return PLAIN if is_weighted_total or is_performance else self.numbers
+
+    @property
+    def has_one_model(self) -> bool:
+        """Whether all snapshots share a given model, so that the mechanism is always 0."""
+        return len(self.options.models.model) == 1 or self.options.explains_rate_alone
 
     @cached_property
     def snapshots(self) -> list[SnapshotRecord]:

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 from unitdelta.findings.shared.finished_run import FinishedRun
-from unitdelta.sections.text import signed
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ def leading_cells(run: FinishedRun, leader: Contribution, part: Contribution | N
     stands there instead.
     """
     shown = part if run.same_rows else leader
-    if shown is None:
+    if shown is None or run.options.explains_rate_alone:  # the rate is the only cause then
         return ["", ""]
-    figure = "" if math.isnan(shown.contribution) else signed(shown.contribution)
+    figure = "" if math.isnan(shown.contribution) else run.unit_numbers.change(shown.contribution)
     return [run.label(shown.cause), figure]

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 from unitdelta.findings.shared.finished_run import FinishedRun
-from unitdelta.sections.text import cell, clipped, endpoints, number, safe, signed
+from unitdelta.sections.number_style import NumberStyle
+from unitdelta.sections.text import cell, clipped, safe
 
-_LONGEST_TIME = 24
+_LONGEST_TIME = 32
 _MOST_STEPS = 5  # in a breakdown
 _LAST_DIGIT = 1e-15
 
@@ -16,6 +17,8 @@ def output_name(run: FinishedRun) -> str:
     If it has no better name than "the output" and the only model is an expression, a run that leads
     with a bridge calls it by that, as in "The total of (price * quantity)".
     """
+    if run.labels.get("output"):
+        return _labelled_output(run)
     name = run.output
     specs = [str(spec) for spec in run.options.models.model]
     is_lone_expression = len(specs) == 1 and specs[0].startswith("expr:")
@@ -26,6 +29,24 @@ def output_name(run: FinishedRun) -> str:
     return expression if expression.isidentifier() else f"({expression})"
 
 
+def _labelled_output(run: FinishedRun) -> str:
+    """The user's label names the figure. If that is a weighted total, the output is its rate."""
+    label = run.labels.get("output")
+    if run.figure.is_sum and run.figure.is_weighted:
+        return safe(f"{label} per {run.figure.weight}")
+    return label
+
+
+def figure_title(run: FinishedRun) -> str:
+    """The figure as the subject of a sentence: "The total of revenue", or the user's label."""
+    label = run.labels.get("output")
+    if label:
+        return label
+    if run.labels.get("title") and not run.figure.amount:  # it says more than a formula would
+        return f"The {run.figure.noun}"
+    return run.figure.title(output_name(run))
+
+
 def as_noun(label: str) -> str:
     """A cause's label as it stands in a sentence."""
     return f"the {label}" if label in ("mechanism", "inputs") else label
@@ -33,14 +54,29 @@ def as_noun(label: str) -> str:
 
 def end_labels(run: FinishedRun, times: tuple[str, str] | None = None) -> tuple[str, str]:
     """What the two ends of a waterfall are called. By default they are those of the whole run."""
+    if times is not None:
+        return short_time(times[0]), short_time(times[1])
+    return with_users_ends(run, _own_end_labels(run))
+
+
+def _own_end_labels(run: FinishedRun) -> tuple[str, str]:
     if not run.figure.paired:  # `explain`, whose rows start from the reference and not from a past
         return "reference", "prediction"
     if run.same_rows:
         return "old model", "new model"
-    if not run.is_series:
-        return "background", "foreground"
-    start, end = times or (run.snapshots[0].label, run.snapshots[-1].label)
-    return short_time(start), short_time(end)
+    if run.is_series or run.options.filters.differ_by_side:
+        return snapshot_labels(run)
+    return "background", "foreground"
+
+
+def snapshot_labels(run: FinishedRun) -> tuple[str, str]:
+    """The first and the last snapshot's short names, such as their times."""
+    return short_time(run.snapshots[0].label), short_time(run.snapshots[-1].label)
+
+
+def with_users_ends(run: FinishedRun, ends: tuple[str, str]) -> tuple[str, str]:
+    """These names of the background and the foreground, unless --label gives others."""
+    return run.labels.get("bg", ends[0]), run.labels.get("fg", ends[1])
 
 
 def short_time(time: str) -> str:
@@ -60,14 +96,19 @@ def segment_name(values: Iterable[object]) -> str:
 
 
 def movement(
-    run: FinishedRun, start: float, end: float, qualifier: str = "", relative: str = ""
+    run: FinishedRun,
+    numbers: NumberStyle,
+    start: float,
+    end: float,
+    qualifier: str = "",
+    relative: str = "",
 ) -> str:
     """How a figure moved, as the rest of a sentence: "rose by 2 on average, from 5 to 7".
 
     `qualifier` is the " on average" there. `relative` is the change as a percentage, if wanted.
     """
-    before, after = endpoints(start, end)
-    size = number(abs(end - start))
+    before, after = numbers.ends(start, end)
+    size = numbers.size_in_words(abs(end - start))
     if relative:
         size += f" ({relative})"
     stood_still = abs(end - start) <= _LAST_DIGIT * max(abs(start), abs(end))
@@ -95,10 +136,10 @@ def step_label(run: FinishedRun, step: str) -> str:
     An input that is named like one of the bridge's own steps keeps its full name: an input "volume"
     is shown as "input_volume".
     """
-    if step not in run.causes:
-        return step
+    if step not in run.causes:  # one of the bridge's own steps, or two of them as in volume+mix
+        return "+".join(run.labels.get(name, name) for name in step.split("+"))
     ours = {*run.figure.steps(causes=()), *end_labels(run), "volume+mix", "rest"}
-    if run.causes[step].label in ours:
+    if run.label(step) in ours:
         return safe(step)
     return run.label(step)
 
@@ -124,9 +165,9 @@ def breakdown(run: FinishedRun, steps: Mapping[str, float], change: float) -> st
         rest_has_several_steps = len(ranked) - len(shown) > 1
         if len(shown) >= 2 and rest_has_several_steps and abs(rest) < smallest_shown:
             break
-        shown.append(f"{clipped(step_label(run, step), 18)} {signed(steps[step])}")
+        shown.append(f"{clipped(step_label(run, step), 24)} {run.numbers.change(steps[step])}")
         rest -= steps[step]
         smallest_shown = abs(steps[step])
     if abs(rest) > rounding:
-        shown.append(f"rest {signed(rest)}")
+        shown.append(f"rest {run.numbers.change(rest)}")
     return ", ".join(shown)

@@ -31,6 +31,8 @@ def fill_overview(
     sheet.set_column(1, _TEXT_COLUMNS, _COLUMN_WIDTH)
     sheet.hide_gridlines(2)  # 2 is both on the screen and in print
     writer = _Writer(book, sheet)
+    if document.title:
+        writer.section(Section(heading=document.title))
     writer.fact(Fact("Finding", document.lead.sentence))
     for gate in document.gates:
         writer.fact(Fact("Gate failed" if gate.failed else "Gate passed", gate.text))

@@ -47,14 +47,22 @@ def write_row(
 def number_format(numeral: Numeral) -> str:
     """The Excel format that shows a number as the other views write it.
 
-    "+1,234.50" gives "+#,##0.00", "12.5%" gives "0.0%", and "1.23e-07" gives "0.00E+00".
+    "1,234.50" gives "#,##0.00", "12.5%" gives "0.0%", and "1.23e-07" gives "0.00E+00".
     """
-    fraction = re.search(r"\.\d+", numeral)
+    digits = numeral.digits
+    fraction = re.search(r"\.\d+", digits)
     decimals = "." + "0" * (len(fraction[0]) - 1) if fraction else ""
-    if numeral.endswith("%"):
+    if digits.endswith("%"):
         pattern = f"0{decimals}%"
-    elif "e" in numeral:
+    elif "e" in digits:
         pattern = f"0{decimals}E+00"
     else:
         pattern = f"#,##0{decimals}"
-    return f"+{pattern}" if numeral.startswith("+") else pattern
+    pattern = _as_literal(numeral.before) + pattern + _as_literal(numeral.after)
+    # After the semicolon comes the form of a negative number, should someone edit the cell.
+    return f"+{pattern};-{pattern}" if digits.startswith("+") else pattern
+
+
+def _as_literal(text: str) -> str:
+    """Text for a number format, with each character escaped so that Excel shows it as it is."""
+    return "".join(f"\\{character}" for character in text)
