@@ -103,6 +103,8 @@ def test_ols(address, files, options):
         (attribute, {"reasons": 2, "cutoff": 2, "by": "a", "bins": 3, "hotspots": "mechanism"}),
         (attribute, {"weight": "b", "total": True, "by": "flag", "detail": True}),
         (attribute, {"define": "c=a*b", "model": "expr:c", "fail_if": "p95_abs(delta) > 0"}),
+        (attribute, {"amount": "y", "weight": "b", "total": True, "by": ["flag", "region"]}),
+        (attribute, {"amount": "y", "weight": "b", "by": "flag", "where": "region != 'west'"}),
         (series, {"by": "flag", "total": True, "detail": True}),
         (explain, {"weight": "b", "detail": True, "hotspots": "mechanism"}),
         (causal, {"graph": "a, region -> b -> y", "pooled": True}),

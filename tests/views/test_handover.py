@@ -23,7 +23,7 @@ from sklearn.linear_model import LinearRegression
 from unitdelta import UnitdeltaError, attribute, causal, explain, load, series
 from unitdelta.cli.viewing import report
 from unitdelta.views import picture
-from unitdelta.views.workbook import table_sheets
+from unitdelta.views.workbook import table_rows
 
 BG, FG = panel(40)
 OUT = {"out": "run", "by": "region"}
@@ -65,12 +65,13 @@ def test_every_run_has_every_format(kind):
     for path in tables:
         # In a CSV, a quote keeps "-1 to 0" from running as a formula.
         expected = pd.read_csv(path).replace("^'", "", regex=True)
-        pd.testing.assert_frame_equal(read[path.stem], expected, check_dtype=False)
+        sheet = read[path.stem].drop(columns=["region"] if path.stem == "ledger" else [])
+        pd.testing.assert_frame_equal(sheet, expected, check_dtype=False)
     amounts = [row[1] for row in list(sheets["Chart"].values)[1:]]
     assert sum(amounts[:-1]) == pytest.approx(amounts[-1])
     assert "xl/charts/chart1.xml" in zipfile.ZipFile("run/report.xlsx").namelist()
     page = markdown()
-    assert f"<strong>{sheets['Overview']['B1'].value}</strong>" in page.replace("\u2060", "")
+    assert f"<strong>{sheets['Overview']['A1'].value}</strong>" in page.replace("\u2060", "")
     assert "<table>" in page
     report("run", ["png"], True)
     with Image.open("run/report.png") as image:
@@ -102,7 +103,7 @@ def test_numbers_have_formats_and_long_ids_keep_their_digits():
 
 
 def test_past_the_row_limit_the_largest_units_stay(monkeypatch):
-    monkeypatch.setattr(table_sheets, "_ROWS", 12)
+    monkeypatch.setattr(table_rows, "_ROWS", 12)
     fg = FG.assign(a=np.random.default_rng(0).normal(size=40))
     attribute(BG, fg, model="expr:a", total=True, out="run")
     assert "units has only the largest 12 of its 40 rows" in text_of(book()["Overview"])

@@ -45,8 +45,8 @@ class Figure(ABC, Generic[Tally]):
         return replace(self, weight=request.weight, amount=request.amount)
 
     @property
-    def takes_returns(self) -> bool:
-        """Whether a weight may be negative. That is so for a sum, and for a ratio of two."""
+    def is_made_of_sums(self) -> bool:
+        """Whether it is a sum of amounts, or the ratio of two. Then a weight may be negative."""
         return self.is_sum or self.amount is not None
 
     @property

@@ -28,6 +28,7 @@ from unitdelta.findings.fits import Fits
 from unitdelta.findings.hotspots.finding import Hotspots
 from unitdelta.findings.input_values import InputValues
 from unitdelta.findings.ledger import Ledger
+from unitdelta.findings.ledger_segments import LedgerSegments
 from unitdelta.findings.logged import Logged
 from unitdelta.findings.means import Means
 from unitdelta.findings.movers import Movers
@@ -42,9 +43,11 @@ from unitdelta.findings.review.differences import Differences
 from unitdelta.findings.review.metric_causes import MetricCauses
 from unitdelta.findings.review.retraining import Retraining
 from unitdelta.findings.segment_bridges import SegmentBridges
+from unitdelta.findings.segment_ratios import SegmentRatios
 from unitdelta.findings.segment_summaries import Segments
 from unitdelta.findings.shared.record_keys import refuse_shared_keys
 from unitdelta.findings.spread import Spread
+from unitdelta.findings.subtotals import Subtotals
 from unitdelta.findings.summary import Summary
 from unitdelta.findings.tails import Tails
 from unitdelta.findings.unit_table import UnitTable
@@ -67,10 +70,13 @@ FINDINGS: tuple[type[Finding], ...] = (
     CauseTable,
     FirstToLast,
     Spread,
+    SegmentRatios,
     Segments,
     Bridge,
     SegmentBridges,
+    Subtotals,
     Ledger,
+    LedgerSegments,
     Performance,
     MetricCauses,
     Differences,

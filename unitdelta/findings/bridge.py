@@ -37,6 +37,7 @@ from unitdelta.sections.waterfall import Bar, Waterfall
 BRIDGE_STATISTICS = (Statistic("bridge"), Statistic("relative", scale="ratio"))
 
 _UNPAIRED = ("left", "entered")
+_LONG_IDS_IN_A_LINE = 2
 _IN_A_SENTENCE = {
     "left": "units that left",
     "entered": "units that entered",
@@ -138,15 +139,17 @@ def bridge_waterfall(run: FinishedRun) -> Waterfall:
     """The steps that did anything, in the bridge's order."""
     bridge = _WholeBridge.of(run)
     bars = [Bar(step_label(run, name), amount) for name, amount in bridge.real_steps.items()]
+    ends = (bridge.start, bridge.end)
+    return Waterfall("Bridge", *bridge_ends(run), *ends, bars, ordered=True, numbers=run.numbers)
+
+
+def bridge_ends(run: FinishedRun) -> tuple[str, str]:
+    """What the two ends of the bridge are called."""
     if _ends_are_one_observed_figure(run):
-        labels = ("observed", "observed")
-    elif run.options.periods.time:
-        labels = with_users_ends(run, snapshot_labels(run))
-    else:
-        labels = end_labels(run)
-    return Waterfall(
-        "Bridge", *labels, bridge.start, bridge.end, bars, ordered=True, numbers=run.numbers
-    )
+        return "observed", "observed"
+    if run.options.periods.time:
+        return with_users_ends(run, snapshot_labels(run))
+    return end_labels(run)
 
 
 def bridge_lines(run: FinishedRun) -> Lines:
@@ -225,7 +228,9 @@ def _largest_unpaired(run: FinishedRun, room: Room) -> list[str]:
     amount_name = run.figure.amount_name(output_name(run))
     measure = safe(f", by {amount_name}") if amount_name else ""
     numbers = run.numbers if run.figure.is_sum else PLAIN  # a ratio's format suits no amount
-    most = run.options.findings.top if room.brief else room.units
+    most = room.units
+    if room.brief:  # one line, which holds fewer ids if each has several columns
+        most = run.options.findings.top if len(run.options.columns.id) == 1 else _LONG_IDS_IN_A_LINE
     lines = []
     for status in _UNPAIRED:
         units = run.largest_over_steps(partial(_units_that, status), lambda unit: unit.amount, most)

@@ -77,8 +77,7 @@ class Counts(Finding):
         # A bridge over all rows has already shown what entry and exit did.
         if not run.figure.leads_with_bridge and (self.counts["entered"] or self.counts["left"]):
             text += " " + self._entry_and_exit(run, room)
-        units = run.labels.get("units", "units")
-        yield Fact(units[0].upper() + units[1:], text)
+        yield Fact(run.labels.naming_units("Units"), text)
 
     def _entry_and_exit(self, run: FinishedRun, room: Room) -> str:
         """How the mean over all rows moved, which entry and exit set apart from the headline."""

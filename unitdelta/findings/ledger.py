@@ -37,7 +37,8 @@ class Ledger(Finding):
     def meter(cls, options: Options, schema: Schema) -> "LedgerMeter":
         assert isinstance(schema.figure, Total)
         causes = schema.causes.bridged
-        schema.reserve(beside_ids=["status", *schema.figure.steps(causes)])
+        ours = ["status", *schema.figure.steps(causes)]
+        schema.reserve(beside_ids=ours, beside_by=ours if schema.figure.amount else ())
         return LedgerMeter(schema.figure, causes)
 
 
@@ -67,7 +68,8 @@ class LedgerMeter(Meter[Sums]):
         drafted |= zip(self.causes, entries.causes, strict=True)
         # The prefix keeps these names apart from those of the user's id columns.
         columns = {_DRAFTED + name: values for name, values in drafted.items()}
-        return {draft_of("ledger"): {"status": statuses, **columns}}
+        segments = chunk.segments_beside_ids if self.figure.amount else {}  # see `LedgerSegments`
+        return {draft_of("ledger"): {**segments, "status": statuses, **columns}}
 
     def finish(self, tally: Sums, results: StepResults) -> None:
         """Say how the draft's entries are to be turned into steps."""

@@ -66,7 +66,7 @@ class MoverList:
         columns = [Column(title, is_text=True), *map(Column, ["from", "to", self.measure])]
         table = Table([*columns, *self.more_columns], [entry.row for entry in self._entries])
         yield Section(table=table.without_empty_columns(), topic=Topic.MOVERS)
-        if room.in_full:
+        if room.in_full and not self.run.options.explains_rate_alone:  # else each has one bar
             yield from self._waterfalls()
 
     def _in_one_line(self) -> str:

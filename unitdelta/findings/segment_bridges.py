@@ -1,7 +1,7 @@
 """bridge_segments.csv: with --total and --by, a bridge for each segment."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,12 @@ from unitdelta.figures.amounts import Entries, Sums
 from unitdelta.figures.total import Total, Valuation
 from unitdelta.findings.base import CSV, Finding, Meter
 from unitdelta.findings.reference_used import population_of
+from unitdelta.findings.segment_sheet import segment_sheet
 from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.finished_run import FinishedRun, RecordedStep, in_period
 from unitdelta.findings.shared.largest import largest_positions
 from unitdelta.findings.shared.schema import Schema
+from unitdelta.findings.shared.segment_tree import Branch, branches
 from unitdelta.findings.shared.segmenting import BySegment
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.findings.shared.wording import breakdown, segment_name, segments_title
@@ -24,6 +26,9 @@ from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
 from unitdelta.snapshots.segment_order import SegmentKey
+
+_SUBTOTALS_ON_A_SCREEN = 3
+_PARTS_ON_A_SCREEN = 2
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class SegmentBridge:
     bg: float
     change: float
     steps: Mapping[str, float] | None = None  # all of them; the first folders of format 2 lack this
+    parts: "tuple[SegmentBridge, ...] | None" = None  # of a subtotal: those that moved most
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class SegmentBridges(Finding):
     """The segments whose totals moved most."""
 
     segments: tuple[SegmentBridge, ...]
+    # With several --by columns, the same for the first of them, each with its parts by the next.
+    subtotals: tuple[SegmentBridge, ...] | None = None
 
     key = "waterfall"
     tables = {"bridge_segments": CSV}
@@ -63,23 +71,72 @@ class SegmentBridges(Finding):
 
     @classmethod
     def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Section]:
-        """A row for each of the segments that moved most, with its largest steps."""
-        rows = []
-        for segment, period in moved_most(run, room.segments):
-            name = in_period(segment_name(segment.values), period)
-            ends = run.numbers.ends(segment.bg, segment.bg + segment.change)
-            # An older run folder has only a segment's leading step.
-            steps = breakdown(run, segment.steps or {segment.step: segment.effect}, segment.change)
-            rows.append(Row([name, *ends, run.numbers.change(segment.change), steps]))
+        """The segments that moved most with their largest steps or, given the room, all of both."""
+        has_subtotals = len(run.options.findings.by) > 1
+        sheet = segment_sheet(run) if room.wide or (room.in_full and has_subtotals) else None
+        if sheet is not None:
+            heading = run.steps[-1].period
+            yield Section(heading, table=sheet, topic=Topic.SEGMENTS)
+            return
+        rows = _hierarchy(run, room) or _flat_list(run, room)
         if not rows:
             return
-        columns = [
-            Column(segments_title(run), is_text=True),
-            *map(Column, ["from", "to", "change"]),
-        ]
-        columns.append(Column("steps", is_text=True, wraps=True))
-        notes = ["Every segment's steps are in bridge_segments.csv."] if room.in_full else []
+        columns = [Column(segments_title(run), is_text=True)]
+        columns += map(Column, ["from", "to", "change"])
+        is_hierarchy = any(row.is_sum for row in rows)
+        steps_title = "leading step" if is_hierarchy and room.brief else "steps"
+        columns.append(Column(steps_title, is_text=True, wraps=True))
+        notes = []
+        if is_hierarchy:
+            notes = ["These moved most. subtotals.csv has all the segments."]
+        elif room.in_full:
+            notes = ["Every segment's steps are in bridge_segments.csv."]
         yield Section(table=Table(columns, rows, notes), topic=Topic.SEGMENTS)
+
+
+def _flat_list(run: FinishedRun, room: Room) -> list[Row]:
+    return [
+        Row(_cells(run, segment, in_period(segment_name(segment.values), period)))
+        for segment, period in moved_most(run, room.segments)
+    ]
+
+
+def _hierarchy(run: FinishedRun, room: Room) -> list[Row]:
+    """The subtotals that moved most, each above its parts. A single --by column has none."""
+
+    def subtotals_of(step: RecordedStep) -> Sequence[SegmentBridge]:
+        bridges = step.find(SegmentBridges)
+        if bridges is None:
+            return ()
+        return bridges.subtotals or ()
+
+    most = _SUBTOTALS_ON_A_SCREEN if room.brief else room.segments
+    rows: list[Row] = []
+    for subtotal, period in run.largest_over_steps(subtotals_of, lambda top: top.change, most):
+        rows += _rows_from(run, subtotal, period, room)
+    return rows
+
+
+def _rows_from(run: FinishedRun, segment: SegmentBridge, period: str, room: Room) -> Iterator[Row]:
+    """A segment's row and, below it, those of its parts. A screen takes one level of them."""
+    depth = len(segment.values) - 1
+    name = in_period(segment_name(segment.values[-1:]), period)
+    cells = _cells(run, segment, name)
+    most = room.segments
+    if room.brief:
+        most = 0 if depth else _PARTS_ON_A_SCREEN
+        # All the steps would take a second line.
+        cells[-1] = breakdown(run, {segment.step: segment.effect}, segment.effect)
+    yield Row(cells, depth, is_sum=bool(segment.parts))
+    for part in (segment.parts or ())[:most]:
+        yield from _rows_from(run, part, "", room)
+
+
+def _cells(run: FinishedRun, segment: SegmentBridge, name: str) -> list[str]:
+    ends = run.numbers.ends(segment.bg, segment.bg + segment.change)
+    # An older run folder has only a segment's leading step.
+    steps = breakdown(run, segment.steps or {segment.step: segment.effect}, segment.change)
+    return [name, *ends, run.numbers.change(segment.change), steps]
 
 
 def moved_most(run: FinishedRun, most: int) -> list[tuple[SegmentBridge, str]]:
@@ -127,12 +184,26 @@ class SegmentBridgesMeter(Meter[SegmentBridgesTally]):
         labels = segments.label_columns(rows_each=len(steps))
         results.add_table("bridge_segments", table, labels)
 
-        changes = (bridges["fg"] - bridges["bg"]).to_numpy()
-        largest = [
-            _segment_bridge(segments.keys[position], bridges.iloc[position])
-            for position in largest_positions(changes, self.top)
-        ]
-        return SegmentBridges(tuple(largest))
+        sums = bridges.to_numpy()
+        finest = [Branch(key, row, parts=()) for key, row in zip(segments.keys, sums, strict=True)]
+        largest = self._largest(finest, steps)
+        if len(self.schema.by) == 1:
+            return SegmentBridges(largest)
+        return SegmentBridges(largest, self._largest(branches(segments.keys, sums), steps))
+
+    def _largest(
+        self, segments: Sequence[Branch], steps: Sequence[str]
+    ) -> tuple[SegmentBridge, ...]:
+        """The records of those that moved most, each with those of its parts that did."""
+        changes = np.array([segment.sums[-1] - segment.sums[0] for segment in segments])
+        records = []
+        for position in largest_positions(changes, self.top):
+            segment = segments[position]
+            record = _segment_bridge(segment.key, pd.Series(segment.sums, steps))
+            if segment.parts:
+                record = replace(record, parts=self._largest(segment.parts, steps))
+            records.append(record)
+        return tuple(records)
 
 
 def _segment_bridge(key: SegmentKey, bridge: pd.Series) -> SegmentBridge:

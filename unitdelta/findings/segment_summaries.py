@@ -10,6 +10,7 @@ import pandas as pd
 from unitdelta.causes import Causes
 from unitdelta.findings.base import CSV, Finding, Meter
 from unitdelta.findings.segment_bridges import moved_most
+from unitdelta.findings.segment_ratios import SegmentRatios
 from unitdelta.findings.shared.cause_sums import INTERVAL, STATISTICS, CauseSums
 from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.finished_run import FinishedRun, in_period, period_between
@@ -85,8 +86,8 @@ class Segments(Finding):
     @classmethod
     def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Section]:
         """The largest segments as a table and, in a full report, as bars too."""
-        # Where segments have bridges of their own, those say more.
-        if not cls.wanted(run.options) or moved_most(run, most=1):
+        # Where segments have bridges or ratios of their own, those say more.
+        if SegmentRatios.wanted(run.options) or moved_most(run, most=1):
             return
         segments = _to_show(run, room)
         if not segments:

@@ -74,12 +74,20 @@ class GivenStyle(NumberStyle):
     def _written(value: float | None, form: NumberFormat, plus: str = "") -> str:
         if value is None or not math.isfinite(value):
             return number(value)
-        digits = format(settled(abs(value), 13), form.spec) if form.spec else number(abs(value))
+        digits = _in_digits(abs(value), form.spec)
         rounds_to_zero = not digits.strip("0.%")
         sign = "-" if value < 0 else plus
         if rounds_to_zero:
             sign = ""
         return Numeral.of(value, sign + digits, safe(form.before), safe(form.after))
+
+
+def _in_digits(size: float, spec: str) -> str:
+    """A number without its sign, by one of Python's format specs. Without one it is plain."""
+    if not spec:
+        return number(size)
+    digits_shown = sum(map(str.isdigit, format(size, spec)))
+    return format(settled(size, digits_shown), spec)
 
 
 def style_of(number_format: str | None) -> NumberStyle:

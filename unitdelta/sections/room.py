@@ -18,6 +18,7 @@ class Room:
     brief: bool = False  # the finer points are left to the reports
     crowded: bool = False  # several findings share one screen
     in_full: bool = False  # there is room for every chart, and time to read the run's tables
+    wide: bool = False  # a table may have a column for each step, and a row for every segment
 
     def shared_with(self, findings: int) -> "Room":
         """What is left of a screen beside this many findings that take several lines each."""
@@ -31,5 +32,6 @@ LONG_SCREEN = Room(
     causes=12, bars=12, units=limits.TOP, segments=limits.TOP, steps=limits.SNAPSHOTS
 )
 PAGE = Room(causes=10, bars=20, units=10, segments=10, steps=24)
+SPREADSHEET = replace(PAGE, wide=True)
 # These bound a report's size, whatever the size of the run.
 FULL_REPORT = Room(causes=40, bars=40, units=10, segments=40, steps=120, in_full=True)

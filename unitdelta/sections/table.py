@@ -29,6 +29,7 @@ class Row:
     cells: Sequence[str]
     depth: int = 0  # 1 or more for a row that is part of one above it
     gauge: Gauge | None = None
+    is_sum: bool = False  # of other rows, as a subtotal is
 
     def indented(self, indent: str) -> list[str]:
         """The cells, with `indent` before the first one for each level of depth."""

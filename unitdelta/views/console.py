@@ -101,7 +101,7 @@ def _facts(document: Document) -> Table:
 def _files(run: FinishedRun) -> list[str]:
     """The run folder's files, with those that people open most at the front."""
     files = [*run.files, "run.json"]
-    files.sort(key=lambda name: name.startswith(("values", "excluded")))
+    files.sort(key=lambda name: name.startswith(("values", "excluded", "ledger_segments")))
     if run.options.results.report:
         files.insert(0, "report.html")
     return files

@@ -89,6 +89,7 @@ def outline(run: FinishedRun, room: Room) -> Document:
                 sections[block.topic].append(block)
 
     topics = {topic: sections[topic] for topic in own_outline.topics if topic in sections}
+    titles = {topic: own_outline.titles.get(topic, topic.value) for topic in topics}
     gates = [verdict.line() for verdict in run.get(Verdicts).gates]
     return Document(
         command=command,
@@ -99,7 +100,7 @@ def outline(run: FinishedRun, room: Room) -> Document:
         gates=gates,
         warnings=run.warnings,
         topics=topics,
-        titles={topic: own_outline.titles.get(topic, topic.value) for topic in topics},
+        titles={topic: run.labels.naming_units(title) for topic, title in titles.items()},
         closing_title=own_outline.closing_title,
         facts=facts,
         origins=origins(run),

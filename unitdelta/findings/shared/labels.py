@@ -37,7 +37,10 @@ class Labels:
 
     def naming_units(self, phrase: str) -> str:
         """One of our own phrases with the user's word for the units: "products that left"."""
-        return phrase.replace("units", self.get("units", "units"))
+        word = self.get("units", "units")
+        if phrase.startswith("Units"):
+            return word[0].upper() + word[1:] + phrase.removeprefix("Units")
+        return phrase.replace("units", word)
 
 
 def refuse_unknown_keys(keys: Iterable[str], causes: Causes, columns: Collection[str]) -> None:

@@ -78,11 +78,14 @@ class StepResults:
     ) -> None:
         """Like `add_table`, but if a --by column is named like one of its own, skip it and warn."""
         clashes = [column for column in labels if column in table]
-        if not clashes:
+        if clashes:
+            self.warn_of_clash(name, clashes[0])
+        else:
             self.add_table(name, table, labels)
-            return
+
+    def warn_of_clash(self, table: str, column: str) -> None:
         self.notes.warn(
-            f"{name}.csv is not written: it has a column {clashes[0]} of its own. "
+            f"{table}.csv is not written: it has a column {column} of its own. "
             "To get it, rename that --by column."
         )
 

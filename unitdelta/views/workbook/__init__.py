@@ -1,4 +1,4 @@
-"""report --format xlsx: an overview, the bridge as a chart, and a sheet for each table."""
+"""report --format xlsx: an overview with the bridge as a chart, and a sheet for each table."""
 
 import io
 import tempfile
@@ -7,9 +7,9 @@ import zipfile
 from unitdelta.errors import UnitdeltaError, describe, optional
 from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.runfolder.folder import REPORT_MARK
-from unitdelta.sections.room import PAGE
+from unitdelta.sections.room import SPREADSHEET
 from unitdelta.views.outline import outline
-from unitdelta.views.workbook.chart_sheet import fill_chart_sheet
+from unitdelta.views.workbook.chart_sheet import WaterfallChart
 from unitdelta.views.workbook.overview import fill_overview
 from unitdelta.views.workbook.table_sheets import add_table_sheets
 from unitdelta.views.workbook.writing import Book
@@ -47,8 +47,9 @@ def render(run: FinishedRun) -> bytes:
 
 def _fill(book: Book, run: FinishedRun) -> None:
     """Add all the sheets. The first is filled last, since it says which others were cut."""
-    document = outline(run, PAGE)
+    document = outline(run, SPREADSHEET)
     overview = book.add_sheet("Overview")
-    fill_chart_sheet(book, book.add_sheet("Chart"), document.lead.waterfall)
+    waterfall = WaterfallChart(book, book.add_sheet("Chart"), document.lead.waterfall)
+    waterfall.fill_sheet()
     cut_sheets = add_table_sheets(book, run)
-    fill_overview(book, overview, document, cut_sheets)
+    fill_overview(book, overview, document, waterfall.new_chart(), cut_sheets)

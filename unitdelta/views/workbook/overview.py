@@ -1,49 +1,64 @@
-"""The first sheet: the run's outline, from its headline down."""
+"""The first sheet: the run's headline and its chart, and below them the rest of its outline."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from unitdelta.sections.blocks import Fact, Section
+from unitdelta.sections.blocks import Fact, Section, Topic
 from unitdelta.sections.document import Document
 from unitdelta.sections.table import Table
 from unitdelta.sections.text import Numeral, safe
+from unitdelta.views.workbook.chart_sheet import HEIGHT as CHART_HEIGHT
 from unitdelta.views.workbook.writing import Book, number_format
 
 if TYPE_CHECKING:
+    from xlsxwriter.chart import Chart
     from xlsxwriter.worksheet import Worksheet
 
 _LABEL_WIDTH = 26  # characters
-_COLUMN_WIDTH = 16
-_TEXT_COLUMNS = 7  # a sentence runs across this many, beside its label
-_LINE_HEIGHT = 15  # points
+_COLUMN_WIDTH = 13
+_TEXT_COLUMNS = 8  # a sentence runs across this many, beside its label
+_WIDEST_TABLE = 14  # columns
+_FONT_SIZE = 11  # points, as is a line's height
+_LINE_HEIGHT = 15
+_PIXELS_PER_LINE = 20
+_MUTED = "#52606d"
+_SHADED = "#eef0f2"
 
 
 def fill_overview(
-    book: Book, sheet: "Worksheet", document: Document, cut_sheets: Sequence[str]
+    book: Book, sheet: "Worksheet", document: Document, chart: "Chart", cut_sheets: Sequence[str]
 ) -> None:
-    """Write the headline, the gates and warnings, the sections and the facts, in that order.
+    """Write the headline, the gates and warnings, the chart, the sections and the facts.
 
     `cut_sheets` are warnings of tables that did not fit their sheets.
     """
-    sheet.set_column(0, 0, _LABEL_WIDTH)
-    sheet.set_column(1, _TEXT_COLUMNS, _COLUMN_WIDTH)
-    sheet.hide_gridlines(2)  # 2 is both on the screen and in print
+    _set_up_page(sheet)
     writer = _Writer(book, sheet)
     if document.title:
-        writer.section(Section(heading=document.title))
-    writer.fact(Fact("Finding", document.lead.sentence))
+        writer.sentence(document.title, bold=True, font_size=18)
+    writer.sentence(document.lead.sentence, bold=True, font_size=12)
+    writer.sentence(document.sources, font_color=_MUTED)
     for gate in document.gates:
         writer.fact(Fact("Gate failed" if gate.failed else "Gate passed", gate.text))
     for warning in [*cut_sheets, *document.warnings]:
         writer.fact(Fact("Warning", warning))
-    for section in document.sections:
+    writer.chart(chart)
+    # The chart has shown the whole, so the segments come next.
+    for section in sorted(document.sections, key=lambda section: section.topic != Topic.SEGMENTS):
         writer.skip_row()
         writer.section(section)
     writer.skip_row()
     for fact in [*document.facts, *document.origins]:
         writer.fact(fact)
+
+
+def _set_up_page(sheet: "Worksheet") -> None:
+    sheet.set_column(0, 0, _LABEL_WIDTH)
+    sheet.set_column(1, _WIDEST_TABLE, _COLUMN_WIDTH)
+    sheet.hide_gridlines(2)  # 2 is both on the screen and in print
+    sheet.fit_to_pages(1, 0)  # one page wide, and as long as it takes
 
 
 @dataclass
@@ -60,48 +75,60 @@ class _Writer:
     def fact(self, fact: Fact) -> None:
         label_style = self.book.style(bold=True, valign="top")
         self.sheet.write_string(self.row, 0, safe(fact.label), label_style)
-        self._sentence(fact.text, first_column=1)
+        self.sentence(fact.text, first_column=1)
 
     def section(self, section: Section) -> None:
         """Write a section, without its charts."""
         if section.heading:
-            self._sentence(section.heading, bold=True)
+            self.sentence(section.heading, bold=True)
         if section.text:
-            self._sentence(section.text)
+            self.sentence(section.text)
         for bullet in section.bullets:
-            self._sentence(f"• {bullet}")
+            self.sentence(f"• {bullet}")
         if section.table:
             self._table(section.table)
         for note in section.all_notes:
-            self._sentence(note)
+            self.sentence(note)
 
-    def _sentence(self, text: str, first_column: int = 0, bold: bool = False) -> None:
+    def chart(self, chart: "Chart") -> None:
+        self.sheet.insert_chart(self.row + 1, 0, chart)
+        self.row += 1 + math.ceil(CHART_HEIGHT / _PIXELS_PER_LINE)
+
+    def sentence(
+        self, text: str, first_column: int = 0, font_size: int = _FONT_SIZE, **font: object
+    ) -> None:
         """Write text across the sheet's width. Excel does not fit a merged cell's height itself."""
-        lines = math.ceil(len(text) / (_TEXT_COLUMNS * _COLUMN_WIDTH)) or 1
-        self.sheet.set_row(self.row, _LINE_HEIGHT * lines)
-        style = self.book.style(text_wrap=True, valign="top", bold=bold)
+        scale = font_size / _FONT_SIZE
+        lines = math.ceil(scale * len(text) / (_TEXT_COLUMNS * _COLUMN_WIDTH)) or 1
+        self.sheet.set_row(self.row, scale * _LINE_HEIGHT * lines)
+        style = self.book.style(text_wrap=True, valign="top", font_size=font_size, **font)
         self.sheet.merge_range(self.row, first_column, self.row, _TEXT_COLUMNS, "", style)
         self.sheet.write_string(self.row, first_column, safe(text), style)
         self.row += 1
 
     def _table(self, table: Table) -> None:
         """Write a table's header and its rows."""
-        alignments = ["left" if column.is_text else "right" for column in table.columns]
-        for position, title in enumerate(table.header):
-            style = self.book.style(bold=True, bottom=1, align=alignments[position])
-            self.sheet.write_string(self.row, position, safe(title), style)
+        for position, column in enumerate(table.columns):
+            self._cell(table, position, column.title, bold=True, bottom=1, text_wrap=True)
         self.row += 1
         for row in table.rows:
-            for position, cell in enumerate(row.cells):
-                indent = row.depth if position == 0 else 0
-                self._cell(position, cell, alignments[position], indent)
+            emphasis = {"bold": True, "bg_color": _SHADED} if row.is_sum else {}
+            label, *figures = row.cells
+            self._cell(table, 0, label, indent=row.depth, **emphasis)
+            for position, cell in enumerate(figures, start=1):
+                self._cell(table, position, cell, **emphasis)
             self.row += 1
 
-    def _cell(self, column: int, cell: str, align: str, indent: int) -> None:
+    def _cell(self, table: Table, position: int, cell: str, **style: object) -> None:
         """Write one cell of the current row: as a number if it is one, and otherwise as text."""
+        is_text = table.columns[position].is_text
+        style["align"] = "left" if is_text else "right"
+        if is_text and position:  # or it would touch the number on its left
+            style["indent"] = 1
         if isinstance(cell, Numeral):
-            style = self.book.style(num_format=number_format(cell), align=align)
-            self.sheet.write_number(self.row, column, cell.value, style)
+            number_style = self.book.style(num_format=number_format(cell), **style)
+            self.sheet.write_number(self.row, position, cell.value, number_style)
         elif cell:
-            style = self.book.style(align=align, indent=indent)
-            self.sheet.write_string(self.row, column, safe(cell), style)
+            self.sheet.write_string(self.row, position, safe(cell), self.book.style(**style))
+        else:
+            self.sheet.write_blank(self.row, position, None, self.book.style(**style))
