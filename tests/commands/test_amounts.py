@@ -199,3 +199,15 @@ def test_labels_that_vary_among_a_units_lines_are_not_averaged():
     rows = lines(("A", 1, 10, 1), ("A", 1, 10, 2), more=["tier"])
     with pytest.raises(UnitdeltaError, match="rows of product A disagree, with 1 and 2"):
         unitdelta.attribute(rows, rows, model="expr:tier == 1", categorical="tier", **REVENUE)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather", "stata", None])
+def test_ids_that_are_stored_as_categories_are_grouped_by_their_labels(suffix):
+    rows = lines(("b", 1, 1), ("a", 1, 2), ("b", 1, 4))
+    rows["product"] = pd.Categorical(rows["product"], ["unused", "a", "b"])
+    snapshot = rows
+    if suffix:
+        snapshot = f"lines.{'dta' if suffix == 'stata' else suffix}"
+        getattr(rows, f"to_{suffix}")(snapshot)
+    ledger = unitdelta.attribute(snapshot, snapshot, total=True, **REVENUE).ledger
+    assert ledger.set_index("product")["fg"].to_dict() == {"a": 2, "b": 5}

@@ -1,13 +1,13 @@
 """Which of a snapshot's rows, such as order lines, belong to which unit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unitdelta.arrays import Ints
+from unitdelta.arrays import Bools, Ints
 from unitdelta.errors import UnitdeltaError
 from unitdelta.snapshots.ids import joint_codes
 from unitdelta.snapshots.labels import as_labels, encoded
@@ -16,18 +16,25 @@ from unitdelta.snapshots.source import Source
 
 @dataclass(frozen=True)
 class UnitLines:
-    """A source's rows, grouped into units. The units are numbered as they first appear."""
+    """A source's rows, grouped into units. The units are numbered as they first appear.
+
+    A column per unit keeps Stata's codes, since the source that gives it puts the labels on.
+    """
 
     source: Source
     ids: Sequence[str]  # the columns that identify a unit
     unit_of_row: Ints  # (rows,)
     first_rows: Ints  # (units,)
+    _shared: dict[str, pa.ChunkedArray | None] = field(default_factory=dict)
 
     @classmethod
     def of(cls, source: Source, ids: Sequence[str]) -> "UnitLines":
         """Group the rows by their ids. All rows with a blank id make one unit."""
         first_id, *other_ids = ids
-        lines = cls._numbered(source, [first_id], label_codes(source.column(first_id)))
+        column = source.column(first_id)
+        lines = cls._numbered(source, [first_id], _label_codes(column))
+        # Keeping the ids now spares reading all their rows again.
+        lines._shared[first_id] = lines._taken(first_id, column, lines.first_rows)
         return lines.split_by(other_ids)
 
     def split_by(self, names: Sequence[str]) -> "UnitLines":
@@ -36,15 +43,16 @@ class UnitLines:
             return self
         unit_of_row = self.unit_of_row
         for name in names:
-            codes = label_codes(self.source.column(name))
-            unit_of_row = joint_codes(unit_of_row.astype(np.int64), codes)
+            unit_of_row = joint_codes(unit_of_row, _label_codes(self.source.column(name)))
         return self._numbered(self.source, [*self.ids, *names], unit_of_row)
 
     @classmethod
-    def _numbered(cls, source: Source, ids: Sequence[str], unit_of_row: Ints) -> "UnitLines":
-        first_rows = np.empty(int(unit_of_row.max()) + 1, np.int64)
-        # The last assignment to a unit stands, so the rows are taken from the end.
-        first_rows[unit_of_row[::-1]] = np.arange(len(unit_of_row))[::-1]
+    def _numbered(cls, source: Source, ids: Sequence[str], codes: Ints) -> "UnitLines":
+        unit_of_row = codes.astype(np.intp, copy=False)  # or NumPy would convert it for each sum
+        # Units are numbered as they appear, so the highest number so far rises at each new one.
+        highest_so_far = np.maximum.accumulate(codes)
+        units = np.arange(highest_so_far[-1] + 1, dtype=codes.dtype)
+        first_rows = np.searchsorted(highest_so_far, units)
         return cls(source, ids, unit_of_row, first_rows)
 
     @property
@@ -55,20 +63,48 @@ class UnitLines:
         """Turn a value per row into a sum per unit."""
         return np.bincount(self.unit_of_row, values, self.count)
 
-    def rows_unlike(self, leading_rows: Ints, values: np.ndarray) -> np.ndarray:
-        """For each row, whether its value is not that of its unit's entry in `leading_rows`."""
+    def shared(self, name: str) -> pa.ChunkedArray | None:
+        """Each unit's value in a column, or None if some unit's rows disagree on it."""
+        if name not in self._shared:
+            column = self.source.column(name)
+            varies = name not in self.ids and self._rows_unlike(self.first_rows, column).any()
+            self._shared[name] = None if varies else self._taken(name, column, self.first_rows)
+        return self._shared[name]
+
+    def id_values(self, name: str) -> pa.ChunkedArray:
+        """Each unit's value in one of the id columns."""
+        values = self.shared(name)
+        assert values is not None
+        return values
+
+    def values_at(self, rows: Ints, name: str) -> pa.ChunkedArray:
+        return self._taken(name, self.source.column(name), rows)
+
+    def _taken(self, name: str, column: pa.ChunkedArray, rows: Ints) -> pa.ChunkedArray:
+        """Some rows of the `column` of this name, with codes in place of Stata's labels."""
+        if self.source.labels_of(name):
+            column = self.source.with_codes(name).column(name)
+        return column.take(rows)
+
+    def rows_unlike(self, leading_rows: Ints, name: str) -> Bools:
+        """For each row, whether it differs in a column from its unit's entry in `leading_rows`."""
+        return self._rows_unlike(leading_rows, self.source.column(name))
+
+    def _rows_unlike(self, leading_rows: Ints, column: pa.ChunkedArray) -> Bools:
+        if pa.types.is_floating(column.type):  # comparing is far quicker than spelling each number
+            values = np.nan_to_num(column.to_numpy(), nan=np.inf)
+        else:
+            values = _label_codes(column)
         value_of_unit = values[leading_rows]
         return values != value_of_unit[self.unit_of_row]
 
-    def stored_at(self, rows: Ints, name: str) -> pa.ChunkedArray:
-        """A column's cells in these rows. Stata's codes stay codes, since a source labels them."""
-        return self.source.with_codes(name).column(name).take(rows)
-
-    def disagreement(self, name: str, one_row: int, other_row: int) -> UnitdeltaError:
-        """The error for two rows of one unit that have different values in this column."""
+    def disagreement(self, name: str, leading_rows: Ints, differs: Bools) -> UnitdeltaError:
+        """The error for the first row that `differs` in this column from its unit's leading row."""
         source = self.source
-        unit = " / ".join(str(source.column(id_name)[one_row]) for id_name in self.ids)
-        labels = as_labels(pc.take(source.column(name), [one_row, other_row])).to_pylist()
+        row = int(differs.argmax())
+        leading_row = leading_rows[self.unit_of_row[row]]
+        unit = " / ".join(str(source.column(id_name)[row]) for id_name in self.ids)
+        labels = as_labels(pc.take(source.column(name), [leading_row, row])).to_pylist()
         one, other = (label or "a blank" for label in labels)
         return UnitdeltaError(
             f"{source.name}, column {name}: the rows of {' / '.join(self.ids)} {unit} disagree, "
@@ -78,8 +114,8 @@ class UnitLines:
         )
 
 
-def label_codes(column: pa.ChunkedArray) -> Ints:
-    """Give each row a code from 0, the same where values are one label, as "a" and "a " are."""
+def _label_codes(column: pa.ChunkedArray) -> Ints:
+    """Number the rows' values from 0 as they first appear. "a" and "a " are one label."""
     value_of_row, distinct = encoded(column)
     label_of_value = encoded(as_labels(distinct)).codes
     all_labels_differ = label_of_value.max() + 1 == len(label_of_value)

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from unitdelta.arrays import Floats, Ints
+from unitdelta.arrays import Bools, Floats, Ints
 from unitdelta.errors import UnitdeltaError, counted
 from unitdelta.notes import Notes
 from unitdelta.options import Options
@@ -22,7 +22,7 @@ from unitdelta.snapshots.ids import guess_ids, named_ids
 from unitdelta.snapshots.labels import as_labels
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.source import Source
-from unitdelta.snapshots.unit_lines import UnitLines, label_codes
+from unitdelta.snapshots.unit_lines import UnitLines
 from unitdelta.snapshots.unit_sums import addends, net_sums, summed_column, with_a_row_per_unit
 
 _NO_ID = "(missing)"
@@ -97,10 +97,8 @@ def _segments_within_units(
 
 
 def _varies(name: str, lines: UnitLines) -> bool:
-    if name not in lines.source.positions:  # the first snapshot need not have a --by column
-        return False
-    codes = label_codes(lines.source.column(name))
-    return bool(lines.rows_unlike(lines.first_rows, codes).any())
+    # The first snapshot need not have a --by column.
+    return name in lines.source.positions and lines.shared(name) is None
 
 
 def _rate_name(amount: str, weight: str, sources: Sequence[Source]) -> str:
@@ -163,9 +161,10 @@ class _Units:
     def _id_column(self, name: str) -> pa.ChunkedArray:
         """Each unit's id, with a word in place of a blank."""
         source = self.lines.source
-        labels = as_labels(source.column(name).take(self.lines.first_rows))
+        ids = self.lines.id_values(name)
+        labels = as_labels(ids)
         if not labels.null_count:
-            return self.lines.stored_at(self.lines.first_rows, name)
+            return ids
         if source.labels_of(name):  # Stata's codes cannot stand beside a word
             raise UnitdeltaError(f"{source.name}, column {name} has blanks.", "Fill in the ids.")
         lacks_id = labels.is_null().to_numpy()
@@ -188,19 +187,17 @@ class _Units:
         A line without a weight, such as a rebate, has no say in this.
         """
         lines = self.lines
-        column = lines.source.column(name)
-        is_numeric = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-        # Numbers are compared as they are, which is far quicker than spelling them.
-        values = column.to_numpy() if is_numeric else label_codes(column)
-        differs = lines.rows_unlike(self._leading_rows, values) & (self._line_weights != 0)
+        shared = lines.shared(name)
+        if shared is not None:
+            return shared
+        differs = lines.rows_unlike(self._leading_rows, name) & (self._line_weights != 0)
         if not differs.any():
-            return lines.stored_at(self._leading_rows, name)
+            return lines.values_at(self._leading_rows, name)
         if self._holds_measurements(name):
             numbers = numbers_in(name, lines.source, wanted_by=None)
-            if is_numeric or not np.isnan(numbers).all():
+            if not np.isnan(numbers).all():
                 return self._averaged(name, numbers, varies=lines.add_up(differs) > 0)
-        row = int(differs.argmax())
-        raise lines.disagreement(name, self._leading_rows[lines.unit_of_row[row]], row)
+        raise lines.disagreement(name, self._leading_rows, differs)
 
     def _holds_measurements(self, name: str) -> bool:
         """Whether the column's numbers, if it has any, could be averaged, and are no codes."""
@@ -210,7 +207,7 @@ class _Units:
         )
         return not is_declared and not source.labels_of(name)
 
-    def _averaged(self, name: str, numbers: Floats, varies: np.ndarray) -> pa.ChunkedArray:
+    def _averaged(self, name: str, numbers: Floats, varies: Bools) -> pa.ChunkedArray:
         """Each unit's average by weight. One blank among its weighted lines makes that missing."""
         self.notes.assume(f"{name}: averaged by {self.columns.weight}")
         products = np.where(self._line_weights == 0, 0, self._line_weights * numbers)

@@ -17,7 +17,7 @@ from unitdelta.snapshots.ids import named_ids, suffixed_ids
 from unitdelta.snapshots.labels import as_labels
 from unitdelta.snapshots.source import Source
 from unitdelta.snapshots.text_cells import bad_cell
-from unitdelta.snapshots.unit_lines import UnitLines, label_codes
+from unitdelta.snapshots.unit_lines import UnitLines
 from unitdelta.snapshots.value_labels import with_codes_where_meant
 
 _ROUNDING = 1e-14  # a sum this small, beside the size of its terms, is 0
@@ -43,8 +43,7 @@ def summed_by_id(
 
 def _refuse_blank_ids(lines: UnitLines) -> None:
     for name in lines.ids:
-        ids = lines.source.column(name).take(lines.first_rows)
-        if as_labels(ids).null_count:
+        if as_labels(lines.id_values(name)).null_count:
             parse_id(name, lines.source, clock=None)  # raises, and says where the blank is
 
 
@@ -54,13 +53,11 @@ def _column_per_unit(
     """A column's sums, or else the one value that it must have within each unit."""
     if name in summed:
         return summed_column(name, lines, notes)
-    if name not in lines.ids:
-        codes = label_codes(lines.source.column(name))
-        differing_rows = np.flatnonzero(lines.rows_unlike(lines.first_rows, codes))
-        if len(differing_rows):
-            row = differing_rows[0]
-            raise lines.disagreement(name, lines.first_rows[lines.unit_of_row[row]], row)
-    return lines.stored_at(lines.first_rows, name)
+    shared = lines.shared(name)
+    if shared is None:
+        differs = lines.rows_unlike(lines.first_rows, name)
+        raise lines.disagreement(name, lines.first_rows, differs)
+    return shared
 
 
 def with_a_row_per_unit(

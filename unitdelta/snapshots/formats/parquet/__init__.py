@@ -9,6 +9,7 @@ import pandas.core.arrays.arrow.extension_types  # noqa: F401  (or Periods would
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from unitdelta.execution.local import on_threads
 from unitdelta.options import FileOptions
 from unitdelta.snapshots.formats.frames import reading_as
 from unitdelta.snapshots.formats.parquet.data_files import data_files, fragments_of, hive_keys
@@ -75,9 +76,8 @@ def _unsupported_type(fragment: ds.ParquetFileFragment) -> Exception | None:
 
 def _read_column(pieces: Sequence[RowGroups], schema: pa.Schema, position: int) -> pa.ChunkedArray:
     """Read one column from all the pieces."""
-    chunks = []
-    for piece in pieces:
-        chunks += piece.read(position).chunks
+    columns = on_threads(lambda piece: piece.read(position), pieces)
+    chunks = [chunk for column in columns for chunk in column.chunks]
     # A file without rows has no pieces, so only the schema knows the type.
     arrow_type = chunks[0].type if chunks else schema.types[position]
     return pa.chunked_array(chunks, arrow_type)
