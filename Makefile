@@ -5,7 +5,7 @@ BENCH := .venv-bench/bin
 LOWEST := .venv-lowest/bin
 CREDIT := sample_data/credit_2024.csv sample_data/credit_2025.csv
 
-.PHONY: run test lint models review monitor credit orders deliveries causal lowest bench paper
+.PHONY: run test lint models review monitor credit close orders deliveries causal lowest bench paper
 
 run: .venv/run-ready
 	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --detail --report
@@ -37,6 +37,10 @@ credit: models
 	$(BIN)/unitdelta attribute $(CREDIT) --bg-model build/credit_2024.joblib \
 		--fg-model build/credit_2025.joblib --noise-model build/credit_noise_1.joblib \
 		--detail --cutoff 0.3 --reasons 3 --by region --hotspots delta --top 3 --report
+
+close: .venv/excel-ready
+	$(BIN)/unitdelta attribute --config sample_data/close.toml
+	$(BIN)/unitdelta report unitdelta-out --format xlsx --format png
 
 orders: .venv/run-ready
 	$(BIN)/unitdelta attribute sample_data/orders.csv --time date --period month \
@@ -71,9 +75,13 @@ $(BIN)/python $(BENCH)/python $(LOWEST)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
+.venv/excel-ready: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[excel]'
+	@touch $@ .venv/run-ready
+
 .venv/dev-ready: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
-	@touch $@ .venv/run-ready
+	@touch $@ .venv/run-ready .venv/excel-ready
 
 .venv-bench/ready: pyproject.toml | $(BENCH)/python
 	$(BENCH)/python -m pip install --quiet --editable '.[bench]'

@@ -42,6 +42,7 @@ _ATTRIBUTE = Analysis(
     examples=(
         "last.csv this.csv --id customer --target spend",
         "customers.csv --bg-model live.joblib --fg-model new.joblib",
+        "last.csv this.csv --id product --amount revenue --weight quantity --total",
     ),
 )
 _SERIES = Analysis(

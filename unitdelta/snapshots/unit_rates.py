@@ -92,7 +92,7 @@ def _segments_within_units(
     for name in dict.fromkeys(require(name, sources[1:], "--by") for name in by):
         if name not in all_lines[0].ids and any(_varies(name, lines) for lines in all_lines):
             splitting.append(require(name, sources, "--by"))
-            notes.assume(f"{name} is part of the id", f"--id {name}")
+            notes.assume(f"{name} is part of the id")
     return splitting
 
 
