@@ -196,6 +196,8 @@ class Gate:
         for_subject = [entry for entry in declared if entry.subject == fold(comparison.subject)]
         if for_subject:
             fix = for_subject[0].advice
+        elif offered and f"input_{comparison.subject}" in offered:
+            fix = f"Did you mean input_{comparison.subject}?"
         elif offered and _CAUSE_OF_WORD.get(comparison.subject) in offered:
             fix = f"In a rule, that is called {_CAUSE_OF_WORD[comparison.subject]}."
         elif offered:

@@ -211,3 +211,50 @@ def test_ids_that_are_stored_as_categories_are_grouped_by_their_labels(suffix):
         getattr(rows, f"to_{suffix}")(snapshot)
     ledger = unitdelta.attribute(snapshot, snapshot, total=True, **REVENUE).ledger
     assert ledger.set_index("product")["fg"].to_dict() == {"a": 2, "b": 5}
+
+
+@pytest.mark.parametrize("command", [unitdelta.attribute, unitdelta.compare])
+def test_a_credit_without_a_cost_lowers_the_margin(command):
+    bg = lines(("A", 10, 1000, 600), more=["cost"])
+    fg = lines(("A", 10, 1000, 600), ("A", None, -200, None), more=["cost"])
+    result = command(bg, fg, **MARGIN)
+    assert steps_of(result)["fg"] == pytest.approx((800 - 600) / 800)
+    assert "cost is blank in some rows, and counts as 0 there in margin." in result.warnings
+
+
+def test_a_rebate_with_blanks_is_routine_and_a_sale_without_an_id_is_not():
+    bg = lines(("A", 1, 10), (None, None, -2))
+    assert not unitdelta.attribute(bg, bg, total=True, **REVENUE).warnings
+    fg = lines(("A", 1, 10), (None, 1, 10))
+    (warning,) = unitdelta.attribute(bg, fg, total=True, **REVENUE).warnings
+    assert "1 row with quantity and no product" in warning
+
+
+def test_a_definition_that_nothing_reads_changes_nothing():
+    bg = lines(("A", 10, 100, 12), more=["list"])
+    fg = lines(("A", 10, 100, 12), ("A", 0, -30, 12), more=["list"])
+    define = ["price=revenue/quantity", "gap=list-price"]
+    result = unitdelta.attribute(bg, fg, define=define, model="expr:price", total=True, **REVENUE)
+    assert steps_of(result)["input_price"] == -30
+
+
+@pytest.mark.parametrize("options", [{"by": "region"}, {"by": ["region", "quantity"], "bins": 2}])
+def test_a_unit_that_moves_to_another_segment_leaves_the_old_one(options):
+    bg = lines(("A", 1, 10, "north"), ("B", 1, 1, "north"), more=["region"])
+    fg = lines(("A", 1, 20, "south"), ("B", 1, 2, "north"), more=["region"])
+    result = unitdelta.attribute(bg, fg, total=True, **options, **REVENUE)
+    table = result.table("bridge_segments").set_index(["step", "region"])["value"].sort_index()
+    assert table["bg"].to_dict() == {"north": 11, "south": 0}
+
+
+def test_a_rate_that_returns_blow_up_is_pointed_out():
+    bg = lines(("A", 1000, 100_000), ("B", 50, 5000))
+    fg = lines(("A", 1000, 100_000), ("A", -999, -95_000), ("B", 50, 5000))
+    (warning,) = unitdelta.attribute(bg, fg, total=True, **REVENUE).warnings
+    assert "returns nearly cancel the quantity of A" in warning
+
+
+def test_a_gate_on_the_rate_is_pointed_to_its_name():
+    rows = lines(("A", 1, 5))
+    with pytest.raises(UnitdeltaError, match="Did you mean input_rate"):
+        unitdelta.attribute(rows, rows, fail_if="bridge(rate) > 0", **REVENUE)

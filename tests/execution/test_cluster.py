@@ -67,6 +67,8 @@ def assert_same(address, files, command=attribute, **options):
             for where in ("here", "there")
         ]
         keys = [name for name in ("id", "row", "time_bg") if name in frames[0]]
+        if "id" in keys:  # under --amount, a --by column may join the id
+            keys += here.run["options"]["id"][1:]
         frames = [f.sort_values(keys, ignore_index=True, kind="stable") for f in frames]
         pd.testing.assert_frame_equal(*frames, atol=1e-9, rtol=1e-9)
     for key in ("counts", "solver", "warnings", "defaults"):
@@ -103,8 +105,17 @@ def test_ols(address, files, options):
         (attribute, {"reasons": 2, "cutoff": 2, "by": "a", "bins": 3, "hotspots": "mechanism"}),
         (attribute, {"weight": "b", "total": True, "by": "flag", "detail": True}),
         (attribute, {"define": "c=a*b", "model": "expr:c", "fail_if": "p95_abs(delta) > 0"}),
-        (attribute, {"amount": "y", "weight": "b", "total": True, "by": ["flag", "region"]}),
-        (attribute, {"amount": "y", "weight": "b", "by": "flag", "where": "region != 'west'"}),
+        (
+            attribute,
+            {
+                "amount": "y",
+                "weight": "b",
+                "total": True,
+                "by": ["region", "big"],
+                "define": "big=a>0",
+            },
+        ),
+        (attribute, {"amount": "y", "weight": "b", "by": "region", "where": "region != 'west'"}),
         (series, {"by": "flag", "total": True, "detail": True}),
         (explain, {"weight": "b", "detail": True, "hotspots": "mechanism"}),
         (causal, {"graph": "a, region -> b -> y", "pooled": True}),

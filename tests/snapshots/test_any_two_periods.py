@@ -175,3 +175,45 @@ def test_a_period_that_is_not_there_is_refused(bg_time, fg_time, message):
     rows = daily("2023-10-01", "2025-03-31")
     with pytest.raises(UnitdeltaError, match=f"(?s){message}"):
         unitdelta.attribute(rows, period="month", bg_time=bg_time, fg_time=fg_time, **TOTAL)
+
+
+def monthly(day_of_month):
+    months = pd.date_range("2025-01-01", "2025-12-31", freq=day_of_month)
+    return pd.DataFrame({"date": months, "product": "a", "sold": 1})
+
+
+@pytest.mark.parametrize("day_of_month", ["MS", "ME"])
+def test_a_budget_counts_in_whole_months_whichever_day_it_is_dated_on(day_of_month):
+    budget = monthly(day_of_month)
+    actual = daily("2025-01-06", "2025-08-15")
+    to_date = unitdelta.attribute(
+        budget, actual, period="year", fg_time="latest", to_date=True, **TOTAL
+    )
+    assert ends(to_date)[0] == 8
+    one_month = unitdelta.attribute(budget, actual, period="month", fg_time="latest", **TOTAL)
+    for result in (to_date, one_month):
+        assert "has only whole months" in result.warnings[0]
+    mixed = unitdelta.attribute(
+        budget, actual, period="month", fg_time="2025-01..2025-04-30", **TOTAL
+    )
+    assert ends(mixed)[0] == 4
+
+
+def test_a_foreground_of_whole_months_has_reached_the_end_of_its_last():
+    files = daily("2024-01-01", "2024-12-31"), monthly("MS")[:9]
+    times = {"period": "year", "bg_time": "year-ago", "fg_time": "latest", "to_date": True}
+    assert ends(unitdelta.attribute(*files, **times, **TOTAL))[0] == sold("2024-01-01 2024-09-30")
+
+
+@pytest.mark.parametrize(("test", "warnings"), [("product == 'b'", 1), ("date < '2025-02-01'", 0)])
+def test_a_filter_that_moves_the_cut_by_chance_is_pointed_out(test, warnings):
+    withdrawn = daily("2024-01-01", "2025-01-31").assign(product="b")
+    rows = pd.concat([daily("2024-01-01", "2025-09-15"), withdrawn])
+    times = {"period": "year", "bg_time": "year-ago", "fg_time": "latest", "to_date": True}
+    assert len(unitdelta.attribute(rows, where=test, **times, **TOTAL).warnings) == warnings
+
+
+def test_a_previous_that_is_later_than_the_foreground_is_pointed_out():
+    times = {"period": "month", "bg_time": "previous", "fg_time": "2025-01"}
+    (warning,) = unitdelta.attribute(daily("2025-01-01", "2025-04-30"), **times, **TOTAL).warnings
+    assert "2025-03, which is after 2025-01" in warning

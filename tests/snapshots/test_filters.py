@@ -139,3 +139,30 @@ def test_a_single_one_sided_filter_does_not_split_a_file():
     run = cli("attribute", PANEL, "--fg-where", "year == 1982", cwd=".")
     assert run.returncode == 2
     assert "give both --bg-where and --fg-where" in run.stderr
+
+
+def test_repeated_filters_must_all_hold():
+    tests = ["region == 'north' or region == 'east'", "size > 1"]
+    assert ends(unitdelta.attribute(BUDGET, ACTUAL, where=tests, **TOTAL)) == (2, 64)
+
+
+def test_the_command_line_adds_to_a_configs_labels_and_warns_of_replacing_its_filter(tmp_path):
+    (tmp_path / "job.toml").write_text('where = "weeks > 0"\n[label]\ntitle = "Pay"\n')
+    flags = ["--where", "education > 12", "--label", "output=Wage"]
+    run = cli("attribute", *PSID, "--config", "job.toml", *flags, cwd=tmp_path)
+    assert run.stdout.startswith("Pay\nWage rose")
+    assert "--where replaces the filter in job.toml" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"where": "x > 5", "bg_time": "2025-01"}, "cannot be paired by position"),
+        ({"where": "month >= '2025-01-01'"}, "Write it as the column does"),
+        ({"bg_where": "x > 5"}, "give both --bg-where and --fg-where"),
+    ],
+)
+def test_a_filter_that_would_take_the_wrong_rows_of_a_long_file_is_refused(options, message):
+    rows = pd.DataFrame({"month": ["2025-01"] * 3 + ["2025-02"] * 3, "x": [1, 10, 20, 30, 10, 2]})
+    with pytest.raises(UnitdeltaError, match=message):
+        unitdelta.attribute(rows, time="month", fg_time="2025-02", model="expr:x", **options)

@@ -106,7 +106,7 @@ def test_a_config_file_takes_a_table_of_labels(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"label": "volumme=Items"}, "nothing called volumme.\nDid you mean volume"),
+        ({"label": "volumme=Items"}, "nothing called volumme.\nChoose from: title, .*volume"),
         ({"label": "Price"}, "is incomplete"),
         ({"number_format": "#,##0"}, "one field for the number"),
         ({"number_format": "{} to {}"}, "one field"),

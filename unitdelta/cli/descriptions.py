@@ -42,7 +42,7 @@ _ATTRIBUTE = Analysis(
     examples=(
         "last.csv this.csv --id customer --target spend",
         "customers.csv --bg-model live.joblib --fg-model new.joblib",
-        "last.csv this.csv --id product --amount revenue --weight quantity --total",
+        "a.csv b.csv --id sku --amount sales --weight qty --total",
     ),
 )
 _SERIES = Analysis(

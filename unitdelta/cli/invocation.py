@@ -10,7 +10,9 @@ from unitdelta.cli.descriptions import ANALYSES
 from unitdelta.errors import UnitdeltaError
 from unitdelta.notes import Notes
 from unitdelta.options import Options, flag
+from unitdelta.options.declaring import as_assignments
 
+_FILTERS = ("where", "bg_where", "fg_where")
 _DEFAULT_FOLDER = "unitdelta-out"
 
 # Arguments and options by name, as Typer or TOML gave them: not checked yet.
@@ -54,6 +56,11 @@ def _merged_settings(
         raise UnitdeltaError(f"{config} names both snapshots.", "Give both again, or neither.")
     if "fail_if" in flags and configured.get("fail_if"):
         notes.warn(f"--fail-if replaces the rules in {config}, which are not checked.")
+    for name in _FILTERS:
+        if name in flags and configured.get(name):
+            notes.warn(f"{flag(name)} replaces the filter in {config}.")
+    if "label" in flags and "label" in configured:  # of two labels for one key, the later stands
+        flags["label"] = _as_list(as_assignments(configured["label"])) + _as_list(flags["label"])
     return {"out": _DEFAULT_FOLDER, **configured, **flags}
 
 
@@ -78,6 +85,6 @@ def _pop_snapshots(settings: _Settings, command: str) -> list[str | None]:
     return snapshots
 
 
-def _as_list(paths: str | list[str]) -> list[str | None]:
-    """An argument that may be repeated, of which a config file may give just one."""
-    return [paths] if isinstance(paths, str) else list(paths)
+def _as_list(given: Any) -> list[Any]:
+    """The values of a setting that may be repeated, of which a config file may give just one."""
+    return list(given) if isinstance(given, list | tuple) else [given]

@@ -75,28 +75,25 @@ class Plan:
         if schema.figure.amount is None:
             yield from self._solved(pair, schema)
             return
-        in_bg, in_fg = schema.figure.weights(pair).in_both_snapshots() != 0
+        in_bg, in_fg = schema.figure.has_weight(pair)
         yield from self._solved(pair.take(in_bg & in_fg), schema)
-        yield from self._by_weight(pair.take(~(in_bg & in_fg)), schema)
+        yield from self._unattributed_by_weight(pair.take(~(in_bg & in_fg)), schema)
 
     def unpaired_chunks(self, status: str, pair: Pair, schema: Schema) -> Iterator[Chunk]:
         """The chunks of units that have a row in one snapshot only: that "left" or "entered"."""
         if schema.figure.amount is None or not len(pair):
             yield self.unattributed(status, pair, schema)
         else:
-            yield from self._by_weight(pair, schema)
+            yield from self._unattributed_by_weight(pair, schema)
 
-    def _by_weight(self, pair: Pair, schema: Schema) -> Iterator[Chunk]:
+    def _unattributed_by_weight(self, pair: Pair, schema: Schema) -> Iterator[Chunk]:
         """Under --amount, sort units by the one snapshot, if any, in which they have a weight.
 
         A unit counts as absent where it has none, although its amount there is kept.
         """
-        in_bg, in_fg = schema.figure.weights(pair).in_both_snapshots() != 0
-        for status, units in {
-            "left": in_bg,
-            "entered": in_fg,
-            "unpriced": ~(in_bg | in_fg),
-        }.items():
+        in_bg, in_fg = schema.figure.has_weight(pair)
+        units_by_status = {"left": in_bg, "entered": in_fg, "unpriced": ~(in_bg | in_fg)}
+        for status, units in units_by_status.items():
             if units.any():
                 yield self.unattributed(status, pair.take(units), schema)
 

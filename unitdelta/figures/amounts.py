@@ -135,7 +135,7 @@ class Amounts:
     @cached_property
     def held_values(self) -> Floats:
         """Each unit's value at which a change in its weight counts."""
-        return self.convention.held_value(self.values)
+        return self.convention.for_weight_change(self.values)
 
     @cached_property
     def entries(self) -> "Entries":
@@ -184,7 +184,7 @@ class Entries:
             fg = fg + amounts.unpriced[FG]
 
         weight_change = fg_weight - bg_weight
-        held_weight = amounts.convention.held_weight(amounts.counted_weights)
+        held_weight = amounts.convention.for_value_change(amounts.counted_weights)
         return cls(
             bg=bg,
             fg=fg,

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from unitdelta.arrays import Floats
+from unitdelta.arrays import Bools, Floats
 from unitdelta.figures.amounts import Amounts, Population, Sums
-from unitdelta.figures.conventions import CONVENTIONS, Convention, Textbook
+from unitdelta.figures.conventions import CONVENTIONS, Convention
 from unitdelta.figures.weighting import EqualWeights, GivenWeights, UnitWeights
 from unitdelta.notes import Notes
 from unitdelta.snapshots.pairing import Pair
@@ -33,7 +33,7 @@ class Figure(ABC, Generic[Tally]):
     convention: Convention = CONVENTIONS["average"]
 
     noun: ClassVar[str]  # as in "effect on total"
-    # The figure is a plain sum of the units' amounts. So it has a ledger, each segment has a
+    # The figure is a plain sum of the units' amounts. So it has a ledger, and each segment has a
     # bridge of its own.
     is_sum: ClassVar[bool] = False
     # The summary opens with the bridge over all rows, and not with the attributed units' mean.
@@ -45,7 +45,7 @@ class Figure(ABC, Generic[Tally]):
         return replace(self, weight=request.weight, amount=request.amount)
 
     @property
-    def is_made_of_sums(self) -> bool:
+    def adds_up_amounts(self) -> bool:
         """Whether it is a sum of amounts, or the ratio of two. Then a weight may be negative."""
         return self.is_sum or self.amount is not None
 
@@ -58,8 +58,12 @@ class Figure(ABC, Generic[Tally]):
         if self.weight is None:
             return EqualWeights(len(pair))
         bg = weights_of(pair.bg, self.weight) if self.paired else None
-        counts_causes_at_fg = isinstance(self.convention, Textbook)
-        return GivenWeights(bg, weights_of(pair.fg, self.weight), counts_causes_at_fg)
+        fg = weights_of(pair.fg, self.weight)
+        return GivenWeights(bg, fg, self.convention.counts_causes_at_fg)
+
+    def has_weight(self, pair: Pair) -> Bools:
+        """(2, units): whether each unit weighs anything in each snapshot."""
+        return self.weights(pair).in_both_snapshots() != 0
 
     def unpriced(self, pair: Pair) -> Floats | None:
         """(2, units): the amount of each unit that has no weight, and 0 for the others.
@@ -70,7 +74,7 @@ class Figure(ABC, Generic[Tally]):
             return None
         # A side that these units are not in has no columns, which counts as 0.
         amounts = np.array([weights_of(frame, self.amount) for frame in (pair.bg, pair.fg)])
-        return np.where(self.weights(pair).in_both_snapshots() == 0, amounts, 0)
+        return np.where(self.has_weight(pair), 0, amounts)
 
     @property
     def weight_columns(self) -> tuple[str, ...]:

@@ -10,32 +10,41 @@ from unitdelta.arrays import BG, FG, Floats
 
 
 class Convention(Protocol):
-    """Each method takes (2, ...), the background's entry and the foreground's, and gives (...)."""
+    """A rule for valuing a joint change in weight and value.
 
-    def held_value(self, values: Floats) -> Floats:
-        """The value at which `volume` and `mix` count a change in weight."""
+    Each method takes (2, ...), the background's entry and the foreground's, and gives (...).
+    """
 
-    def held_weight(self, weights: Floats) -> Floats:
-        """The weight at which a cause counts its change in value."""
+    counts_causes_at_fg: bool  # so the background's weights play no part in the causes
+
+    def for_weight_change(self, values: Floats) -> Floats:
+        """Of two values, the one at which `volume` and `mix` count a change in weight."""
+
+    def for_value_change(self, weights: Floats) -> Floats:
+        """Of two weights, or two sums under them, the one that counts for a cause."""
 
 
 class Halfway:
     """Both are held halfway, as Shapley values do. Swapping the snapshots only flips the signs."""
 
-    def held_value(self, values: Floats) -> Floats:
+    counts_causes_at_fg = False
+
+    def for_weight_change(self, values: Floats) -> Floats:
         return values.mean(axis=0)
 
-    def held_weight(self, weights: Floats) -> Floats:
+    def for_value_change(self, weights: Floats) -> Floats:
         return weights.mean(axis=0)
 
 
 class Textbook:
     """Weights move first, at the old values. Values move afterwards, at the new weights."""
 
-    def held_value(self, values: Floats) -> Floats:
+    counts_causes_at_fg = True
+
+    def for_weight_change(self, values: Floats) -> Floats:
         return values[BG]
 
-    def held_weight(self, weights: Floats) -> Floats:
+    def for_value_change(self, weights: Floats) -> Floats:
         return weights[FG]
 
 

@@ -89,7 +89,7 @@ class Mean(Figure[MeanTally]):
         held = tally.counted.per_weight(tally.held)
         steps["mix"] = held[FG] - held[BG]
         cause_means = tally.counted.per_weight(tally.causes)
-        steps.update(zip(causes, self.convention.held_weight(cause_means.T), strict=True))
+        steps.update(zip(causes, self.convention.for_value_change(cause_means.T), strict=True))
         return {step: steps[step] for step in self.steps(causes)}
 
     def _refuse_cancelling_weights(self, *sets_of_units: Sums) -> None:
@@ -114,7 +114,7 @@ class Mean(Figure[MeanTally]):
         With it, a unit that gains weight pulls the mean up only if its value is above average.
         """
         shares = whole.per_weight(weights.T).T
-        average = self.convention.held_value(whole.means)
+        average = self.convention.for_weight_change(whole.means)
         return shares, values - average
 
     def title(self, output: str) -> str:

@@ -49,7 +49,7 @@ class Valuation:
         all units. Mix is the rest, which is due to the unit's value not being the average.
         """
         if self.has_average:
-            average = float(self.figure.convention.held_value(self.counted.means))
+            average = float(self.figure.convention.for_weight_change(self.counted.means))
             volume = entries.weight_change * average
         else:  # there is no average to split by, so all of it counts as volume
             volume = entries.shift

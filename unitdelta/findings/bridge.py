@@ -17,6 +17,7 @@ from unitdelta.findings.shared.largest import Largest, largest_positions
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.findings.shared.wording import (
+    breakdown,
     end_labels,
     figure_title,
     movement,
@@ -27,17 +28,19 @@ from unitdelta.findings.shared.wording import (
 )
 from unitdelta.merging import Mergeable
 from unitdelta.options import Options
-from unitdelta.sections.blocks import Section, Topic
+from unitdelta.sections.blocks import Block, Fact, Section, Topic
 from unitdelta.sections.charts import Chart, Lines
 from unitdelta.sections.number_style import PLAIN
 from unitdelta.sections.room import Room
-from unitdelta.sections.text import clipped, percent, safe
+from unitdelta.sections.table import Column, Row, Table
+from unitdelta.sections.text import clipped, more_in_file, percent, safe
 from unitdelta.sections.waterfall import Bar, Waterfall
 
 BRIDGE_STATISTICS = (Statistic("bridge"), Statistic("relative", scale="ratio"))
 
 _UNPAIRED = ("left", "entered")
 _LONG_IDS_IN_A_LINE = 2
+_STEPS_ON_A_SCREEN = 5  # of a series; each may take two lines
 _IN_A_SENTENCE = {
     "left": "units that left",
     "entered": "units that entered",
@@ -80,7 +83,7 @@ class Bridge(Finding):
         return bridge_gate_values(self.steps)
 
     @classmethod
-    def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Section]:
+    def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Block]:
         """The bridge as a table and a chart, in a run whose summary opens with it."""
         if not run.figure.leads_with_bridge:
             return
@@ -89,6 +92,25 @@ class Bridge(Finding):
         if run.is_series:
             charts.append(bridge_lines(run))
         yield Section(table=waterfall.as_table(room.bars), charts=charts, topic=Topic.BRIDGE)
+        if run.is_series and run.figure.amount:
+            yield Section(table=_step_by_step(run, room), topic=Topic.BRIDGE)
+        if run.figure.convention.counts_causes_at_fg:
+            yield Fact("Convention", "Textbook: mix at the old values, causes at the new weights.")
+
+
+def _step_by_step(run: FinishedRun, room: Room) -> Table:
+    """A row for each of a series' latest steps, with the figure at its end."""
+    most = _STEPS_ON_A_SCREEN if room.brief else room.steps
+    rows = []
+    for step in run.steps[-most:]:
+        bridge = dict(step.get(Bridge).steps)
+        start = bridge.pop("bg")
+        end = bridge.pop("fg")
+        figures = [run.numbers.ends(start, end)[1], run.numbers.change(end - start)]
+        rows.append(Row([step.period, *figures, breakdown(run, bridge, end - start)]))
+    columns = [Column("Step by step", is_text=True), Column("to"), Column("change")]
+    columns.append(Column("steps", is_text=True, wraps=True))
+    return Table(columns, rows, more_in_file(len(rows), len(run.steps), "bridge.csv"))
 
 
 def bridge_gate_values(steps: Mapping[str, float]) -> GateValues:
@@ -236,7 +258,9 @@ def _largest_unpaired(run: FinishedRun, room: Room) -> list[str]:
         units = run.largest_over_steps(partial(_units_that, status), lambda unit: unit.amount, most)
         phrases = [f"{clipped(unit.id, 30)} ({numbers.level(unit.amount)})" for unit, _ in units]
         if phrases:
-            lines.append(f"Largest that {status}{measure}: {', '.join(phrases)}.")
+            label = run.labels.get(status)
+            which = f"in {label}" if label else f"that {status}"
+            lines.append(f"Largest {which}{measure}: {', '.join(phrases)}.")
     return lines
 
 

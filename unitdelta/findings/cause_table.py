@@ -34,7 +34,7 @@ class CauseTable(Finding):
     def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Section]:
         """The table of causes or, for a series, that of its steps."""
         if run.is_series:
-            if any_step_has_means(run):
+            if has_means_to_show(run):
                 yield _over_time(run, room)
             return
         # A bridge has the causes already, but neither their intervals nor the mechanism's parts.
@@ -164,15 +164,20 @@ def _table(run: FinishedRun, room: Room) -> Table:
 
 def _figures(row: CauseRow, is_gross: bool, numbers: NumberStyle) -> list[str]:
     """A cause's interval, share, mean size and noise."""
-    interval = "" if row.low is None else f"{numbers.size(row.low)} to {numbers.size(row.high)}"
+    interval = "" if row.low is None else numbers.span(row.low, row.high)
     share = percent(row.gross_share if is_gross else row.share)
     has_noise = row.noise is not None and not math.isnan(row.noise)
     noise = numbers.size(row.noise) if has_noise else ""
     return [interval, share, numbers.size(row.mean_abs), noise]
 
 
-def any_step_has_means(run: FinishedRun) -> bool:
-    """Whether a table of means would have a figure in it. A step whose weights cancel has none."""
+def has_means_to_show(run: FinishedRun) -> bool:
+    """Whether a series' table of means would say anything.
+
+    A step whose weights cancel has no mean, and a lone rate is in the bridge already.
+    """
+    if run.options.explains_rate_alone:
+        return False
     return any(not math.isnan(step.get(Summary)["delta"].mean) for step in run.steps)
 
 
@@ -258,23 +263,16 @@ def _over_time(run: FinishedRun, room: Room) -> Section:
     sums = ["delta"] if run.has_one_model else ["delta", "mechanism", "inputs"]
     shown = [*sums, *totals.by_size(named)]
 
+    written = run.unit_numbers.change
     rows = []
     for step in _largest_steps(run.steps, room.steps):
         summary = step.get(Summary)
         causes = [summary[cause] for cause in shown]
-        other = (
-            run.unit_numbers.change(sum(summary[cause].mean for cause in others)) if others else ""
-        )
-        rows.append(
-            Row([step.period, *(run.unit_numbers.change(row.mean) for row in causes), other])
-        )
+        other = written(sum(summary[cause].mean for cause in others)) if others else ""
+        rows.append(Row([step.period, *(written(row.mean) for row in causes), other]))
         if run.options.intervals.bootstrap:
-            rows.append(
-                Row(["low", *(run.unit_numbers.change(row.low) for row in causes), ""], depth=1)
-            )
-            rows.append(
-                Row(["high", *(run.unit_numbers.change(row.high) for row in causes), ""], depth=1)
-            )
+            rows.append(Row(["low", *(written(row.low) for row in causes), ""], depth=1))
+            rows.append(Row(["high", *(written(row.high) for row in causes), ""], depth=1))
 
     # The first of `shown` is delta, which is titled "change".
     titles = ["change", *(clipped(run.label(cause), 10) for cause in shown[1:]), "other"]

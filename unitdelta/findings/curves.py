@@ -121,7 +121,8 @@ def _response(run: FinishedRun, curve: Curve) -> str:
         where = curve.where.removeprefix(f"{column} ")
     size = run.unit_numbers.size_in_words(abs(curve.change))
     amount = f"{size} {'more' if curve.change > 0 else 'less'}"
-    return safe(f"{amount} through {name} where {column} is {_BINS_IN_WORDS.get(where, where)}")
+    label = run.labels.of_input(name)
+    return safe(f"{amount} through {label} where {column} is {_BINS_IN_WORDS.get(where, where)}")
 
 
 def _chart(run: FinishedRun, curve: Curve) -> Dots:

@@ -207,8 +207,8 @@ class FigureMoversMeter(Meter[Shortlist]):
         """What one counted unit did through its weight, and through each of its leading causes."""
         weights, values = self.figure.effect_terms(units.weights, units.values, whole)
         weight_bg, weight_fg = weights[:, unit]
-        held_value = float(self.figure.convention.held_value(values[:, unit]))
-        held_weight = self.figure.convention.held_weight(weights[:, unit])
+        held_value = float(self.figure.convention.for_weight_change(values[:, unit]))
+        held_weight = self.figure.convention.for_value_change(weights[:, unit])
         steps = {self.figure.shift_step: (weight_fg - weight_bg) * held_value}
         leading = zip(
             units.leading_causes[:, unit], units.leading_contributions[:, unit], strict=True

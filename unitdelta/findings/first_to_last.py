@@ -9,8 +9,8 @@ import pandas as pd
 from unitdelta.findings.base import CSV, Finding
 from unitdelta.findings.cause_table import (
     Line,
-    any_step_has_means,
     cause_lines,
+    has_means_to_show,
     idle_inputs_note,
     mean_charts,
 )
@@ -77,7 +77,7 @@ class FirstToLast(Finding):
 
     def show(self, run: FinishedRun, room: Room) -> Iterator[Section]:
         """Each cause's mean as the sum of the steps and as attributed directly, and their gap."""
-        if not any_step_has_means(run):
+        if not has_means_to_show(run):
             return
         by_cause = {row.cause: row for row in self.summary}
         largest = largest_mean_size(self.summary)

@@ -38,8 +38,10 @@ class Ledger(Finding):
         assert isinstance(schema.figure, Total)
         causes = schema.causes.bridged
         ours = ["status", *schema.figure.steps(causes)]
-        schema.reserve(beside_ids=ours, beside_by=ours if schema.figure.amount else ())
-        return LedgerMeter(schema.figure, causes)
+        schema.reserve(beside_ids=ours)
+        by = [name for name in schema.by if name not in (*schema.ids, *ours)]
+        # Without --amount they go to `LedgerSegments`.
+        return LedgerMeter(schema.figure, causes, by if schema.figure.amount else [])
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class LedgerMeter(Meter[Sums]):
 
     figure: Total
     causes: Sequence[str]
+    by: Sequence[str]  # the --by columns that stand after the ids
     sees_all_units = True
 
     def measure(self, chunk: Chunk) -> Sums:
@@ -68,7 +71,7 @@ class LedgerMeter(Meter[Sums]):
         drafted |= zip(self.causes, entries.causes, strict=True)
         # The prefix keeps these names apart from those of the user's id columns.
         columns = {_DRAFTED + name: values for name, values in drafted.items()}
-        segments = chunk.segments_beside_ids if self.figure.amount else {}  # see `LedgerSegments`
+        segments = {name: chunk.rows.segments[name] for name in self.by}
         return {draft_of("ledger"): {**segments, "status": statuses, **columns}}
 
     def finish(self, tally: Sums, results: StepResults) -> None:

@@ -36,4 +36,5 @@ class LedgerSegmentsMeter(Meter[None]):
     sees_all_units = True
 
     def unit_tables(self, chunk: Chunk) -> Mapping[str, Columns]:
-        return {"ledger_segments": chunk.segments_beside_ids}
+        by = [name for name in chunk.schema.by if name not in chunk.schema.ids]
+        return {"ledger_segments": {name: chunk.rows.segments[name] for name in by}}

@@ -186,6 +186,8 @@ class Unit:
         if cause == "mechanism":
             sizes = {part: abs(row[part]) for part in self.run.causes.parts}
             parts = part_bars(self.run, row, sizes)
+        if self.run.options.explains_rate_alone:  # its two values are the waterfall's two ends
+            old = new = {}
         before = ", ".join(map(cell, old.values()))
         after = ", ".join(map(cell, new.values()))
         uncertainty = _uncertainty(row, cause, self.run.unit_numbers)
@@ -242,8 +244,7 @@ def _uncertainty(row: Record, cause: str, numbers: NumberStyle) -> str:
     if row.get(f"se_{cause}"):
         phrases.append(f"se {numbers.size(row[f'se_{cause}'], 2)}")
     if f"low_{cause}" in row:
-        low, high = (numbers.size(row[f"{end}_{cause}"]) for end in ("low", "high"))
-        phrases.append(f"{low} to {high}")
+        phrases.append(numbers.span(row[f"low_{cause}"], row[f"high_{cause}"]))
     return ", ".join(phrases)
 
 

@@ -37,9 +37,11 @@ def origins(run: FinishedRun) -> list[Fact]:
     for model in provenance.models:
         if model.sha256:
             facts.append(Fact("Model", f"{model.name}: SHA-256 {model.sha256}"))
+    are_summed = run.options.derived.sum or run.figure.amount
+    rows = run.labels.naming_units("units") if are_summed else "rows"
     # In a review, the two snapshots are one file.
     for snapshot in run.snapshots[:1] if run.is_review else run.snapshots:
         digest = f", SHA-256 {snapshot.sha256}" if snapshot.sha256 else ""
         label = "Data" if run.is_review else "Snapshot"
-        facts.append(Fact(label, f"{snapshot.name}: {snapshot.rows:,} rows{digest}"))
+        facts.append(Fact(label, f"{snapshot.name}: {snapshot.rows:,} {rows}{digest}"))
     return facts

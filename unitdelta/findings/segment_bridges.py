@@ -19,7 +19,12 @@ from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.segment_tree import Branch, branches
 from unitdelta.findings.shared.segmenting import BySegment
 from unitdelta.findings.shared.step_results import StepResults
-from unitdelta.findings.shared.wording import breakdown, segment_name, segments_title
+from unitdelta.findings.shared.wording import (
+    breakdown,
+    segment_name,
+    segments_title,
+    with_volume_and_mix_joined,
+)
 from unitdelta.options import Options
 from unitdelta.records import Record
 from unitdelta.sections.blocks import Section, Topic
@@ -73,7 +78,8 @@ class SegmentBridges(Finding):
     def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Section]:
         """The segments that moved most with their largest steps or, given the room, all of both."""
         has_subtotals = len(run.options.findings.by) > 1
-        sheet = segment_sheet(run) if room.wide or (room.in_full and has_subtotals) else None
+        shows_every_segment = room.wide or (room.in_full and has_subtotals)
+        sheet = segment_sheet(run) if shows_every_segment else None
         if sheet is not None:
             heading = run.steps[-1].period
             yield Section(heading, table=sheet, topic=Topic.SEGMENTS)
@@ -88,17 +94,18 @@ class SegmentBridges(Finding):
         columns.append(Column(steps_title, is_text=True, wraps=True))
         notes = []
         if is_hierarchy:
-            notes = ["These moved most. subtotals.csv has all the segments."]
+            notes = ["The largest moves come first. subtotals.csv has every segment."]
         elif room.in_full:
             notes = ["Every segment's steps are in bridge_segments.csv."]
         yield Section(table=Table(columns, rows, notes), topic=Topic.SEGMENTS)
 
 
 def _flat_list(run: FinishedRun, room: Room) -> list[Row]:
-    return [
-        Row(_cells(run, segment, in_period(segment_name(segment.values), period)))
-        for segment, period in moved_most(run, room.segments)
-    ]
+    rows = []
+    for segment, period in moved_most(run, room.segments):
+        name = in_period(segment_name(segment.values), period)
+        rows.append(Row([name, *_figures(run, segment), _all_steps(run, segment)]))
+    return rows
 
 
 def _hierarchy(run: FinishedRun, room: Room) -> list[Row]:
@@ -121,22 +128,31 @@ def _rows_from(run: FinishedRun, segment: SegmentBridge, period: str, room: Room
     """A segment's row and, below it, those of its parts. A screen takes one level of them."""
     depth = len(segment.values) - 1
     name = in_period(segment_name(segment.values[-1:]), period)
-    cells = _cells(run, segment, name)
     most = room.segments
+    steps = _all_steps(run, segment)
     if room.brief:
         most = 0 if depth else _PARTS_ON_A_SCREEN
-        # All the steps would take a second line.
-        cells[-1] = breakdown(run, {segment.step: segment.effect}, segment.effect)
-    yield Row(cells, depth, is_sum=bool(segment.parts))
+        steps = _leading_step(run, segment)  # all of them would take a second line
+    yield Row([name, *_figures(run, segment), steps], depth, is_sum=bool(segment.parts))
     for part in (segment.parts or ())[:most]:
         yield from _rows_from(run, part, "", room)
 
 
-def _cells(run: FinishedRun, segment: SegmentBridge, name: str) -> list[str]:
+def _figures(run: FinishedRun, segment: SegmentBridge) -> list[str]:
     ends = run.numbers.ends(segment.bg, segment.bg + segment.change)
+    return [*ends, run.numbers.change(segment.change)]
+
+
+def _all_steps(run: FinishedRun, segment: SegmentBridge) -> str:
     # An older run folder has only a segment's leading step.
-    steps = breakdown(run, segment.steps or {segment.step: segment.effect}, segment.change)
-    return [name, *ends, run.numbers.change(segment.change), steps]
+    return breakdown(run, segment.steps or {segment.step: segment.effect}, segment.change)
+
+
+def _leading_step(run: FinishedRun, segment: SegmentBridge) -> str:
+    """The step that went furthest the way of the change, with volume and mix as one."""
+    steps = with_volume_and_mix_joined(segment.steps or {segment.step: segment.effect})
+    leading = max(steps, key=lambda step: steps[step] * segment.change)
+    return breakdown(run, {leading: steps[leading]}, steps[leading])
 
 
 def moved_most(run: FinishedRun, most: int) -> list[tuple[SegmentBridge, str]]:

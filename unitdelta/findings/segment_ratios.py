@@ -75,7 +75,7 @@ def _row(run: FinishedRun, segment: SegmentRatio, period: str) -> Row:
 
 @dataclass(frozen=True)
 class _Sums:
-    """Each is (2, segments)."""
+    """Each segment's amount and weight, as (2, segments)."""
 
     amount: Floats
     weight: Floats

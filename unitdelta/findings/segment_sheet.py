@@ -12,6 +12,7 @@ from unitdelta.findings.shared.segment_tree import branches
 from unitdelta.findings.shared.wording import segments_title, step_label
 from unitdelta.sections.table import Column, Row, Table
 from unitdelta.sections.text import cell
+from unitdelta.snapshots.segment_order import SegmentKey
 
 _MOST_SEGMENTS = 300  # more would bury all that stands below them
 _MOST_STEPS = 9
@@ -24,24 +25,21 @@ def segment_sheet(run: FinishedRun) -> Table | None:
     steps = list(run.steps[-1].get(Bridge).steps)
     if rows is None or len(rows) > _MOST_SEGMENTS * len(steps):
         return None
-    first_rows = rows[list(run.options.findings.by)][:: len(steps)]
-    keys = [
-        tuple(None if pd.isna(value) else value for value in key)
-        for key in first_rows.itertuples(index=False)
-    ]
-    sums = rows["value"].to_numpy().reshape(len(keys), len(steps))
-    titles, sums = _with_few_steps([step_label(run, step) for step in steps], sums)
+    keys, sums = _as_matrix(rows, run.options.findings.by, len(steps))
+    titles = [step_label(run, step) for step in steps[1:-1]]
+    titles, between = _with_few_steps(titles, sums[:, 1:-1])
+    bridges = np.column_stack([sums[:, 0], between, sums[:, -1]])
 
     shown = []
-    for top in branches(keys, sums):
+    for top in branches(keys, bridges):
         for branch in top.from_the_top():
             cells = [cell(branch.key[-1]), *_figures(run, branch.sums)]
             shown.append(Row(cells, depth=len(branch.key) - 1, is_sum=bool(branch.parts)))
-    shown.append(Row(["Total", *_figures(run, sums.sum(axis=0))], is_sum=True))
+    shown.append(Row(["Total", *_figures(run, bridges.sum(axis=0))], is_sum=True))
 
     start, end = run.steps[-1].times or bridge_ends(run)
     columns = [Column(segments_title(run), is_text=True)]
-    columns += map(Column, [start, *titles[1:-1], end, "change"])
+    columns += map(Column, [start, *titles, end, "change"])
     return Table(columns, shown).without_empty_columns()
 
 
@@ -52,16 +50,30 @@ def _latest_rows(run: FinishedRun) -> pd.DataFrame | None:
     return rows[rows["time_fg"] == run.snapshots[-1].label]
 
 
-def _with_few_steps(titles: Sequence[str], sums: Floats) -> tuple[list[str], Floats]:
-    """The steps' titles and sums, with the smallest of many joined into one before the end."""
-    sizes = abs(sums[:, 1:-1]).sum(axis=0)
+def _as_matrix(
+    rows: pd.DataFrame, by: Sequence[str], step_count: int
+) -> tuple[list[SegmentKey], Floats]:
+    """The segments, and their values as (segments, steps).
+
+    In bridge_segments.csv each segment's rows follow one another, in the order of the bridge.
+    """
+    first_rows = rows[list(by)][::step_count]
+    keys = [
+        tuple(None if pd.isna(value) else value for value in key)
+        for key in first_rows.itertuples(index=False)
+    ]
+    return keys, rows["value"].to_numpy().reshape(len(keys), step_count)
+
+
+def _with_few_steps(titles: Sequence[str], steps: Floats) -> tuple[list[str], Floats]:
+    """The steps' titles and their (segments, steps), with the smallest of many joined into one."""
+    sizes = abs(steps).sum(axis=0)
     if np.count_nonzero(sizes) <= _MOST_STEPS:
-        return list(titles), sums
-    largest_first = 1 + np.argsort(-sizes, kind="stable")
-    kept = [0, *sorted(largest_first[: _MOST_STEPS - 1])]
-    others = sums[:, largest_first[_MOST_STEPS - 1 :]].sum(axis=1)
-    joined = np.column_stack([sums[:, kept], others, sums[:, -1]])
-    return [*(titles[step] for step in kept), "others", titles[-1]], joined
+        return list(titles), steps
+    largest_first = np.argsort(-sizes, kind="stable")
+    kept = sorted(largest_first[: _MOST_STEPS - 1])
+    others = steps[:, largest_first[_MOST_STEPS - 1 :]].sum(axis=1)
+    return [*(titles[step] for step in kept), "others"], np.column_stack([steps[:, kept], others])
 
 
 def _figures(run: FinishedRun, bridge: Floats) -> list[str]:

@@ -14,7 +14,7 @@ from unitdelta.options.declaring import WITH_UNITS
 
 
 class Subtotals(Finding):
-    """A table alone. `SegmentBridges` shows the hierarchy."""
+    """The bridge at each level of --by. It is only a table: `SegmentBridges` shows the levels."""
 
     key = TOP_LEVEL
     tables = {"subtotals": CSV}

@@ -14,7 +14,7 @@ from unitdelta.mechanisms.levels import spelled_numbers, spells_whole_numbers
 
 _DURATION = r"(-?\d+ days?,? )?[-+]?\d+:\d\d(:\d\d(\.\d+)?)?|-?\d+ days?|P[\d.YMWDTHS]+"
 _DATES_ARE_DAYS = "A date counts as its days since 1970-01-01, so compare it with such a number."
-_QUOTE_THE_DATE = "Write a date in quotes, as in '2025-01-15'."
+_QUOTE_THE_DATE = "Write the date in quotes and with its year first, as in '2025-01-15'."
 _UNQUOTED_DATE = r"\d{4} [-/] \d\d? [-/] \d\d?|\d\d? [-/] \d\d? [-/] \d{4}"  # as Python spaces it
 # As a count of days, a greater number would lie centuries ahead, so it is a date such as 20250115.
 _MOST_PLAUSIBLE_DAYS = 190_000
@@ -54,7 +54,7 @@ def _check_against_date(
     date: ast.expr, other: ast.expr, columns: Columns, title: str, *, reads_quoted: bool
 ) -> None:
     """Raise unless `other` can stand for a date."""
-    if reads_quoted and isinstance(other, ast.Constant) and quoted_moment(other.value):
+    if reads_quoted and _is_quoted_date(other):
         return
     fix = _QUOTE_THE_DATE if reads_quoted else _DATES_ARE_DAYS
     if _is_date_in_digits(other):
@@ -78,13 +78,29 @@ def _check_against_text(
     raise UnitdeltaError(_mismatch(text, other, columns, title), fix)
 
 
-def refuse_dates_against_numbers(tree: ast.expr, columns: Columns, title: str) -> None:
-    """Raise if a date is compared with a plain number, such as 2025, which would count as days."""
+def refuse_doubtful_dates(tree: ast.expr, columns: Columns, title: str) -> None:
+    """Raise if a date is compared with what is none, though an expression could go on.
+
+    A plain number such as 2025 would count as days, and a month such as 2025-02 as text.
+    """
     for left, _, right in comparisons(tree):
         for side, other in ((left, right), (right, left)):
             is_plain_number = not _names_in(other) and not _is_quoted(other)
             if _is_date(side, columns) and is_plain_number:
                 raise UnitdeltaError(_mismatch(side, other, columns, title), _QUOTE_THE_DATE)
+            if _is_quoted_date(other) and _holds_other_text(side, columns):
+                fix = f"Write it as the column does, as in {_example_test(side, columns)}."
+                raise UnitdeltaError(_mismatch(side, other, columns, title), fix)
+
+
+def _is_quoted_date(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and quoted_moment(node.value) is not None
+
+
+def _holds_other_text(node: ast.expr, columns: Columns) -> bool:
+    """Whether the node is a column of labels, none of which is spelled as a quoted date is."""
+    is_text_column = _column_of(node, columns) is not None and _is_text(node, columns)
+    return is_text_column and not any(map(quoted_moment, _spellings(node, columns)))
 
 
 def _mismatch(one: ast.expr, other: ast.expr, columns: Columns, title: str) -> str:

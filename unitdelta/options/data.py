@@ -59,24 +59,30 @@ class FilterOptions(OptionGroup):
 
     panel = "Filters"
 
-    where: str | None = option(
-        None,
+    where: tuple[str, ...] = option(
+        (),
         "Keep only the rows for which this holds, as in \"region in ('north', 'east')\".",
         metavar="EXPR",
+        many=True,
     )
-    bg_where: str | None = option(
-        None,
+    bg_where: tuple[str, ...] = option(
+        (),
         "The same for the background alone. With --fg-where, one file gives both snapshots.",
         metavar="EXPR",
+        many=True,
         commands=WITH_TWO_SNAPSHOTS,
     )
-    fg_where: str | None = option(
-        None, "The same for the foreground alone.", metavar="EXPR", commands=WITH_TWO_SNAPSHOTS
+    fg_where: tuple[str, ...] = option(
+        (),
+        "The same for the foreground alone.",
+        metavar="EXPR",
+        many=True,
+        commands=WITH_TWO_SNAPSHOTS,
     )
 
     @property
     def differ_by_side(self) -> bool:
-        return self.bg_where is not None or self.fg_where is not None
+        return bool(self.bg_where or self.fg_where)
 
 
 @dataclass(frozen=True)

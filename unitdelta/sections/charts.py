@@ -87,8 +87,9 @@ class Lines:
             paths[label] = _added([paths[label], path]) if label in paths else path
         reach = {label: max(map(abs, path)) for label, path in paths.items()}
         moved = [label for label in sorted(paths, key=lambda label: -reach[label]) if reach[label]]
-        shares = {label: paths[label] for label in moved[:_MOST_LINES]}
-        others = [paths[label] for label in moved[_MOST_LINES:]]
+        named = len(moved) if len(moved) == _MOST_LINES + 1 else _MOST_LINES  # one is no "others"
+        shares = {label: paths[label] for label in moved[:named]}
+        others = [paths[label] for label in moved[named:]]
         if others:
             shares[f"{len(others)} others"] = _added(others)
         # The row of zeros gives the whole its length even if there are no steps to add.

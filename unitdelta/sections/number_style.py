@@ -31,8 +31,12 @@ class NumberStyle:
         return number(value, digits)
 
     def size_in_words(self, value: float | None) -> str:
-        """The same within a sentence, where nothing is abbreviated."""
+        """A change with no plus sign, for a sentence, in which nothing is abbreviated."""
         return self.size(value)
+
+    def span(self, low: float | None, high: float | None) -> str:
+        """An interval of changes."""
+        return f"{self.size(low)} to {self.size(high)}"
 
 
 PLAIN = NumberStyle()

@@ -4,6 +4,8 @@ import re
 
 import pandas as pd
 
+LONGEST_HOLIDAY = pd.Timedelta(days=7)  # so long without a row is no sign that any are missing
+
 # What pandas calls each --period.
 _FREQUENCIES = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 _ISO_WEEK = "%G-W%V"

@@ -8,12 +8,11 @@ import pandas as pd
 from unitdelta.arrays import Floats
 from unitdelta.errors import UnitdeltaError
 from unitdelta.notes import Notes
-from unitdelta.options import ColumnOptions, Options
+from unitdelta.options import ColumnOptions
 from unitdelta.snapshots.column_choice import require
 from unitdelta.snapshots.columns import settle
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.source import Source
-from unitdelta.snapshots.unit_rates import RateColumns, rates_by_id
 from unitdelta.snapshots.unit_sums import summed_by_id
 from unitdelta.snapshots.value_labels import refuse_alphabetical_order, with_codes_where_meant
 
@@ -47,28 +46,6 @@ def derive(
     if sums:
         sources = summed_by_id(sources, sums, options.id, notes)
     return [with_columns(source, after_sums, options, notes) for source in sources]
-
-
-def derive_rates(
-    sources: Sequence[Source], definitions: Sequence[Definition], options: Options, notes: Notes
-) -> tuple[list[Source], RateColumns]:
-    """Apply --define and --amount to every source.
-
-    A definition comes after the sums only if it reads nothing but sums, and no sum needs it.
-    """
-    sums = [options.figure.amount or "", options.figure.weight or "", *options.derived.sum]
-    keys = [*options.columns.id, *options.findings.by]
-    per_line = [*sums, *keys]
-    per_unit = list(sums)
-    for definition in definitions:
-        reads_only_sums = all(find(name, per_unit) for name in definition.reads)
-        (per_unit if reads_only_sums else per_line).append(definition.name)
-    before_sums = needed_for(per_line, definitions)
-    after_sums = [definition for definition in definitions if definition not in before_sums]
-
-    sources = [with_columns(source, before_sums, options.columns, notes) for source in sources]
-    sources, columns = rates_by_id(sources, options, notes)
-    return [with_columns(source, after_sums, options.columns, notes) for source in sources], columns
 
 
 def needed_for(names: Sequence[str], definitions: Sequence[Definition]) -> list[Definition]:

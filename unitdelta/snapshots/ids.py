@@ -50,6 +50,11 @@ def choose_ids(
 
 def _require_equal_lengths(sources: Sequence[Source]) -> None:
     """Raise unless the sources have as many rows each, as pairing by position needs."""
+    if len(sources) > 1 and any(source.has_lost_places for source in sources):
+        raise UnitdeltaError(
+            "There is no id column, and after the filter the rows cannot be paired by position.",
+            "Name the column that identifies a unit with --id.",
+        )
     if len({source.rows_before_filter for source in sources}) > 1:
         lengths = listing(f"{source.rows_before_filter:,} in {source.name}" for source in sources)
         raise UnitdeltaError(

@@ -1,6 +1,7 @@
 """A file that holds several snapshots, which its time column tells apart."""
 
 import re
+import threading
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.notes import Notes
 from unitdelta.options import PeriodOptions
 from unitdelta.snapshots.calendar_days import calendar_days
-from unitdelta.snapshots.calendar_rules import period_names
+from unitdelta.snapshots.calendar_rules import last_day, period_names
 from unitdelta.snapshots.chronology import chronological, wraps_round
 from unitdelta.snapshots.column_choice import require
 from unitdelta.snapshots.labels import as_labels, encoded, label_of
@@ -24,6 +25,7 @@ from unitdelta.snapshots.text_cells import bad_cell, markers_as_null, refuse_tot
 
 _MOST_TIMES_LISTED = 12
 _FIRST_TIMES_LISTED = 3  # of a list that is too long; the others are its last ones
+_PERIODS_OF_MONTHS = ("month", "quarter", "year")
 _DAYS_IN_MONTH = 31  # more times than this are probably dates that want a --period
 
 
@@ -41,6 +43,7 @@ class LongFile:
         self.time_column = require(options.time or "", [source], "--time")
         self.period = options.period
         self._columns: dict[int, pa.ChunkedArray] = {}
+        self._reading = [threading.Lock() for _ in source.header]
 
         self._label_of_row, self._labels = self._distinct_labels()
         names = self._labels
@@ -71,13 +74,13 @@ class LongFile:
     def days(self) -> pd.DatetimeIndex:
         """The calendar day of each label. It is an error if they are no dates."""
         # For periods of a month or more, 2024-03 is precise enough.
-        takes_months = self.period in ("month", "quarter", "year")
+        takes_months = self.period in _PERIODS_OF_MONTHS
         days = calendar_days(self._labels, self.source, self.time_column, takes_months=takes_months)
         if days is not None:
             return days
         refuse_total_among(self._labels, self.source, self.time_column)
         fault = "is no date, which --period needs"
-        fix = "Drop --period."
+        fix = "Drop --period or, if it is a date, give --date-format, as in '%Y%m%d'."
         if not self.period:
             fault = "is no date, which a range of days needs"
             fix = self.choices
@@ -106,25 +109,48 @@ class LongFile:
             times = [*times[:_FIRST_TIMES_LISTED], "...", *times[-last_ones:]]
         return f"It has: {listing(times, len(times))}."
 
+    @property
+    def is_monthly(self) -> bool:
+        """Whether each date stands for a whole month, as a budget's do."""
+        if self.period not in _PERIODS_OF_MONTHS:
+            return False
+        return bool(self.days.is_month_start.all() or self.days.is_month_end.all())
+
+    @property
+    def day_reached(self) -> pd.Timestamp:
+        """The last day that the file covers."""
+        last_date = self.days.max()
+        return last_day(last_date, "month") if self.is_monthly else last_date
+
     def labels_at(self, *times: str) -> Bools:
         """For each label, whether it belongs to one of these `times`."""
         return np.isin(self._time_of_label, [self.times.index(time) for time in times])
 
-    def rows_with(self, labels: Bools) -> Bools:
-        """For each row, whether it has one of the chosen labels."""
-        return labels[self._label_of_row]
+    def rows_with(self, has_label: Bools) -> Bools:
+        """For each row, whether its label is one of those that `has_label` marks."""
+        return has_label[self._label_of_row]
 
-    def snapshot(self, name: str, labels: Bools) -> Source:
-        """Cut out the rows that have one of the chosen labels, as a source of their own."""
-        is_chosen = pa.array(self.rows_with(labels))
-        whole = replace(self.source, read=self._column, kept=None)
-        chosen = whole.filtered(is_chosen)
+    def snapshot(self, name: str, has_label: Bools) -> Source:
+        """Cut out the rows whose labels are marked, as a source of their own."""
+        is_chosen = self.rows_with(has_label)
+        rows = int(np.count_nonzero(is_chosen))
+        first = int(is_chosen.argmax())
+        are_consecutive = is_chosen[first : first + rows].all()
+        mask = pa.array(is_chosen)
+
+        def read(position: int) -> pa.ChunkedArray:
+            column = self._column(position)
+            # In a file that is sorted by time, a slice spares a copy.
+            return column.slice(first, rows) if are_consecutive else column.filter(mask)
+
         full_name = f"{self.source.name} ({self.time_column} {name})"
-        return replace(chosen, name=full_name, label=name, kept=None)
+        part = replace(self.source, name=full_name, label=name, rows=rows, read=read, pieces=())
+        return part.renumbered(has_gaps=self.source.kept is not None)
 
     def _column(self, position: int) -> pa.ChunkedArray:
-        if position not in self._columns:
-            self._columns[position] = self.source.read(position)
+        with self._reading[position]:  # or each snapshot's thread would read it for itself
+            if position not in self._columns:
+                self._columns[position] = self.source.read(position)
         return self._columns[position]
 
     def ordered_times(self, notes: Notes) -> list[str]:

@@ -8,7 +8,12 @@ from unitdelta.errors import UnitdeltaError
 from unitdelta.notes import Notes
 from unitdelta.options import PeriodOptions
 from unitdelta.snapshots.calendar_rules import last_day, same_point
-from unitdelta.snapshots.incomplete_periods import warn_if_begun_late, warn_if_incomplete
+from unitdelta.snapshots.chronology import chronological
+from unitdelta.snapshots.incomplete_periods import (
+    warn_if_begun_late,
+    warn_if_incomplete,
+    warn_if_month_is_not_over,
+)
 from unitdelta.snapshots.long_file import LongFile
 from unitdelta.snapshots.source import Source
 from unitdelta.snapshots.stretches import Days, Stretch, Times, times_meant
@@ -34,6 +39,9 @@ def two_periods(
     elif isinstance(fg_times, Times) and _reaches_the_end(fg_times, fg.file, options):
         advice = "To cut both at that day, add --to-date." if options.period else ""
         warn_if_incomplete(fg, bg, notes, advice)
+    warn_if_month_is_not_over(fg, bg, notes)
+    if (options.bg_time or "").lower() == "previous":
+        _warn_if_later(bg, fg, notes)
     if isinstance(bg_times, Times):
         warn_if_begun_late(bg, notes)
     _warn_of_shared_rows(bg, fg, notes)
@@ -81,10 +89,9 @@ def _wanted_times(
 
 def _reaches_the_end(times: Times, file: LongFile, options: PeriodOptions) -> bool:
     """Whether the foreground ends with the file's last time, which may not be over yet."""
+    wanted = (options.fg_time or "").lower()
     # A time may itself be called "latest", and then it need not be the last.
-    asked_for_latest = (
-        options.fg_time or ""
-    ).lower() == "latest" and times.last.lower() != "latest"
+    asked_for_latest = wanted == "latest" and times.last.lower() != "latest"
     # The names of periods, such as 2025-03 or 2025Q1, sort in the order of time.
     is_last_period = bool(options.period) and times.last == max(file.times)
     return asked_for_latest or is_last_period
@@ -105,10 +112,12 @@ def _to_date(bg: Stretch, fg: Stretch) -> tuple[Stretch, Stretch]:
     assert period is not None  # --to-date needs one
     period_end = last_day(fg.days[-1], period)
     # A period that the file goes on after is over, even if its last days have no rows.
-    reached = fg.file.days.max()
+    reached = fg.file.day_reached
     if reached >= period_end:
         return bg, fg
     cut = same_point(reached, period_of=bg.days[-1], period=period)
+    if bg.file.is_monthly:  # a month cannot be cut, whichever of its days it is dated on
+        cut = last_day(cut, "month")
     return bg.until(cut), fg.until(reached)
 
 
@@ -117,8 +126,16 @@ def _warn_of_shared_rows(bg: Stretch, fg: Stretch, notes: Notes) -> None:
         return
     if bg.name == fg.name:
         notes.warn(f"--bg-time and --fg-time are both {bg.name}, so no input can have changed.")
-    elif bg.file is fg.file and (bg.labels & fg.labels).any():
+    elif bg.file is fg.file and (bg.has_label & fg.has_label).any():
         notes.warn(f"{bg.name} and {fg.name} overlap, so some rows are in both snapshots.")
+
+
+def _warn_if_later(bg: Stretch, fg: Stretch, notes: Notes) -> None:
+    """Warn if "previous", which goes by the file's end, was meant as "before the foreground"."""
+    if chronological([bg.name, fg.name]) == [fg.name, bg.name]:
+        notes.warn(
+            f"previous is the file's last time but one, {bg.name}, which is after {fg.name}."
+        )
 
 
 def _snapshots(bg: Stretch, fg: Stretch) -> list[Source]:

@@ -63,6 +63,7 @@ class Source:
     untyped: frozenset[str] = frozenset()  # columns that are text for want of a better type
     before_sum: "Source | None" = None  # the rows from which --sum made these
     kept: pa.BooleanArray | None = None  # which rows of the file these are, if a filter chose them
+    has_lost_places: bool = False  # a filter took rows out, and which ones is no longer known
 
     # These go by position in the header.
     types: tuple[pa.DataType, ...] = ()  # as stored, where the format has types
@@ -158,6 +159,10 @@ class Source:
 
         kept = is_kept if self.kept is None else pc.replace_with_mask(self.kept, self.kept, is_kept)
         return replace(self, rows=is_kept.true_count, read=read, pieces=(), kept=kept)
+
+    def renumbered(self, *, has_gaps: bool) -> "Source":
+        """This part of a file, numbered from 1. `has_gaps` says that a filter thinned it out."""
+        return replace(self, kept=None, has_lost_places=self.has_lost_places or has_gaps)
 
     @property
     def rows_before_filter(self) -> int:

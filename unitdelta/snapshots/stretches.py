@@ -9,14 +9,20 @@ import pandas as pd
 from unitdelta.arrays import Bools
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.notes import Notes
-from unitdelta.snapshots.calendar_rules import moved_by_months, name_a_year_earlier, period_names
+from unitdelta.snapshots.calendar_rules import (
+    LONGEST_HOLIDAY,
+    first_day,
+    last_day,
+    moved_by_months,
+    name_a_year_earlier,
+    period_names,
+)
 from unitdelta.snapshots.long_file import LongFile
 from unitdelta.snapshots.source import Source
 
 _POSITIONS_FROM_END = {"latest": 1, "previous": 2}
 _THROUGH = ".."
 _DAY = r"\d{4}-\d\d-\d\d"
-_WEEK = pd.Timedelta(days=7)  # a file may begin or end so far from a range's end, over a holiday
 
 
 @dataclass(frozen=True)
@@ -65,15 +71,15 @@ class Days:
         """These days' rows, with a warning if the file covers only some of the days."""
         if self.first > self.last:
             raise _backwards(self.name)
-        labels = (self.first <= file.days) & (file.days <= self.last)
-        if not labels.any():
+        has_label = (self.first <= file.days) & (file.days <= self.last)
+        if not has_label.any():
             raise file.no_rows_for(self.name)
         in_file = Days(file.days.min(), file.days.max())
-        if max(in_file.first - self.first, self.last - in_file.last) > _WEEK:
+        if max(in_file.first - self.first, self.last - in_file.last) > LONGEST_HOLIDAY:
             notes.warn(
                 f"The range {self.name} looks incomplete: {file.source.name} has {in_file.name}."
             )
-        return Stretch(file, self.name, labels)
+        return Stretch(file, self.name, has_label)
 
 
 @dataclass(frozen=True)
@@ -82,27 +88,27 @@ class Stretch:
 
     file: LongFile
     name: str
-    labels: Bools  # for each of the file's labels, whether it belongs
+    has_label: Bools  # for each of the file's labels, whether it belongs
 
     @property
     def rows(self) -> int:
-        return int(np.count_nonzero(self.file.rows_with(self.labels)))
+        return int(np.count_nonzero(self.file.rows_with(self.has_label)))
 
     @property
     def days(self) -> pd.DatetimeIndex:
         """The days on which it has rows, in order."""
-        return self.file.days[self.labels].unique().sort_values()
+        return self.file.days[self.has_label].unique().sort_values()
 
     def until(self, day: pd.Timestamp) -> "Stretch":
         """The same stretch without the days after this one."""
         name = f"{self.name} to {day.day} {day:%b}"
-        labels = self.labels & (self.file.days <= day)
-        if not labels.any():
+        has_label = self.has_label & (self.file.days <= day)
+        if not has_label.any():
             raise self.file.no_rows_for(name)
-        return replace(self, name=name, labels=labels)
+        return replace(self, name=name, has_label=has_label)
 
     def snapshot(self) -> Source:
-        return self.file.snapshot(self.name, self.labels)
+        return self.file.snapshot(self.name, self.has_label)
 
 
 def times_meant(wanted: str, file: LongFile, notes: Notes) -> Times | Days:
@@ -117,7 +123,7 @@ def times_meant(wanted: str, file: LongFile, notes: Notes) -> Times | Days:
     ends = [_time_meant(end, file, notes) for end in (first, last)]
     if not any(re.fullmatch(_DAY, end) for end in (first, last)):
         return Times(*ends)
-    return Days(_days_of(ends[0], file)[0], _days_of(ends[1], file)[-1])
+    return Days(_days_of(ends[0], file).first, _days_of(ends[1], file).last)
 
 
 def _time_meant(wanted: str, file: LongFile, notes: Notes) -> str:
@@ -137,14 +143,16 @@ def _required(wanted: str, file: LongFile) -> str:
     return time
 
 
-def _days_of(end: str, file: LongFile) -> pd.DatetimeIndex:
-    """The days that one end of a range stands for: a date, or those of a time that have rows."""
-    if not re.fullmatch(_DAY, end):
-        return file.days[file.labels_at(_required(end, file))].sort_values()
-    day = pd.to_datetime([end], format="%Y-%m-%d", errors="coerce")
-    if day.hasnans:
-        raise UnitdeltaError(f"The calendar has no day {end}.", "Correct the range.")
-    return day
+def _days_of(end: str, file: LongFile) -> Days:
+    """The days that one end of a range stands for: a date, or a period as far as the file goes."""
+    if re.fullmatch(_DAY, end):
+        day = pd.to_datetime(end, format="%Y-%m-%d", errors="coerce")
+        if pd.isna(day):
+            raise UnitdeltaError(f"The calendar has no day {end}.", "Correct the range.")
+        return Days(day, day)
+    day_within = file.days[file.labels_at(_required(end, file))][0]
+    period = file.period or "day"
+    return Days(first_day(day_within, period), min(last_day(day_within, period), file.day_reached))
 
 
 def _time_a_year_earlier(time: str, file: LongFile) -> str:

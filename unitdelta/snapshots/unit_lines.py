@@ -109,8 +109,8 @@ class UnitLines:
         return UnitdeltaError(
             f"{source.name}, column {name}: the rows of {' / '.join(self.ids)} {unit} disagree, "
             f"with {one} and {other}.",
-            f"Add it up with --sum '{name}', make it part of the unit with --id '{name}', "
-            "or leave it out with --ignore.",
+            f"Make it part of the unit with --id '{name}', leave it out with --ignore or, if it is "
+            f"an amount, add it up with --sum '{name}'.",
         )
 
 

@@ -7,13 +7,14 @@ A line may lack an id or a weight, and its other numbers may differ from those o
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 
 from unitdelta.arrays import Bools, Floats, Ints
 from unitdelta.errors import UnitdeltaError, counted
+from unitdelta.execution.local import on_threads
 from unitdelta.notes import Notes
 from unitdelta.options import Options
 from unitdelta.snapshots.column_choice import require
@@ -23,9 +24,17 @@ from unitdelta.snapshots.labels import as_labels
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.source import Source
 from unitdelta.snapshots.unit_lines import UnitLines
-from unitdelta.snapshots.unit_sums import addends, net_sums, summed_column, with_a_row_per_unit
+from unitdelta.snapshots.unit_sums import (
+    NetAndGross,
+    addends,
+    summed_column,
+    warn_of_gaps,
+    with_a_row_per_unit,
+)
 
 _NO_ID = "(missing)"
+_MOST_INFLATION = 10  # of a unit's net rate, over the mean size of its lines' rates
+_NOTABLE_SHARE = 0.1  # of a snapshot's amounts without their signs
 
 
 @dataclass(frozen=True)
@@ -48,17 +57,22 @@ def rates_by_id(
     taken = [amount, weight, *other_sums, find(options.periods.time or "", sources[0].header)]
     ids = _ids(options.columns.id, sources, [name for name in taken if name], notes)
 
-    all_lines = [UnitLines.of(source, ids) for source in sources]
-    if not options.findings.bins:  # a range is that of the unit's average, and splits no unit
-        splitting = _segments_within_units(options.findings.by, all_lines, notes)
-        all_lines = [lines.split_by(splitting) for lines in all_lines]
+    categorical = options.columns.categorical
+
+    all_lines = on_threads(partial(UnitLines.of, ids=ids), sources)
+    # A sum or a range is that of a whole unit, and so splits none.
+    by = [require(name, sources[1:], "--by") for name in options.findings.by]
+    by = [name for name in dict.fromkeys(by) if name not in taken]
+    if options.findings.bins:
+        by = [name for name in by if not _has_measurements(name, sources[-1], categorical)]
+    splitting = _segments_within_units(by, all_lines, notes)
+    all_lines = [lines.split_by(splitting) for lines in all_lines]
 
     columns = RateColumns(
         tuple(all_lines[0].ids), amount, weight, _rate_name(amount, weight, sources)
     )
     units = [
-        _Units(lines, columns, other_sums, options.columns.categorical, notes).as_source()
-        for lines in all_lines
+        _Units(lines, columns, other_sums, categorical, notes).as_source() for lines in all_lines
     ]
     return units, columns
 
@@ -89,16 +103,37 @@ def _segments_within_units(
     """
     sources = [lines.source for lines in all_lines]
     splitting = []
-    for name in dict.fromkeys(require(name, sources[1:], "--by") for name in by):
-        if name not in all_lines[0].ids and any(_varies(name, lines) for lines in all_lines):
+    for name in by:
+        if name not in all_lines[0].ids and _varies(name, all_lines):
             splitting.append(require(name, sources, "--by"))
             notes.assume(f"{name} is part of the id")
     return splitting
 
 
-def _varies(name: str, lines: UnitLines) -> bool:
-    # The first snapshot need not have a --by column.
-    return name in lines.source.positions and lines.shared(name) is None
+def _varies(name: str, all_lines: Sequence[UnitLines]) -> bool:
+    """Whether some unit has two values in this column, within a snapshot or from one to another."""
+    if name not in all_lines[0].source.positions:  # the first snapshot need not have a --by column
+        return any(lines.shared(name) is None for lines in all_lines[1:])
+    all_values = on_threads(lambda lines: lines.shared(name), all_lines)
+    tables = []
+    for lines, values in zip(all_lines, all_values, strict=True):
+        if values is None:
+            return True
+        labels = {id_name: as_labels(lines.id_values(id_name)) for id_name in lines.ids}
+        tables.append(pa.table(labels | {name: as_labels(values)}))
+    units = pa.concat_tables(tables)
+    ids = list(all_lines[0].ids)
+    distinct_units = units.group_by(ids).aggregate([])
+    distinct_with_value = units.group_by([*ids, name]).aggregate([])
+    return len(distinct_with_value) > len(distinct_units)
+
+
+def _has_measurements(name: str, source: Source, categorical: Sequence[str]) -> bool:
+    """Whether a column holds numbers that can be averaged, and no codes or text."""
+    is_declared = find(name, categorical) or source.positions[name] in source.declared_labels
+    if is_declared or source.labels_of(name):
+        return False
+    return not np.isnan(numbers_in(name, source, wanted_by=None)).all()
 
 
 def _rate_name(amount: str, weight: str, sources: Sequence[Source]) -> str:
@@ -128,35 +163,58 @@ class _Units:
         if name == self.columns.amount:
             return pa.chunked_array([self._amounts])
         if name == self.columns.weight:
-            return pa.chunked_array([self._weights])
+            return pa.chunked_array([self._weights.net])
         if name in self.other_sums:
             return summed_column(name, self.lines, self.notes)
         if name in self.columns.ids:
             return self._id_column(name)
         return self._shared_or_averaged(name)
 
-    def _numbers_per_line(self, name: str, flag: str) -> Floats:
-        values = addends(name, self.lines.source, flag, self.notes)
-        return np.nan_to_num(values) if np.isnan(values).any() else values
-
     @cached_property
     def _amounts(self) -> Floats:
-        return net_sums(self._numbers_per_line(self.columns.amount, "--amount"), self.lines)
+        name = self.columns.amount
+        line_amounts = addends(name, self.lines.source, "--amount", self.notes)
+        is_missing = np.isnan(line_amounts)
+        if is_missing.any():
+            warn_of_gaps(name, is_missing, self.lines.source, self.notes)
+            line_amounts = np.nan_to_num(line_amounts)
+        amounts = NetAndGross.of(line_amounts, self.lines)
+        self._warn_of_inflated_rates(amounts)
+        return amounts.net
+
+    def _warn_of_inflated_rates(self, amounts: NetAndGross) -> None:
+        """Warn if nearly all of a large unit's sales came back, and left it an absurd rate."""
+        # What its lines would be worth at its net rate, which `mix` and the causes grow with.
+        inflated = abs(self._per_weight(amounts.net)) * self._weights.gross
+        is_absurd = inflated > _MOST_INFLATION * amounts.gross
+        units = np.flatnonzero(is_absurd & (inflated > _NOTABLE_SHARE * amounts.gross.sum()))
+        if len(units):
+            ids = (str(self.lines.id_values(name)[units[0]]) for name in self.columns.ids)
+            self.notes.warn(
+                f"In {self.lines.source.name}, returns nearly cancel the {self.columns.weight} of "
+                f"{' / '.join(ids)}. Its rate is then far from any real one, so mix and the causes "
+                "may be huge and offset each other. The two ends are still right."
+            )
 
     @cached_property
     def _line_weights(self) -> Floats:
-        return self._numbers_per_line(self.columns.weight, "--weight")
+        name = self.columns.weight
+        weights = addends(name, self.lines.source, "--weight", self.notes)
+        if not np.isnan(weights).any():
+            return weights
+        self.notes.assume(f"blank {name}: 0")  # as it is on a rebate, month after month
+        return np.nan_to_num(weights)
 
     @cached_property
-    def _weights(self) -> Floats:
-        return net_sums(self._line_weights, self.lines)
+    def _weights(self) -> NetAndGross:
+        return NetAndGross.of(self._line_weights, self.lines)
 
     def _rates(self) -> Floats:
         return self._per_weight(self._amounts)
 
     def _per_weight(self, sums: Floats) -> Floats:
         """Each unit's sum over its weight. It is NaN for a unit that has no weight."""
-        return sums / np.where(self._weights == 0, np.nan, self._weights)
+        return sums / np.where(self._weights.net == 0, np.nan, self._weights.net)
 
     def _id_column(self, name: str) -> pa.ChunkedArray:
         """Each unit's id, with a word in place of a blank."""
@@ -167,9 +225,13 @@ class _Units:
             return ids
         if source.labels_of(name):  # Stata's codes cannot stand beside a word
             raise UnitdeltaError(f"{source.name}, column {name} has blanks.", "Fill in the ids.")
-        lacks_id = labels.is_null().to_numpy()
-        rows = counted(int(lacks_id[self.lines.unit_of_row].sum()), "row")
-        self.notes.warn(f"{source.name} lacks {name} in {rows}, for which it is taken as {_NO_ID}.")
+        lacks_id = labels.is_null().to_numpy()[self.lines.unit_of_row]
+        # A rebate often has no id. A sale without one is a fault, or else a row of totals.
+        sales_without_id = np.count_nonzero(self._line_weights[lacks_id])
+        if sales_without_id:
+            rows = counted(int(sales_without_id), "row")
+            self.notes.warn(f"{source.name} has {rows} with {self.columns.weight} and no {name}.")
+        self.notes.assume(f"blank {name}: {_NO_ID}")
         return labels.fill_null(_NO_ID)
 
     @cached_property
@@ -193,19 +255,10 @@ class _Units:
         differs = lines.rows_unlike(self._leading_rows, name) & (self._line_weights != 0)
         if not differs.any():
             return lines.values_at(self._leading_rows, name)
-        if self._holds_measurements(name):
-            numbers = numbers_in(name, lines.source, wanted_by=None)
-            if not np.isnan(numbers).all():
-                return self._averaged(name, numbers, varies=lines.add_up(differs) > 0)
-        raise lines.disagreement(name, self._leading_rows, differs)
-
-    def _holds_measurements(self, name: str) -> bool:
-        """Whether the column's numbers, if it has any, could be averaged, and are no codes."""
-        source = self.lines.source
-        is_declared = (
-            find(name, self.categorical) or source.positions[name] in source.declared_labels
-        )
-        return not is_declared and not source.labels_of(name)
+        if not _has_measurements(name, lines.source, self.categorical):
+            raise lines.disagreement(name, self._leading_rows, differs)
+        numbers = numbers_in(name, lines.source, wanted_by=None)
+        return self._averaged(name, numbers, varies=lines.add_up(differs) > 0)
 
     def _averaged(self, name: str, numbers: Floats, varies: Bools) -> pa.ChunkedArray:
         """Each unit's average by weight. One blank among its weighted lines makes that missing."""

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from unitdelta.arrays import Floats
+from unitdelta.arrays import Bools, Floats
 from unitdelta.errors import UnitdeltaError, counted
 from unitdelta.notes import Notes
 from unitdelta.snapshots.column_choice import require
@@ -91,32 +92,43 @@ def summed_column(name: str, lines: UnitLines, notes: Notes) -> pa.ChunkedArray:
     values = addends(name, lines.source, "--sum", notes)
     is_missing = np.isnan(values)
     if not is_missing.any():
-        return pa.chunked_array([net_sums(values, lines)])
+        return pa.chunked_array([NetAndGross.of(values, lines).net])
+    warn_of_gaps(name, is_missing, lines.source, notes)
     has_no_sum = lines.add_up(~is_missing) == 0
-    sums = net_sums(np.nan_to_num(values), lines)
+    sums = NetAndGross.of(np.nan_to_num(values), lines).net
     return pa.chunked_array([pa.array(sums, mask=has_no_sum)])
 
 
 def addends(name: str, source: Source, flag: str, notes: Notes) -> Floats:
-    """The numbers of a column that `flag` adds up, with NaN for each gap, of which it warns."""
+    """The numbers of a column that `flag` adds up, with NaN for each gap."""
     # A sum has no labels, so a code such as 99 for "refused" has to be pointed out here.
     (source,) = with_codes_where_meant([source], [name], [name], notes)
     values = numbers_in(name, source, flag)
-    if np.isfinite(values).all():
-        return values
     infinite = values[np.isinf(values)]
     if len(infinite):
         raise bad_cell(source, name, infinite[0], "is infinite", "Correct it or leave it blank.")
-    gaps = int(np.isnan(values).sum())
-    effect = "adds nothing to its" if gaps == 1 else "add nothing to their"
-    notes.warn(f"{source.name} lacks {name} in {counted(gaps, 'row')}, which {effect} unit's sum.")
     return values
 
 
-def net_sums(values: Floats, lines: UnitLines) -> Floats:
-    """Each unit's sum. A sale and its return give exactly 0, though 0.1 + 0.2 − 0.3 does not."""
-    sums = lines.add_up(values)
-    if values.min() < 0:
-        cancels = abs(sums) < _ROUNDING * lines.add_up(abs(values))
-        sums[cancels] = 0
-    return sums
+def warn_of_gaps(name: str, is_missing: Bools, source: Source, notes: Notes) -> None:
+    gaps = int(is_missing.sum())
+    effect = "adds nothing to its" if gaps == 1 else "add nothing to their"
+    notes.warn(f"{source.name} lacks {name} in {counted(gaps, 'row')}, which {effect} unit's sum.")
+
+
+class NetAndGross(NamedTuple):
+    """Each unit's sum of a column, with the signs and without them."""
+
+    net: Floats
+    gross: Floats
+
+    @classmethod
+    def of(cls, values: Floats, lines: UnitLines) -> "NetAndGross":
+        """A sale and its return net to exactly 0, though 0.1 + 0.2 − 0.3 does not."""
+        net = lines.add_up(values)
+        # The negative values are few, and a copy of all the values would take memory and time.
+        negative_rows = np.flatnonzero(values < 0)
+        negative = np.bincount(lines.unit_of_row[negative_rows], values[negative_rows], lines.count)
+        gross = net - 2 * negative
+        net[abs(net) < _ROUNDING * gross] = 0
+        return cls(net, gross)

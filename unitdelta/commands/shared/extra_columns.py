@@ -34,10 +34,10 @@ def with_extras(roles: Roles, options: Options, sources: Sequence[Source]) -> Ro
         roles.request,
         derived_from=_columns_behind(options.derived, sources[0].header),
         # A fit cannot learn from a negative weight.
-        signed_weights=figure.is_made_of_sums and options.models.loads,
+        signed_weights=figure.adds_up_amounts and options.models.loads,
         # A segment's total or ratio includes the units that left. Only the background has their
         # rows, so the --by columns must be read there too.
-        all_segments=figure.is_made_of_sums and figure.paired,
+        all_segments=figure.adds_up_amounts and figure.paired,
     )
     request = _with_weight(request, figure, options.derived, sources)
     request = _with_segments(request, options.findings, sources)

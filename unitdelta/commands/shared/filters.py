@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from unitdelta.commands.base import Job
 from unitdelta.errors import UnitdeltaError, counted, suggestion
 from unitdelta.mechanisms.expression import parse_definition
-from unitdelta.mechanisms.row_filter import RowFilter, RowTester
+from unitdelta.mechanisms.row_filter import RowFilter
+from unitdelta.mechanisms.row_tester import RowTester
 from unitdelta.notes import KeptRows
-from unitdelta.options import FilterOptions
+from unitdelta.options import FilterOptions, Options
 from unitdelta.snapshots.derived import needed_for, with_columns
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.source import Source
@@ -19,10 +20,10 @@ from unitdelta.snapshots.source import Source
 
 def filtered(job: Job, sources: Sequence[Source]) -> list[Source]:
     """Each source with only the rows for which --where holds."""
-    text = job.options.filters.where
-    if text is None:
+    texts = job.options.filters.where
+    if not texts:
         return list(sources)
-    return _kept(job, RowFilter.parse("--where", text), sources)
+    return _kept(job, RowFilter.parse("--where", texts), sources)
 
 
 def filtered_by_side(job: Job, sources: Sequence[Source]) -> list[Source]:
@@ -35,9 +36,18 @@ def filtered_by_side(job: Job, sources: Sequence[Source]) -> list[Source]:
             (side,) = _kept(job, row_filter, [source])
             side = replace(side, name=f"{source.name} ({row_filter.text})", label=row_filter.label)
         if len(sources) == 1:  # the two sides' rows differ, so their numbers in the file never pair
-            side = replace(side, kept=None)
+            side = side.renumbered(has_gaps=source.kept is not None)
         sides.append(side)
     return sides
+
+
+def may_end_early_by_chance(options: Options) -> bool:
+    """Whether --where could leave out the file's last days, without being meant to."""
+    filters = options.filters
+    if not filters.where or filters.differ_by_side:
+        return False
+    tested = RowFilter.parse("--where", filters.where).reads
+    return find(options.periods.time or "", tested) is None
 
 
 def splitting_columns(options: FilterOptions, header: Sequence[str]) -> list[str]:
@@ -51,8 +61,8 @@ def splitting_columns(options: FilterOptions, header: Sequence[str]) -> list[str
 
 
 def _one_sided(options: FilterOptions) -> list[RowFilter | None]:
-    texts = {"--bg-where": options.bg_where, "--fg-where": options.fg_where}
-    return [RowFilter.parse(flag, text) if text else None for flag, text in texts.items()]
+    by_flag = {"--bg-where": options.bg_where, "--fg-where": options.fg_where}
+    return [RowFilter.parse(flag, texts) if texts else None for flag, texts in by_flag.items()]
 
 
 def _kept(job: Job, row_filter: RowFilter, sources: Sequence[Source]) -> list[Source]:

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from unitdelta import limits
 from unitdelta.commands.base import Job, OpenedSnapshots
-from unitdelta.commands.shared.filters import filtered, filtered_by_side
+from unitdelta.commands.shared.filters import filtered, filtered_by_side, may_end_early_by_chance
 from unitdelta.errors import UnitdeltaError
 from unitdelta.figures import figure_of
 from unitdelta.mechanisms.expression import parse_definition
-from unitdelta.snapshots.derived import derive, derive_rates
+from unitdelta.snapshots.derived import derive
+from unitdelta.snapshots.derived_rates import derive_rates, with_blanks_as_zero
 from unitdelta.snapshots.formats import open_sources
+from unitdelta.snapshots.incomplete_periods import warn_if_filter_ends_early
 from unitdelta.snapshots.partitions import Step
 from unitdelta.snapshots.periods import all_periods, two_periods
 from unitdelta.snapshots.source import Source
@@ -38,8 +40,10 @@ def open_two(job: Job) -> OpenedSnapshots:
     """A background and a foreground: from two files, two parts of one, or one file twice."""
     options = job.options
     given = [snapshot for snapshot in job.snapshots if snapshot is not None]
-    sources = open_sources(given, ["bg", "fg"], options.files, options.periods)
-    sources = filtered(job, sources)
+    whole_files = open_sources(given, ["bg", "fg"], options.files, options.periods)
+    sources = filtered(job, whole_files)
+    if options.periods.to_date and may_end_early_by_chance(options):
+        warn_if_filter_ends_early(whole_files[-1], sources[-1], options.periods, job.notes)
     if options.filters.differ_by_side:
         _require_both_filters(job, files=len(given))
         sources = filtered_by_side(job, sources)
@@ -57,7 +61,9 @@ def _require_both_filters(job: Job, files: int) -> None:
     """
     options = job.options
     has_both = options.filters.bg_where and options.filters.fg_where
-    if files == 1 and not (has_both or options.periods.time or options.command == "explain"):
+    periods = options.periods
+    times_differ = periods.bg_time is not None and periods.bg_time != periods.fg_time
+    if files == 1 and not (has_both or times_differ or options.command == "explain"):
         raise UnitdeltaError(
             "To cut two snapshots from one file, give both --bg-where and --fg-where.",
             "To keep the same rows on both sides, use --where.",
@@ -111,7 +117,9 @@ def with_derived_columns(job: Job, sources: Sequence[Source]) -> OpenedSnapshots
     """The snapshots, with the columns of --define, and the rows added up for --sum or --amount."""
     options = job.options
     definitions = [parse_definition(text) for text in options.derived.define]
-    if figure_of(options).amount:
+    if options.figure.amount:
+        definitions = with_blanks_as_zero(definitions, options, job.notes)
+    if figure_of(options).amount:  # unlike that of `compare`, this one is summed per unit
         units, rates = derive_rates(sources, definitions, options, job.notes)
         return OpenedSnapshots(units, rates=rates)
     derived = derive(sources, definitions, options.derived.sum, options.columns, job.notes)

@@ -21,7 +21,7 @@ def with_rate_options(job: Job, columns: RateColumns) -> Job:
 
 
 def recorded_as_given(study: Study, options: Options, columns: RateColumns) -> Study:
-    """The study, with run.json holding the user's `options` and not those that stood in."""
+    """The study, whose record names the amount and the weight and not what stood in for them."""
 
     def prepare(data: Partitions) -> Preparation:
         prepared = study.prepare(data)

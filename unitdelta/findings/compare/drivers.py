@@ -75,7 +75,8 @@ class Drivers(PopulationFinding):
             return
         rate = f"rate{note_if_of_the_mean(run)}{in_latest(run)}"
         named = [
-            f"{clipped(driver.input, _LONGEST_NAME)} ({run.unit_numbers.size(driver.uneven)})"
+            f"{clipped(run.labels.of_input(driver.input), _LONGEST_NAME)} "
+            f"({run.unit_numbers.size(driver.uneven)})"
             for driver in self.beyond_chance(run)
         ]
         if not named:

@@ -109,6 +109,7 @@ def _section(name: str, levels: pd.DataFrame, run: FinishedRun) -> Section:
     """One input's levels, or those that did most, as a table and a chart."""
     sizes = levels["mix"].abs() + levels["rate"].abs()
     shown = levels.loc[sizes.nlargest(_MOST_LEVELS_SHOWN).index.sort_values()]
+    name = run.labels.of_input(name)
     table = _shown_table(name, shown, len(levels), run.unit_numbers)
     return Section(heading=name, table=table, charts=[_chart(shown, run)], topic=Topic.LEVELS)
 

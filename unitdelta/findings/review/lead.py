@@ -34,18 +34,18 @@ def lead_of_review(run: FinishedRun) -> Lead:
         return Lead(" ".join(filter(None, sentences)), size_bars(run), waterfall)
 
     waterfall = run.get(MetricCauses).waterfall(run)
-    sentences = [_verdict(performance, run.options.figure.weight), _flips(run)]
+    sentences = [_verdict(run, performance), _flips(run)]
     return Lead(" ".join(filter(None, sentences)), waterfall, waterfall)
 
 
-def _verdict(performance: Performance, weight: str | None) -> str:
+def _verdict(run: FinishedRun, performance: Performance) -> str:
     """The leading metric's verdict, and any other metric or segment that speaks against it."""
     leading = performance[performance.leading]
     before, after = values_of(leading)
     opening = _OPENINGS[leading.verdict].format(metric=label_of(leading.metric))
-    units = counted(performance.fg.labelled, "unit")
-    if weight:
-        units += f", weighted by {safe(weight)}"
+    units = run.labels.naming_units(counted(performance.fg.labelled, "unit"))
+    if run.figure.weight:
+        units += f", weighted by {safe(run.figure.weight)}"
     sentences = [f"{opening}: {after} against the old model's {before}, over {units}."]
     dissenting = _dissenting(performance, leading)
     for verdict, rows in dissenting.items():

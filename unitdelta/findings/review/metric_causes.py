@@ -123,7 +123,7 @@ def part_name(run: FinishedRun, part: str) -> str:
     is_named_like_a_part = cause.subject in ("calibration", *_PART_NAMES.values())
     if is_named_like_a_part:
         return run.label(part)
-    return run.labels.get(cause.name) or run.labels.get(cause.subject, cause.subject)
+    return run.labels.get(cause.name) or run.labels.of_input(cause.subject)
 
 
 @dataclass(frozen=True)

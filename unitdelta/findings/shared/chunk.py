@@ -100,12 +100,6 @@ class Chunk:
         assert self.outcomes_in is not None
         return self.fg_outcomes if self.schema.same_rows else self.outcomes_in(self.rows.bg)
 
-    @property
-    def segments_beside_ids(self) -> dict[str, pd.Series]:
-        """The --by columns, for a table that has the ids already. One may be part of the id."""
-        segments = self.rows.segments
-        return {name: segments[name] for name in self.schema.by if name not in self.schema.ids}
-
     @cached_property
     def grouping(self) -> Grouping:
         return Grouping(self.rows.segments)

@@ -116,9 +116,8 @@ class FinishedRun(RecordedStep):
         """What a cause is called in the views."""
         described = self.causes[cause]
         default = safe(described.label)
-        if described.kind == "via" and f"input_{described.subject}" in self.causes:
-            its_input = self.causes[f"input_{described.subject}"]
-            default = f"via {self.labels.of_cause(its_input) or safe(described.subject)}"
+        if described.kind == "via":
+            default = f"via {self.labels.of_input(described.subject)}"
         return self.labels.of_cause(described) or default
 
     @cached_property

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from unitdelta.causes import Cause, Causes
-from unitdelta.errors import UnitdeltaError, suggestion
+from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.sections.text import safe
 from unitdelta.snapshots.names import fold
 
@@ -12,6 +12,7 @@ from unitdelta.snapshots.names import fold
 _OF_THE_RUN = ("title", "output", "bg", "fg", "units")
 _OF_STEPS = ("left", "volume", "mix", "unpriced", "skipped", "entered")
 _OF_CAUSES = ("rate", "inputs", "mechanism", "unexplained")
+_MOST_KEYS_LISTED = 24
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Labels:
         short_name_is_taken = fold(cause.label) in (*_OF_THE_RUN, *_OF_STEPS)
         return self.get(cause.name) or ("" if short_name_is_taken else self.get(cause.label))
 
+    def of_input(self, name: str) -> str:
+        """What to call an input or a group of inputs: its label, or else its name."""
+        return self.of_cause(Cause.named("input", name, columns=())) or safe(name)
+
     def naming_units(self, phrase: str) -> str:
         """One of our own phrases with the user's word for the units: "products that left"."""
         word = self.get("units", "units")
@@ -49,10 +54,12 @@ def refuse_unknown_keys(keys: Iterable[str], causes: Causes, columns: Collection
     Any of the files' `columns` may have one, since a column can be an input one month and
     constant the next.
     """
-    known = [*_OF_THE_RUN, *_OF_STEPS, *_OF_CAUSES, *causes.names]
-    known += [cause.label for cause in causes.rows]
-    accepted = {fold(name) for name in (*known, *columns)}
+    known = [*_OF_THE_RUN, *_OF_STEPS, *_OF_CAUSES, *(cause.label for cause in causes.rows)]
+    accepted = {fold(name) for name in (*known, *causes.names, *columns)}
     accepted |= {fold(f"input_{name}") for name in columns}
     for key in keys:
         if fold(key) not in accepted:
-            raise UnitdeltaError(f"--label has nothing called {key}.", suggestion(key, known))
+            raise UnitdeltaError(
+                f"--label has nothing called {key}.",
+                f"Choose from: {listing(dict.fromkeys(known), _MOST_KEYS_LISTED)}.",
+            )

@@ -144,14 +144,20 @@ def step_label(run: FinishedRun, step: str) -> str:
     return run.label(step)
 
 
+def with_volume_and_mix_joined(steps: Mapping[str, float]) -> dict[str, float]:
+    """The steps of a unit or a segment, whose volume and mix mostly offset each other."""
+    joined = dict(steps)
+    if joined.get("volume") and joined.get("mix"):
+        joined["volume+mix"] = joined.pop("volume") + joined.pop("mix")
+    return joined
+
+
 def breakdown(run: FinishedRun, steps: Mapping[str, float], change: float) -> str:
     """A unit's or a segment's largest steps and the rest, so that they add up to its change.
 
     For example: "price +12.0, volume+mix -3.00, rest +0.500".
     """
-    steps = dict(steps)
-    if steps.get("volume") and steps.get("mix"):  # apart, they mostly offset each other
-        steps["volume+mix"] = steps.pop("volume") + steps.pop("mix")
+    steps = with_volume_and_mix_joined(steps)
     rounding = 1e-9 * sum(map(abs, steps.values()))
     ranked = [step for step in steps if abs(steps[step]) > rounding]
     ranked.sort(key=lambda step: -abs(steps[step]))

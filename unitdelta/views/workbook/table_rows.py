@@ -78,7 +78,8 @@ def _with_segments(ledger: pd.DataFrame, run: FinishedRun) -> pd.DataFrame:
     segments = run.table("ledger_segments")
     if segments is None:
         return ledger
-    keys = list(ledger.columns[: list(ledger).index("status")])  # the ids, and a series' times
+    status_position = list(ledger.columns).index("status")
+    keys = list(ledger.columns[:status_position])  # the ids, and a series' times
     names = [name for name in segments.columns if name not in ledger]
     # The ledger may be a CSV, so the keys are matched by their spelling.
     ledger_keys = pd.MultiIndex.from_frame(ledger[keys].astype(str))
