@@ -58,7 +58,7 @@ def main():
             + shlex.split(f"{SHARED} {WITH_AMOUNT}"),
             "unitdelta with --sum, on all lines": attribute + shlex.split(f"{SHARED} {WITH_SUMS}"),
         }
-        costs = processes(commands, 3)
+        costs = processes(commands, 7)
     for label, cost in costs.items():
         print(f"{label}: {cost}")
     grouping, with_amount, _ = (cost.seconds for cost in costs.values())
