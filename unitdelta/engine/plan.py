@@ -76,8 +76,9 @@ class Plan:
             yield from self._solved(pair, schema)
             return
         in_bg, in_fg = schema.figure.has_weight(pair)
-        yield from self._solved(pair.take(in_bg & in_fg), schema)
-        yield from self._unattributed_by_weight(pair.take(~(in_bg & in_fg)), schema)
+        in_both = in_bg & in_fg
+        yield from self._solved(pair.take(in_both), schema)
+        yield from self._unattributed_by_weight(pair.take(~in_both), schema)
 
     def unpaired_chunks(self, status: str, pair: Pair, schema: Schema) -> Iterator[Chunk]:
         """The chunks of units that have a row in one snapshot only: that "left" or "entered"."""

@@ -104,14 +104,14 @@ class Amounts:
             causes = [np.where(counted, contributions, 0) for contributions in causes]
         known_weights = known * weights.in_both_snapshots()
         return cls(
-            status,
-            figure.convention,
-            paired,
-            values,
-            known_weights,
-            counted,
-            causes,
-            figure.unpriced(rows),
+            status=status,
+            convention=figure.convention,
+            paired=paired,
+            values=values,
+            weights=known_weights,
+            counted=counted,
+            causes=causes,
+            unpriced=figure.unpriced(rows),
         )
 
     @property

@@ -30,7 +30,6 @@ from unitdelta.merging import Mergeable
 from unitdelta.options import Options
 from unitdelta.sections.blocks import Block, Fact, Section, Topic
 from unitdelta.sections.charts import Chart, Lines
-from unitdelta.sections.number_style import PLAIN
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
 from unitdelta.sections.text import clipped, more_in_file, percent, safe
@@ -106,8 +105,9 @@ def _step_by_step(run: FinishedRun, room: Room) -> Table:
         bridge = dict(step.get(Bridge).steps)
         start = bridge.pop("bg")
         end = bridge.pop("fg")
-        figures = [run.numbers.ends(start, end)[1], run.numbers.change(end - start)]
-        rows.append(Row([step.period, *figures, breakdown(run, bridge, end - start)]))
+        _, shown_end = run.numbers.ends(start, end)
+        change = run.numbers.change(end - start)
+        rows.append(Row([step.period, shown_end, change, breakdown(run, bridge, end - start)]))
     columns = [Column("Step by step", is_text=True), Column("to"), Column("change")]
     columns.append(Column("steps", is_text=True, wraps=True))
     return Table(columns, rows, more_in_file(len(rows), len(run.steps), "bridge.csv"))
@@ -202,10 +202,9 @@ def bridge_sentence(run: FinishedRun) -> str:
     has_moved = bridge.is_real(bridge.end - bridge.start)
     if bridge.start > 0 and has_moved and not run.numbers.is_percent:
         relative = percent(abs(bridge.end / bridge.start - 1))
+    moved = movement(run, run.numbers, bridge.start, bridge.end, relative=relative)
     sentences = [
-        safe(
-            f"{figure} {movement(run, run.numbers, bridge.start, bridge.end, relative=relative)}."
-        ),
+        safe(f"{figure} {moved}."),
         _largest_steps(run, bridge),
         _like_for_like(run, bridge),
     ]
@@ -249,14 +248,14 @@ def _largest_unpaired(run: FinishedRun, room: Room) -> list[str]:
     """A line on the largest units that left, and one on those that entered."""
     amount_name = run.figure.amount_name(output_name(run))
     measure = safe(f", by {amount_name}") if amount_name else ""
-    numbers = run.numbers if run.figure.is_sum else PLAIN  # a ratio's format suits no amount
+    written = run.sum_numbers.level
     most = room.units
     if room.brief:  # one line, which holds fewer ids if each has several columns
         most = run.options.findings.top if len(run.options.columns.id) == 1 else _LONG_IDS_IN_A_LINE
     lines = []
     for status in _UNPAIRED:
         units = run.largest_over_steps(partial(_units_that, status), lambda unit: unit.amount, most)
-        phrases = [f"{clipped(unit.id, 30)} ({numbers.level(unit.amount)})" for unit, _ in units]
+        phrases = [f"{clipped(unit.id, 30)} ({written(unit.amount)})" for unit, _ in units]
         if phrases:
             label = run.labels.get(status)
             which = f"in {label}" if label else f"that {status}"

@@ -48,6 +48,11 @@ class SegmentBridge:
     steps: Mapping[str, float] | None = None  # all of them; the first folders of format 2 lack this
     parts: "tuple[SegmentBridge, ...] | None" = None  # of a subtotal: those that moved most
 
+    @property
+    def known_steps(self) -> Mapping[str, float]:
+        """All its steps or, from an older run folder, only the leading one."""
+        return self.steps or {self.step: self.effect}
+
 
 @dataclass(frozen=True)
 class SegmentBridges(Finding):
@@ -76,7 +81,7 @@ class SegmentBridges(Finding):
 
     @classmethod
     def blocks(cls, run: FinishedRun, room: Room) -> Iterator[Section]:
-        """The segments that moved most with their largest steps or, given the room, all of both."""
+        """The segments that moved most, or with room for it every segment's whole bridge."""
         has_subtotals = len(run.options.findings.by) > 1
         shows_every_segment = room.wide or (room.in_full and has_subtotals)
         sheet = segment_sheet(run) if shows_every_segment else None
@@ -128,11 +133,12 @@ def _rows_from(run: FinishedRun, segment: SegmentBridge, period: str, room: Room
     """A segment's row and, below it, those of its parts. A screen takes one level of them."""
     depth = len(segment.values) - 1
     name = in_period(segment_name(segment.values[-1:]), period)
-    most = room.segments
-    steps = _all_steps(run, segment)
     if room.brief:
         most = 0 if depth else _PARTS_ON_A_SCREEN
         steps = _leading_step(run, segment)  # all of them would take a second line
+    else:
+        most = room.segments
+        steps = _all_steps(run, segment)
     yield Row([name, *_figures(run, segment), steps], depth, is_sum=bool(segment.parts))
     for part in (segment.parts or ())[:most]:
         yield from _rows_from(run, part, "", room)
@@ -144,13 +150,12 @@ def _figures(run: FinishedRun, segment: SegmentBridge) -> list[str]:
 
 
 def _all_steps(run: FinishedRun, segment: SegmentBridge) -> str:
-    # An older run folder has only a segment's leading step.
-    return breakdown(run, segment.steps or {segment.step: segment.effect}, segment.change)
+    return breakdown(run, segment.known_steps, segment.change)
 
 
 def _leading_step(run: FinishedRun, segment: SegmentBridge) -> str:
     """The step that went furthest the way of the change, with volume and mix as one."""
-    steps = with_volume_and_mix_joined(segment.steps or {segment.step: segment.effect})
+    steps = with_volume_and_mix_joined(segment.known_steps)
     leading = max(steps, key=lambda step: steps[step] * segment.change)
     return breakdown(run, {leading: steps[leading]}, steps[leading])
 
@@ -211,7 +216,7 @@ class SegmentBridgesMeter(Meter[SegmentBridgesTally]):
         self, segments: Sequence[Branch], steps: Sequence[str]
     ) -> tuple[SegmentBridge, ...]:
         """The records of those that moved most, each with those of its parts that did."""
-        changes = np.array([segment.sums[-1] - segment.sums[0] for segment in segments])
+        changes = np.array([segment.change for segment in segments])
         records = []
         for position in largest_positions(changes, self.top):
             segment = segments[position]

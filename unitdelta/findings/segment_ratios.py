@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unitdelta.arrays import BG, FG, Floats
+from unitdelta.arrays import BG, FG
 from unitdelta.figures import figure_of
-from unitdelta.figures.weighting import cancel
+from unitdelta.figures.amounts import Sums
 from unitdelta.findings.base import TOP_LEVEL, Finding, Meter
 from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.finished_run import FinishedRun, in_period
@@ -68,48 +68,40 @@ class SegmentRatios(Finding):
 def _row(run: FinishedRun, segment: SegmentRatio, period: str) -> Row:
     name = in_period(segment_name(segment.values), period)
     shares = " to ".join(map(percent, segment.shares))
-    return Row(
-        [name, *run.numbers.ends(*segment.ratios), run.numbers.change(segment.change), shares]
-    )
+    before, after = run.numbers.ends(*segment.ratios)
+    return Row([name, before, after, run.numbers.change(segment.change), shares])
 
 
 @dataclass(frozen=True)
-class _Sums:
-    """Each segment's amount and weight, as (2, segments)."""
-
-    amount: Floats
-    weight: Floats
-    absolute_weight: Floats
-
-
-@dataclass(frozen=True)
-class SegmentRatiosMeter(Meter[BySegment[_Sums]]):
+class SegmentRatiosMeter(Meter[BySegment[Sums]]):
     """Sums the amount and the weight of every unit, whatever its status, per segment."""
 
     schema: Schema
     most: int
     sees_all_units = True
 
-    def measure(self, chunk: Chunk) -> BySegment[_Sums] | None:
+    def measure(self, chunk: Chunk) -> BySegment[Sums] | None:
         if not len(chunk):  # such as that of the units that entered, if none did
             return None
         entries = chunk.amounts.entries
         weights = chunk.amounts.weights
-        per_unit = (np.array([entries.bg, entries.fg]), weights, abs(weights))
-        return chunk.grouping.keyed(_Sums(*map(chunk.grouping.add_up, per_unit)))
+        add_up = chunk.grouping.add_up
+        sums = Sums(
+            amount=add_up(np.array([entries.bg, entries.fg])),
+            weight=add_up(weights),
+            absolute_weight=add_up(abs(weights)),
+        )
+        return chunk.grouping.keyed(sums)
 
-    def finish(self, tally: BySegment[_Sums], results: StepResults) -> SegmentRatios:
+    def finish(self, tally: BySegment[Sums], results: StepResults) -> SegmentRatios:
         segments = tally.in_order(self.schema)
         sums = segments.sums
-        ratios = sums.amount / np.where(
-            cancel(sums.weight, sums.absolute_weight), np.nan, sums.weight
-        )
+        ratios = np.where(sums.cancels, np.nan, sums.means)
         shares = sums.weight / sums.weight.sum(axis=1, keepdims=True)
         largest_first = np.argsort(-abs(shares).sum(axis=0), kind="stable")
-        largest = [
-            SegmentRatio(
-                segments.keys[position], tuple(ratios[:, position]), tuple(shares[:, position])
-            )
-            for position in largest_first[: self.most]
-        ]
+        largest = []
+        for position in largest_first[: self.most]:
+            own_ratios = tuple(ratios[:, position])
+            own_shares = tuple(shares[:, position])
+            largest.append(SegmentRatio(segments.keys[position], own_ratios, own_shares))
         return SegmentRatios(tuple(largest))

@@ -23,7 +23,6 @@ from unitdelta.options import Options
 from unitdelta.records import Record
 from unitdelta.sections.blocks import Section, Topic
 from unitdelta.sections.charts import Bars
-from unitdelta.sections.number_style import PLAIN, NumberStyle
 from unitdelta.sections.room import Room
 from unitdelta.sections.table import Column, Row, Table
 from unitdelta.sections.text import more_in_file, whole_number
@@ -101,7 +100,7 @@ class Segments(Finding):
         totals = [segment.total for segment, _ in segments[:_MOST_PLOTTED]]
         caption = "The total change in each segment" if run.figure.paired else ""
         notes = more_in_file(len(segments), count, "segments.csv")
-        bars = Bars(labels, totals, caption, numbers=_style_of_totals(run))
+        bars = Bars(labels, totals, caption, numbers=run.sum_numbers)
         yield Section(table=table, charts=[bars], notes=notes, topic=Topic.SEGMENTS)
 
 
@@ -129,7 +128,7 @@ def _table(run: FinishedRun, segments: Sequence[tuple[Segment, str]]) -> Table:
         name = in_period(segment_name(segment.values), period)
         mean = "" if math.isnan(segment.mean) else run.unit_numbers.change(segment.mean)
         leader = leading_cells(run, Contribution(segment.cause, segment.contribution), segment.part)
-        total = _style_of_totals(run).change(segment.total)
+        total = run.sum_numbers.change(segment.total)
         rows.append(Row([name, whole_number(segment.units), total, mean, *leader]))
 
     figures = ["total", "mean"]
@@ -141,11 +140,6 @@ def _table(run: FinishedRun, segments: Sequence[tuple[Segment, str]]) -> Table:
     columns = [Column(segments_title(run), is_text=True), *map(Column, titles)]
     columns += [Column("top cause", is_text=True), Column("")]
     return Table(columns, rows, notes).without_empty_columns()
-
-
-def _style_of_totals(run: FinishedRun) -> NumberStyle:
-    """The format of a mean, such as a percentage, may not suit a sum over units."""
-    return run.numbers if run.figure.is_sum else PLAIN
 
 
 def _largest_segments(

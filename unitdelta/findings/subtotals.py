@@ -37,13 +37,13 @@ class SubtotalsMeter(Meter[None]):
 
     def finish(self, tally: None, results: StepResults) -> None:
         """Write the bridges by the first column, then by the first two, and so on."""
+        if "depth" in self.by:
+            results.warn_of_clash("subtotals", "depth")
+            return
         finest = results.tables["bridge_segments"]
         depths = range(1, len(self.by) + 1)
         levels = [self._added_up(finest, depth) for depth in depths]
         table = pd.concat(levels, ignore_index=True)[[*self.by, "step", "value"]]
-        if "depth" in self.by:
-            results.warn_of_clash("subtotals", "depth")
-            return
         rows_per_level = [len(level) for level in levels]
         table.insert(0, "depth", pd.Index(depths).repeat(rows_per_level))
         results.add_table("subtotals", table)

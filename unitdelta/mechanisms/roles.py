@@ -117,6 +117,7 @@ def assign_roles(
     recipe = _recipe(sources, models, score, choice, notes)
     claims = _named_columns(sources, columns, score, recipe, choice, reserved)
     noise = load_models([*models.noise_model, *models.fg_noise_model], score, notes)
+    noise_sides = [BG] * len(models.noise_model) + [FG] * len(models.fg_noise_model)
     noise_reads = [match_columns(model, sources[0], choice) for model in noise]
 
     if not paired:  # every --input is then read, even one that no model or formula names
@@ -144,7 +145,7 @@ def assign_roles(
         only_offsets=claims.only_offsets,
         noise=noise,
         noise_reads=noise_reads,
-        noise_sides=[BG] * len(models.noise_model) + [FG] * len(models.fg_noise_model),
+        noise_sides=noise_sides,
     )
 
 

@@ -50,7 +50,7 @@ def moved_by_months(day: pd.Timestamp, months: int) -> pd.Timestamp:
 
 def name_a_year_earlier(time: str) -> str | None:
     """The same time in the year before, as 2024-03 is for 2025-03. None if it names no year."""
-    earlier, years = re.subn(_YEAR, lambda year: str(int(year[0]) - 1), time)
+    earlier, years_found = re.subn(_YEAR, lambda year: str(int(year[0]) - 1), time)
     for ending, stand_in in _STAND_INS.items():
         earlier = earlier.replace(ending, stand_in)
-    return earlier if years else None
+    return earlier if years_found else None

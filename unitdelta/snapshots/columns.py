@@ -103,10 +103,15 @@ def convert_column(
     if dtype == _TIME and pa.types.is_floating(column.type):
         return np.full(len(column), "NaT", dtype)
     values = column.cast(pa.from_numpy_dtype(dtype), safe=False).to_numpy()
-    if dtype == np.float64 and np.isinf(values).any():
-        infinite = values[np.isinf(values)]
-        raise bad_cell(source, name, infinite[0], "is infinite", "Correct it or leave it blank.")
+    if dtype == np.float64:
+        refuse_infinities(name, values, source)
     return values
+
+
+def refuse_infinities(name: str, values: Floats, source: Source) -> None:
+    infinite = values[np.isinf(values)]
+    if len(infinite):
+        raise bad_cell(source, name, infinite[0], "is infinite", "Correct it or leave it blank.")
 
 
 def _holds_codes(name: str, columns: Sequence[pa.ChunkedArray], sources: Sequence[Source]) -> bool:

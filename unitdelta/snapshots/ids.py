@@ -40,7 +40,7 @@ def choose_ids(
 
     if not given:
         notes.assume("id: row order", f"--id {ROW}")
-    _require_equal_lengths(sources)
+    _require_matching_positions(sources)
     if not given and len(sources) > 1:
         notes.warn(
             "There is no id column, so rows are paired by position. Check that, or use --id."
@@ -48,8 +48,8 @@ def choose_ids(
     return ()
 
 
-def _require_equal_lengths(sources: Sequence[Source]) -> None:
-    """Raise unless the sources have as many rows each, as pairing by position needs."""
+def _require_matching_positions(sources: Sequence[Source]) -> None:
+    """Raise unless the sources have as many rows each, and those still stand in their places."""
     if len(sources) > 1 and any(source.has_lost_places for source in sources):
         raise UnitdeltaError(
             "There is no id column, and after the filter the rows cannot be paired by position.",

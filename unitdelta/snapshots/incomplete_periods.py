@@ -36,7 +36,7 @@ def warn_if_begun_late(stretch: Stretch, notes: Notes) -> None:
     file = stretch.file
     if not file.period:
         return
-    days = file.days.unique().sort_values()
+    days = file.distinct_days
     if len(days) < 2 or stretch.days[0] != days[0]:
         return
     lacking = days[0] - first_day(days[0], file.period)
@@ -84,7 +84,7 @@ def _stops_early(file: LongFile, period: str) -> bool:
     That is so if the time left is at least the longest recent pause between its dates. A file of
     working days may thus end on a Friday, two days before the month does.
     """
-    days = file.days.unique().sort_values()
+    days = file.distinct_days
     if len(days) < 2:  # a single date shows nothing of what is usual
         return False
     period_end = last_day(days[-1], period)

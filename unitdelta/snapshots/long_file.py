@@ -8,13 +8,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from unitdelta.arrays import Bools, Ints
 from unitdelta.errors import UnitdeltaError, listing
 from unitdelta.notes import Notes
 from unitdelta.options import PeriodOptions
-from unitdelta.snapshots.calendar_days import calendar_days
+from unitdelta.snapshots.calendar_days import calendar_days, without_zone
 from unitdelta.snapshots.calendar_rules import last_day, period_names
 from unitdelta.snapshots.chronology import chronological, wraps_round
 from unitdelta.snapshots.column_choice import require
@@ -57,9 +56,8 @@ class LongFile:
         column = self.source.column(self.time_column)
         # A period needs only the local day, and days have far fewer distinct values than times.
         if self.period and pa.types.is_timestamp(column.type):
-            if column.type.tz:
-                column = pc.local_timestamp(column)
-            column = column.cast(pa.date32())
+            local_times, _ = without_zone(column, self.source)
+            column = local_times.cast(pa.date32())
         label_of_row, distinct = encoded(column)
         labels = markers_as_null(as_labels(distinct))
         if labels.null_count:
@@ -85,6 +83,11 @@ class LongFile:
             fault = "is no date, which a range of days needs"
             fix = self.choices
         raise bad_cell(self.source, self.time_column, self._labels[0], fault, fix)
+
+    @property
+    def distinct_days(self) -> pd.DatetimeIndex:
+        """The days on which the file has rows, in order."""
+        return self.days.unique().sort_values()
 
     def find_time(self, wanted: str) -> str | None:
         """The one of the `times` that the user typed, if it is there."""

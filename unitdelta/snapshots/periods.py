@@ -77,9 +77,11 @@ def _wanted_times(
     """
     bg_time = options.bg_time
     fg_time = options.fg_time
-    if fg_time is not None and (bg_time is not None or len(files) == 2):
+    has_two_sources = len(files) == 2
+    if fg_time is not None and (bg_time is not None or has_two_sources):
         return bg_time, fg_time
-    if bg_time is None and fg_time is None and len(files) == 1 and len(files[0].times) == 2:
+    neither_given = bg_time is None and fg_time is None
+    if neither_given and not has_two_sources and len(files[0].times) == 2:
         bg_time, fg_time = files[0].ordered_times(notes)
         notes.assume(f"bg time: {bg_time}", f"--bg-time {bg_time}")
         notes.assume(f"fg time: {fg_time}", f"--fg-time {fg_time}")

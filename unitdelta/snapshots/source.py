@@ -63,7 +63,7 @@ class Source:
     untyped: frozenset[str] = frozenset()  # columns that are text for want of a better type
     before_sum: "Source | None" = None  # the rows from which --sum made these
     kept: pa.BooleanArray | None = None  # which rows of the file these are, if a filter chose them
-    has_lost_places: bool = False  # a filter took rows out, and which ones is no longer known
+    has_lost_places: bool = False  # it was renumbered after a filter, so only an id can pair it
 
     # These go by position in the header.
     types: tuple[pa.DataType, ...] = ()  # as stored, where the format has types

@@ -65,7 +65,10 @@ class Days:
         return f"{self.first:%Y-%m-%d}{_THROUGH}{self.last:%Y-%m-%d}"
 
     def a_year_earlier(self, file: LongFile) -> "Days":
-        return Days(self.first - pd.DateOffset(years=1), moved_by_months(self.last, -12))
+        """The same days in the year before. A last day of 28 February may become the 29th."""
+        first = self.first - pd.DateOffset(years=1)
+        last = moved_by_months(self.last, -12)
+        return Days(first, last)
 
     def stretch_of(self, file: LongFile, notes: Notes) -> "Stretch":
         """These days' rows, with a warning if the file covers only some of the days."""
@@ -120,17 +123,22 @@ def times_meant(wanted: str, file: LongFile, notes: Notes) -> Times | Days:
     first, _, last = (end.strip() for end in wanted.partition(_THROUGH))
     if not first or not last:
         raise UnitdeltaError(f"The range {wanted} lacks an end.", "Write it as 2025-01..2025-03.")
-    ends = [_time_meant(end, file, notes) for end in (first, last)]
-    if not any(re.fullmatch(_DAY, end) for end in (first, last)):
-        return Times(*ends)
-    return Days(_days_of(ends[0], file).first, _days_of(ends[1], file).last)
+    names_a_day = re.fullmatch(_DAY, first) or re.fullmatch(_DAY, last)
+    first = _time_meant(first, file, notes)
+    last = _time_meant(last, file, notes)
+    if names_a_day:
+        return Days(_days_of(first, file).first, _days_of(last, file).last)
+    return Times(first, last)
 
 
 def _time_meant(wanted: str, file: LongFile, notes: Notes) -> str:
     """The time that "latest" or "previous" stands for. Any other text stands for itself."""
+    found = file.find_time(wanted)
+    if found is not None:
+        return found
     from_end = _POSITIONS_FROM_END.get(wanted.lower())
-    if from_end is None or from_end > len(file.times) or file.find_time(wanted):
-        return file.find_time(wanted) or wanted
+    if from_end is None or from_end > len(file.times):
+        return wanted
     time = file.ordered_times(notes)[-from_end]
     notes.assume(f"{wanted}: {time}")
     return time
@@ -152,7 +160,8 @@ def _days_of(end: str, file: LongFile) -> Days:
         return Days(day, day)
     day_within = file.days[file.labels_at(_required(end, file))][0]
     period = file.period or "day"
-    return Days(first_day(day_within, period), min(last_day(day_within, period), file.day_reached))
+    last = min(last_day(day_within, period), file.day_reached)
+    return Days(first_day(day_within, period), last)
 
 
 def _time_a_year_earlier(time: str, file: LongFile) -> str:

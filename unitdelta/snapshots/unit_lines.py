@@ -106,12 +106,13 @@ class UnitLines:
         unit = " / ".join(str(source.column(id_name)[row]) for id_name in self.ids)
         labels = as_labels(pc.take(source.column(name), [leading_row, row])).to_pylist()
         one, other = (label or "a blank" for label in labels)
-        return UnitdeltaError(
-            f"{source.name}, column {name}: the rows of {' / '.join(self.ids)} {unit} disagree, "
-            f"with {one} and {other}.",
+        rows = f"the rows of {' / '.join(self.ids)} {unit}"
+        cause = f"{source.name}, column {name}: {rows} disagree, with {one} and {other}."
+        fix = (
             f"Make it part of the unit with --id '{name}', leave it out with --ignore or, if it is "
-            f"an amount, add it up with --sum '{name}'.",
+            f"an amount, add it up with --sum '{name}'."
         )
+        return UnitdeltaError(cause, fix)
 
 
 def _label_codes(column: pa.ChunkedArray) -> Ints:

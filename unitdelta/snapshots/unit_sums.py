@@ -12,12 +12,11 @@ from unitdelta.arrays import Bools, Floats
 from unitdelta.errors import UnitdeltaError, counted
 from unitdelta.notes import Notes
 from unitdelta.snapshots.column_choice import require
-from unitdelta.snapshots.columns import numbers_in
+from unitdelta.snapshots.columns import numbers_in, refuse_infinities
 from unitdelta.snapshots.id_parsing import parse_id
 from unitdelta.snapshots.ids import named_ids, suffixed_ids
 from unitdelta.snapshots.labels import as_labels
 from unitdelta.snapshots.source import Source
-from unitdelta.snapshots.text_cells import bad_cell
 from unitdelta.snapshots.unit_lines import UnitLines
 from unitdelta.snapshots.value_labels import with_codes_where_meant
 
@@ -104,9 +103,7 @@ def addends(name: str, source: Source, flag: str, notes: Notes) -> Floats:
     # A sum has no labels, so a code such as 99 for "refused" has to be pointed out here.
     (source,) = with_codes_where_meant([source], [name], [name], notes)
     values = numbers_in(name, source, flag)
-    infinite = values[np.isinf(values)]
-    if len(infinite):
-        raise bad_cell(source, name, infinite[0], "is infinite", "Correct it or leave it blank.")
+    refuse_infinities(name, values, source)
     return values
 
 
@@ -124,7 +121,10 @@ class NetAndGross(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, lines: UnitLines) -> "NetAndGross":
-        """A sale and its return net to exactly 0, though 0.1 + 0.2 − 0.3 does not."""
+        """The two sums of a value per row.
+
+        A sale and its return net to exactly 0, though 0.1 + 0.2 − 0.3 does not.
+        """
         net = lines.add_up(values)
         # The negative values are few, and a copy of all the values would take memory and time.
         negative_rows = np.flatnonzero(values < 0)

@@ -58,7 +58,8 @@ def _paragraphs(document: Document) -> Iterator[str]:
 
 def _title(document: Document) -> str:
     """The heading, which says at once whether any gate failed."""
-    title = f"### {_text(document.title) or f'unitdelta {document.command}'}"
+    name = _text(document.title) or f"unitdelta {document.command}"
+    title = f"### {name}"
     if document.failed_gates:
         return f"{title}: {len(document.failed_gates)} of {len(document.gates)} gates failed"
     if document.gates:

@@ -89,7 +89,8 @@ def outline(run: FinishedRun, room: Room) -> Document:
                 sections[block.topic].append(block)
 
     topics = {topic: sections[topic] for topic in own_outline.topics if topic in sections}
-    titles = {topic: own_outline.titles.get(topic, topic.value) for topic in topics}
+    own_titles = {topic: own_outline.titles.get(topic, topic.value) for topic in topics}
+    titles = {topic: run.labels.naming_units(title) for topic, title in own_titles.items()}
     gates = [verdict.line() for verdict in run.get(Verdicts).gates]
     return Document(
         command=command,
@@ -100,7 +101,7 @@ def outline(run: FinishedRun, room: Room) -> Document:
         gates=gates,
         warnings=run.warnings,
         topics=topics,
-        titles={topic: run.labels.naming_units(title) for topic, title in titles.items()},
+        titles=titles,
         closing_title=own_outline.closing_title,
         facts=facts,
         origins=origins(run),

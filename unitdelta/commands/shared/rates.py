@@ -11,13 +11,16 @@ from unitdelta.snapshots.unit_rates import RateColumns
 def with_rate_options(job: Job, columns: RateColumns) -> Job:
     """The job as it would be typed for files that had a row per unit and a column of rates."""
     options = job.options
-    roles = replace(options.columns, id=columns.ids)
-    if not options.explains_rate_alone:
-        return replace(job, options=replace(options, columns=replace(roles, target=columns.rate)))
-    models = replace(options.models, model=(f"expr:`{columns.rate}`",))
-    # A group of one names the cause, whatever the files' own columns are called.
-    method = replace(options.method, group=(f"rate={columns.rate}",))
-    return replace(job, options=replace(options, columns=roles, models=models, method=method))
+    if options.explains_rate_alone:
+        models = replace(options.models, model=(f"expr:`{columns.rate}`",))
+        # A group of one names the cause, whatever the files' own columns are called.
+        method = replace(options.method, group=(f"rate={columns.rate}",))
+        options = replace(options, models=models, method=method)
+        target = None
+    else:
+        target = columns.rate
+    column_options = replace(options.columns, id=columns.ids, target=target)
+    return replace(job, options=replace(options, columns=column_options))
 
 
 def recorded_as_given(study: Study, options: Options, columns: RateColumns) -> Study:

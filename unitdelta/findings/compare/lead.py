@@ -64,13 +64,12 @@ def _movement(run: FinishedRun, bridge: PopulationBridge, delta: Effect) -> str:
     moved = f"{title} {rose_or_fell(change)} by {size}, from {before} to {after}"
     if not change:
         moved = f"{title} did not move, staying at {before}"
-    if not delta.interval(
-        run.numbers
-    ):  # the rows are too few or too alike to show what chance does
+    interval = delta.interval(run.numbers)
+    if not interval:  # the rows are too few or too alike to show what chance does
         return f"{moved}."
     verdict = "is beyond chance" if delta.is_beyond_chance else "could be chance"
     if bridge.is_all_delta:
-        return f"{moved}, which {verdict} ({delta.interval(run.numbers)})."
+        return f"{moved}, which {verdict} ({interval})."
     # Chance is judged only for what the causes add up to.
     apart = "Without the rows that are skipped or unpriced,"
     if bridge.steps.get("volume"):
@@ -98,9 +97,8 @@ def _causes(run: FinishedRun, summary: EffectSummary) -> str:
     of_mechanism = run.numbers.change(summary["mechanism"].effect)
     if run.options.models.loads:
         return f"The {mix} account for {of_inputs}{along} and the {rate} for {of_mechanism}."
-    return (
-        f"{mix[0].upper()}{mix[1:]} accounts for {of_inputs}{along} and {rate} for {of_mechanism}."
-    )
+    subject = mix[0].upper() + mix[1:]  # the rest of a user's label keeps its capitals
+    return f"{subject} accounts for {of_inputs}{along} and {rate} for {of_mechanism}."
 
 
 def _causes_of_performance(run: FinishedRun, summary: EffectSummary) -> str:

@@ -140,6 +140,11 @@ class FinishedRun(RecordedStep):
         return PLAIN if is_weighted_total or is_performance else self.numbers
 
     @property
+    def sum_numbers(self) -> NumberStyle:
+        """How they write a sum of amounts. The format of a mean, such as 12%, would not suit it."""
+        return self.numbers if self.figure.is_sum else PLAIN
+
+    @property
     def has_one_model(self) -> bool:
         """Whether all snapshots share a given model, so that the mechanism is always 0."""
         return len(self.options.models.model) == 1 or self.options.explains_rate_alone

@@ -13,8 +13,13 @@ class Branch:
     """A segment of the first few --by columns, with the finer segments that it is the sum of."""
 
     key: SegmentKey
-    sums: Floats  # (steps,)
+    sums: Floats  # (steps,): its bridge, from `bg` to `fg`
     parts: Sequence["Branch"]  # none if `key` has a value for every --by column
+
+    @property
+    def change(self) -> float:
+        start, *_, end = self.sums
+        return float(end - start)
 
     def from_the_top(self) -> Iterator["Branch"]:
         """The branch itself, and then each of its parts with all of theirs."""

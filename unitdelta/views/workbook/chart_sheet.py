@@ -50,10 +50,13 @@ class _Column:
     def pieces(self) -> dict[str, float]:
         """Its value in each series that it has a part in."""
         low, high = sorted((self.start, self.start + self.amount))
+        gap_to_zero = max(low, 0) + min(high, 0)
+        above_zero = max(high, 0) - max(low, 0)
+        below_zero = min(low, 0) - min(high, 0)
         return {
-            "base": max(low, 0) + min(high, 0),
-            self.kind: max(high, 0) - max(low, 0),
-            f"{self.kind} below 0": min(low, 0) - min(high, 0),
+            "base": gap_to_zero,
+            self.kind: above_zero,
+            f"{self.kind} below 0": below_zero,
             _TOP: high,
         }
 
@@ -66,9 +69,8 @@ class WaterfallChart:
         self._sheet = sheet
         self._waterfall = waterfall
         self._columns = _columns_of(waterfall)
-        self._series = {
-            name: self._values_in(name) for name in _COLOURS if any(self._values_in(name))
-        }
+        all_series = {name: self._values_in(name) for name in _COLOURS}
+        self._series = {name: values for name, values in all_series.items() if any(values)}
         self._series[_TOP] = self._values_in(_TOP)
 
     def _values_in(self, series: str) -> list[float]:
@@ -139,12 +141,16 @@ class WaterfallChart:
         """Where a series stands on the sheet, and a copy for viewers that do not read the cells."""
         column = _FIRST_SERIES_COLUMN + list(self._series).index(series)
         last_row = len(self._columns)
-        # A range is [sheet, first row, first column, last row, last column]. Row 0 is the header.
+
+        def below_header(sheet_column: int) -> list[str | int]:
+            """A range, which XlsxWriter takes as a sheet and the row and column of two corners."""
+            return [self._sheet.name, 1, sheet_column, last_row, sheet_column]
+
         return {
             "name": series,
-            "categories": [self._sheet.name, 1, 0, last_row, 0],
-            "categories_data": [column.label for column in self._columns],
-            "values": [self._sheet.name, 1, column, last_row, column],
+            "categories": below_header(0),
+            "categories_data": [bar.label for bar in self._columns],
+            "values": below_header(column),
             "values_data": self._series[series],
         }
 

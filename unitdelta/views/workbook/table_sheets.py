@@ -22,13 +22,11 @@ def add_table_sheets(book: Book, run: FinishedRun) -> list[str]:
     warnings = []
     for table_name in table_names:
         rows = SheetRows.read(run, table_name, _users_columns(run))
-        table = rows.table
-        # Without --amount what is idle is only hidden, since scripts rely on the sheets having it.
-        if run.figure.amount:
-            table = _without_idle_rows(run, table_name, table)
-            table = table.drop(columns=_idle_columns(run, table))
-        if len(table) or not run.figure.amount:
-            _add_sheet(book, run, table_name, table)
+        if not run.figure.amount:  # scripts rely on these sheets, so what is idle is only hidden
+            _add_sheet(book, run, table_name, rows.table)
+        elif len(rows.table):
+            table = _without_idle_rows(run, table_name, rows.table)
+            _add_sheet(book, run, table_name, table.drop(columns=_idle_columns(run, table)))
         if rows.warning:
             warnings.append(rows.warning)
     return warnings
