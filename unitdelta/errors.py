@@ -15,13 +15,17 @@ _MOST_CHOICES = 12
 
 _SECRET_VARIABLE = re.compile("KEY|SECRET|TOKEN|PASSWORD|CONNECTION_STRING")
 _SHORTEST_SECRET = 6  # a shorter value would also match ordinary text
+# In each, the first group is what comes before the password.
+_PASSWORD_IN_URL = re.compile(r"(://[^\s:/@]*:)\S+(?=@)")
+_PASSWORD_PARAMETER = re.compile(r"(?i)(password=)[^\s&'\"]+")
 
 
 class UnitdeltaError(Exception):
     """Bad usage, data or model. The message gives the cause, then the fix."""
 
     def __init__(self, cause: str, fix: str = "") -> None:
-        super().__init__(f"{cause}\n{fix}" if fix else cause)
+        message = f"{cause}\n{fix}" if fix else cause
+        super().__init__(without_passwords(message))
 
 
 def listing(items: Iterable[object], most: int = 6) -> str:
@@ -58,16 +62,23 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def describe(error: BaseException) -> str:
     """Someone else's exception, in one line."""
     one_line = " ".join(str(error).split())
-    message = _without_secrets(one_line)  # a store's client may quote its credentials
+    message = without_secrets(one_line)  # a store's client may quote its credentials
     return shorten(f"{type(error).__name__}: {message}", _LONGEST_DESCRIPTION)
 
 
-def _without_secrets(text: str) -> str:
-    """Mask the value of every environment variable whose name marks it as a secret."""
+def without_secrets(text: str) -> str:
+    """Mask passwords, and the value of each environment variable that is named as a secret."""
+    text = without_passwords(text)
     for name, value in os.environ.items():
         if len(value) >= _SHORTEST_SECRET and _SECRET_VARIABLE.search(name):
             text = text.replace(value, "***")
     return text
+
+
+def without_passwords(text: str) -> str:
+    """Mask the passwords in postgresql://user:password@host and in password=secret."""
+    text = _PASSWORD_IN_URL.sub(r"\1***", text)
+    return _PASSWORD_PARAMETER.sub(r"\1***", text)
 
 
 def optional(module: str, extra: str) -> ModuleType:

@@ -1,4 +1,4 @@
-"""Typer's command classes, changed in the help that they print."""
+"""Typer's command classes, changed in the help and the errors that they print."""
 
 from typing import Any, TypeAlias
 
@@ -6,6 +6,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from unitdelta.cli.descriptions import ANALYSES
 from unitdelta.cli.short_help import short_help
+from unitdelta.errors import without_passwords
 
 # A context, parameter or formatter of click's. Some versions of Typer import click and others
 # have a private copy, so there is no one name for these types.
@@ -21,6 +22,15 @@ class Program(TyperGroup):
             if option.name == "show_completion":  # Typer's own words need a line too many
                 option.help = "Print the script that does so."
         return options
+
+    def invoke(self, ctx: _ClickObject) -> object:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            # An error of usage quotes the argument that it did not expect, which may be a URI.
+            if hasattr(error, "message"):
+                error.message = without_passwords(error.message)
+            raise
 
 
 class PlainCommand(TyperCommand):
