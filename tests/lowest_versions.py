@@ -65,6 +65,7 @@ def check_other_sources():
     views = pa.table(fg).append_column("wave", pa.array(["late"] * len(fg), pa.string_view()))
     runs = [(name, {"id": "row", "ignore": "id"}) for name in sorted(Path().glob("fg.*"))]
     runs += [(views, {"by": "wave"}), ("fg.parquet", {"cluster": "local", "out": "shared"})]
+    runs += [("sql:SELECT * FROM 'fg.parquet'", {})]
     for snapshot, options in runs:
         print("attribute", snapshot if not isinstance(snapshot, pa.Table) else "views", options)
         result = unitdelta.attribute(bg, snapshot, **options)

@@ -57,7 +57,8 @@ def attribute(bg: Snapshot, fg: Snapshot | None = None, **options: object) -> Re
     Units are matched by id. Unless a model is given, one is fitted to each snapshot.
 
     Args:
-        bg: The background, which is the earlier snapshot: a path, a DataFrame or an Arrow table.
+        bg: The background, which is the earlier snapshot: a path, a query, a DataFrame or an
+            Arrow table.
         fg: The foreground, which is the later one. Leave it out to cut both from `bg` with
             `time=`, or to compare `bg_model` with `fg_model` on the rows of `bg`.
         **options: The command's flags as keywords, listed below. Nothing is written unless `out`
@@ -94,7 +95,8 @@ def compare(
     the model's output. The rows need no ids.
 
     Args:
-        bg: The background, which is the earliest snapshot: a path, a DataFrame or an Arrow table.
+        bg: The background, which is the earliest snapshot: a path, a query, a DataFrame or an
+            Arrow table.
             It may also be a list of all the snapshots, or a mapping from time to snapshot.
         fg: The foreground, which is a later one. Leave it out to cut all from `bg` with `time=`.
         *later: More snapshots, each of which is compared with `bg` too. Every table then has the
@@ -130,7 +132,8 @@ def review(data: Snapshot, **options: object) -> Result:
     """Score the same rows with an old and a new model, and say whether the new one is better.
 
     Args:
-        data: The rows: a path, a DataFrame or an Arrow table.
+        data: The rows: a path, a query, a DataFrame or an
+            Arrow table.
         **options: The command's flags as keywords, listed below. `bg_model` and `fg_model` are
             needed, and `target` to judge them. Nothing is written unless `out` is given.
 
@@ -190,7 +193,8 @@ def causal(
     A node gets the credit for what changed in it beyond what its parents account for.
 
     Args:
-        bg: The background, which is the earlier snapshot: a path, a DataFrame or an Arrow table.
+        bg: The background, which is the earlier snapshot: a path, a query, a DataFrame or an
+            Arrow table.
         fg: The foreground, which is the later one. Leave it out to cut both from `bg` with `time=`.
         functions: Replaces the fit of some nodes. Each node's entry takes a DataFrame of its
             parents, and is one callable or a (background, foreground) pair.
@@ -217,7 +221,8 @@ def explain(bg: Snapshot, fg: Snapshot | None = None, **options: object) -> Resu
     """Divide each row's gap to a population among its inputs. The rows need no past, and no id.
 
     Args:
-        bg: The population to compare with: a path, a DataFrame or an Arrow table.
+        bg: The population to compare with: a path, a query, a DataFrame or an
+            Arrow table.
         fg: The rows to explain. By default they are those of `bg`.
         **options: The command's flags as keywords, listed below. Nothing is written unless `out`
             is given.

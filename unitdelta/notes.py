@@ -27,13 +27,25 @@ class KeptRows:
     rows: int  # that it was applied to
 
 
+@dataclass(frozen=True)
+class QueryRun:
+    """A query that gave a snapshot, or gave rows to another query."""
+
+    name: str
+    text: str
+    database: str | None  # its URI without a password, or None for a query over files alone
+    files: tuple[str, ...]  # that were read: the query's own, the database's, and those it names
+    time_zone: str | None  # in which the times that it gave count, if it gave any with a zone
+
+
 @dataclass
 class Notes:
-    """Collects a run's warnings, defaults and filters, and passes its progress on."""
+    """Collects a run's warnings, defaults, filters and queries, and passes its progress on."""
 
     warnings: list[str] = field(default_factory=list)
     defaults: list[Default] = field(default_factory=list)
     kept_rows: list[KeptRows] = field(default_factory=list)
+    queries: list[QueryRun] = field(default_factory=list)
     progress: Callable[[str, int, int], None] = _ignore  # what, how far, and of how much
     expect: Callable[[float, str], None] = _ignore  # seconds to go, and what would shorten them
 

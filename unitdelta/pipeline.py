@@ -12,6 +12,7 @@ from unitdelta.findings.shared.labels import refuse_unknown_keys
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.findings.verdicts import Verdicts
 from unitdelta.gates import P_VALUE, Gate, Offer
+from unitdelta.notes import Notes
 from unitdelta.options import ModelOptions
 from unitdelta.runfolder.record import run_record
 from unitdelta.runfolder.store import Store, open_store
@@ -36,7 +37,7 @@ def run(job: Job, *, keep_tables: bool) -> FinishedRun:
         snapshots = command.open(job)
         sources = snapshots.sources
         unit_format = options.results.format or _default_format(sources[-1])
-        inputs = _input_paths(options.models, sources)
+        inputs = _input_paths(options.models, sources, notes)
 
         with open_store(options, unit_format, inputs, keep_tables) as store:
             study = command.study(job, snapshots)
@@ -59,11 +60,12 @@ def _default_format(foreground: Source) -> str:
     return "parquet" if foreground.format == "parquet" else "csv"
 
 
-def _input_paths(models: ModelOptions, sources: Sequence[Source]) -> list[str]:
+def _input_paths(models: ModelOptions, sources: Sequence[Source], notes: Notes) -> list[str]:
     """Everything that the run was given and that may be a file."""
     given = [*models.model, models.bg_model, models.fg_model, models.graph]
     given += [*models.noise_model, *models.fg_noise_model]
     given += [source.path for source in sources]
+    given += [path for query in notes.queries for path in query.files]
     return [path for path in given if isinstance(path, str) and len(path) <= _LONGEST_PATH]
 
 

@@ -203,3 +203,4 @@ def test_a_plain_run_imports_no_optional_library():
     optional = "openpyxl xlsxwriter fsspec s3fs upath polars duckdb shap mlflow onnxruntime dask"
     assert "pandas" in imported
     assert not imported & {*optional.split(), "matplotlib", "distributed", "onnx"}
+    assert not imported & {"sqlite3", "adbc_driver_manager"}

@@ -7,7 +7,9 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from unitdelta.cli.descriptions import Argument
+from unitdelta.database_uri import as_database_uri
 from unitdelta.errors import UnitdeltaError, describe, suggestion
+from unitdelta.inline_queries import ConfiguredQuery, is_inline_query
 from unitdelta.storage import is_url
 
 _MODEL_KEYS = ("model", "bg_model", "fg_model", "noise_model", "fg_noise_model")
@@ -35,6 +37,8 @@ def read_config(
             raise UnitdeltaError(f"{path} sets {key} twice.", "Keep one spelling.")
         if name in path_keys:
             value = _anchored(name, value, path.parent, may_be_list=name in list_keys)
+        if name == "database":
+            value = as_database_uri(value).starting_from(path.parent)
         settings[name] = value
     return settings
 
@@ -56,6 +60,8 @@ def _anchored(name: str, value: object, folder: Path, *, may_be_list: bool) -> o
         return [_anchored(name, item, folder, may_be_list=False) for item in value]
     if not isinstance(value, str):
         raise UnitdeltaError(f"The config key {name} takes text, not {value!r}.")
+    if is_inline_query(value):
+        return ConfiguredQuery.of(value, folder)
     if not _is_local_path(name, value):
         return value
     return os.path.join(folder, os.path.expanduser(value))

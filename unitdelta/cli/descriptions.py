@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
-SNAPSHOT_FORMATS = "A snapshot is a CSV, Parquet, Excel, Feather, JSON Lines or Stata file."
+SNAPSHOT_FORMATS = (
+    "A snapshot is a CSV, Parquet, Excel, Feather, JSON Lines or Stata file, "
+    "a table such as shop.sqlite:orders, or a query: FILE.sql or 'sql:SELECT ...'."
+)
 
 
 @dataclass(frozen=True)

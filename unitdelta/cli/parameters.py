@@ -9,6 +9,7 @@ import typer
 from typer.models import OptionInfo, ParameterInfo
 
 from unitdelta.cli.descriptions import Analysis, Argument
+from unitdelta.database_uri import DatabaseUri
 from unitdelta.options import Declared, RunningOptions, Spec, declared, flag
 
 _NUMBER_PLACEHOLDERS: dict[type, str] = {int: "N", float: "X"}
@@ -75,7 +76,7 @@ def _option(option: Declared) -> Parameter:
         rich_help_panel=option.panel,
         autocompletion=complete if spec.choices else None,
     )
-    value_type = str if spec.kind is object else spec.kind
+    value_type = str if spec.kind in (object, DatabaseUri) else spec.kind
     return _parameter(option.name, value_type, info, many=spec.many)
 
 

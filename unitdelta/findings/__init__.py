@@ -37,6 +37,7 @@ from unitdelta.findings.noise_crossings import NoiseCrossings
 from unitdelta.findings.observed import Observed
 from unitdelta.findings.origins import Provenance
 from unitdelta.findings.performance.finding import Performance
+from unitdelta.findings.queries import Queries
 from unitdelta.findings.reasons import Reasons
 from unitdelta.findings.reference_used import Reference
 from unitdelta.findings.review.differences import Differences
@@ -103,6 +104,7 @@ FINDINGS: tuple[type[Finding], ...] = (
     Basis,
     Defaults,
     Provenance,
+    Queries,
     Verdicts,
 )
 

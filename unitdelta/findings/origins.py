@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from unitdelta.findings.base import Finding
+from unitdelta.findings.queries import Queries
 from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.options.declaring import ALL_COMMANDS
 from unitdelta.sections.blocks import Fact
@@ -29,7 +30,7 @@ class Provenance(Finding):
 
 
 def origins(run: FinishedRun) -> list[Fact]:
-    """When the run was made, with which libraries and models, and from which snapshots."""
+    """When the run was made, with which libraries and models, and from which data."""
     provenance = run.find(Provenance) or Provenance()
     versions = {"unitdelta": run.version, **(provenance.libraries or {})}
     libraries = ", ".join(f"{name} {version}" for name, version in versions.items())
@@ -44,4 +45,8 @@ def origins(run: FinishedRun) -> list[Fact]:
         digest = f", SHA-256 {snapshot.sha256}" if snapshot.sha256 else ""
         label = "Data" if run.is_review else "Snapshot"
         facts.append(Fact(label, f"{snapshot.name}: {snapshot.rows:,} {rows}{digest}"))
+    queries = run.find(Queries) or Queries(())
+    for query in queries.queries:
+        place = f"on {query.database}" if query.database else "over files"
+        facts.append(Fact("Query", f"{query.name}, {place}: {query.text}"))
     return facts

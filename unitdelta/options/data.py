@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from unitdelta.database_uri import DatabaseUri, as_database_uri
 from unitdelta.errors import UnitdeltaError
 from unitdelta.options.declaring import (
     WITH_MODELS,
@@ -159,10 +160,18 @@ class DerivedOptions(OptionGroup):
 
 @dataclass(frozen=True)
 class FileOptions(OptionGroup):
-    """What a file leaves open about how it was written."""
+    """Where a query runs, and what a file leaves open about how it was written."""
 
     panel = "Reading files"
 
+    database: DatabaseUri | None = option(
+        None,
+        "The database on which a snapshot's query runs: "
+        "sqlite:///FILE, duckdb:///FILE or postgresql://USER@HOST/NAME.",
+        DatabaseUri,
+        metavar="URI",
+        normalise=as_database_uri,
+    )
     sep: str | None = option(
         None, "The character between a CSV's columns; `tab` for tabs.", metavar="CHAR"
     )

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import cast
 
+from unitdelta.database_uri import DatabaseUri
 from unitdelta.errors import UnitdeltaError
 from unitdelta.options.declaring import Spec, flag
 from unitdelta.storage import refuse_credentials
@@ -34,6 +35,8 @@ def _items(spec: Spec, value: object) -> Sequence[object]:
 
 def _parse_one(name: str, spec: Spec, value: object) -> object:
     """One value, checked against the option's kind."""
+    if spec.kind is DatabaseUri:  # it was checked as it was made, and keeps its password to itself
+        return value
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     refuse_credentials(value)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import unitdelta
 from unitdelta.findings.defaults import Defaults
 from unitdelta.findings.filters import Filters
+from unitdelta.findings.queries import Queries
 from unitdelta.findings.shared.finished_run import SnapshotRecord
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.notes import Notes
@@ -46,6 +47,8 @@ def run_record(
     asked = {"options": options | {"id": schema.ids, "by": schema.by}, **defaults}
     if notes.kept_rows:
         asked |= Filters(tuple(notes.kept_rows)).to_record()
+    if notes.queries:
+        asked |= Queries(tuple(notes.queries)).to_record()
     columns_of_players = {name: causes[name].columns for name in causes.players}
     subject = {
         "snapshots": snapshots,

@@ -41,6 +41,10 @@ def choose_ids(
     if not given:
         notes.assume("id: row order", f"--id {ROW}")
     _require_matching_positions(sources)
+    if len(sources) > 1 and any(source.has_no_order for source in sources):
+        notes.warn(
+            "Rows are paired by position, but a query without ORDER BY gives them in any order."
+        )
     if not given and len(sources) > 1:
         notes.warn(
             "There is no id column, so rows are paired by position. Check that, or use --id."

@@ -68,6 +68,12 @@ class LongFile:
             )
         return label_of_row, labels
 
+    def name_zone(self, notes: Notes) -> None:
+        """Say in which zone a query's times were cut, since its connection chose that zone."""
+        time_type = self.source.type_of(self.time_column)
+        if self.source.is_query and pa.types.is_timestamp(time_type) and time_type.tz:
+            notes.assume(f"{self.time_column}: in the time zone {time_type.tz}")
+
     @cached_property
     def days(self) -> pd.DatetimeIndex:
         """The calendar day of each label. It is an error if they are no dates."""

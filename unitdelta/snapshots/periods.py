@@ -29,6 +29,8 @@ def two_periods(
     `one_file` says that the user gave a single file, of which filters may have made two sources.
     """
     files = [LongFile(source, options) for source in sources]
+    for file in files:
+        file.name_zone(notes)
     bg_times, fg_times = _chosen_times(files, options, notes, one_file=one_file)
     fg = fg_times.stretch_of(files[-1], notes)
     bg = bg_times.stretch_of(files[0], notes)
@@ -153,6 +155,7 @@ def _snapshots(bg: Stretch, fg: Stretch) -> list[Source]:
 def all_periods(source: Source, options: PeriodOptions, notes: Notes) -> list[Source]:
     """Cut a long file into one snapshot per time, earliest first."""
     file = LongFile(source, options)
+    file.name_zone(notes)
     if len(file.times) > limits.SNAPSHOTS:
         raise UnitdeltaError(
             f"{source.name}, column {file.time_column} has {len(file.times):,} values; "

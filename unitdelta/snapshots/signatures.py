@@ -6,6 +6,8 @@ GZIP = "compressed with gzip"
 XZ = "compressed with xz"
 ZIP = "a zip archive or an Office document"
 TAR = "a tar archive"
+SQLITE = "an SQLite database"
+DUCKDB = "a DuckDB database"
 
 # Patterns for the first bytes of a file. The first that matches counts.
 _SIGNATURES = {
@@ -13,8 +15,8 @@ _SIGNATURES = {
     rb"\x89HDF": "an HDF5 file, as Keras writes",
     rb"\x89PNG|\xff\xd8\xff|GIF8": "an image",
     rb"%PDF": "a PDF document",
-    rb"SQLite format": "an SQLite database",
-    rb".{8}DUCK": "a DuckDB database",
+    rb"SQLite format 3\0": SQLITE,
+    rb".{8}DUCK..\0\0": DUCKDB,
     rb"\xd0\xcf\x11\xe0": "a workbook in the old .xls format",
     rb"ORC[^\w ,;\t]": "an ORC file",
     rb"Obj\x01": "an Avro file",

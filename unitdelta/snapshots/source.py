@@ -64,6 +64,8 @@ class Source:
     before_sum: "Source | None" = None  # the rows from which --sum made these
     kept: pa.BooleanArray | None = None  # which rows of the file these are, if a filter chose them
     has_lost_places: bool = False  # it was renumbered after a filter, so only an id can pair it
+    is_query: bool = False  # its rows came from SQL, and its times count in the connection's zone
+    has_no_order: bool = False  # a query without ORDER BY, whose rows may come in any order
 
     # These go by position in the header.
     types: tuple[pa.DataType, ...] = ()  # as stored, where the format has types

@@ -11,8 +11,8 @@ from unitdelta.figures import figure_of
 from unitdelta.mechanisms.expression import parse_definition
 from unitdelta.snapshots.derived import derive
 from unitdelta.snapshots.derived_rates import derive_rates, with_blanks_as_zero
-from unitdelta.snapshots.formats import open_sources
 from unitdelta.snapshots.incomplete_periods import warn_if_filter_ends_early
+from unitdelta.snapshots.opening import open_sources
 from unitdelta.snapshots.partitions import Step
 from unitdelta.snapshots.periods import all_periods, two_periods
 from unitdelta.snapshots.source import Source
@@ -40,7 +40,7 @@ def open_two(job: Job) -> OpenedSnapshots:
     """A background and a foreground: from two files, two parts of one, or one file twice."""
     options = job.options
     given = [snapshot for snapshot in job.snapshots if snapshot is not None]
-    whole_files = open_sources(given, ["bg", "fg"], options.files, options.periods)
+    whole_files = open_sources(given, ["bg", "fg"], options, job.notes)
     sources = filtered(job, whole_files)
     if options.periods.to_date and may_end_early_by_chance(options):
         warn_if_filter_ends_early(whole_files[-1], sources[-1], options.periods, job.notes)
@@ -79,7 +79,7 @@ def open_many(job: Job) -> list[Source]:
     if options.periods.time and len(given) != 1:
         raise UnitdeltaError("--time takes one long file.", "Drop it, or give one file.")
     numbers = [str(number) for number in range(1, len(given) + 1)]
-    sources = open_sources(given, times or numbers, options.files, options.periods)
+    sources = open_sources(given, times or numbers, options, job.notes)
     file_names = [source.name for source in sources]
     sources = filtered(job, sources)
     if options.periods.time:
