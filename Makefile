@@ -5,14 +5,14 @@ BENCH := .venv-bench/bin
 LOWEST := .venv-lowest/bin
 CREDIT := sample_data/credit_2024.csv sample_data/credit_2025.csv
 
-.PHONY: run test lint models review monitor credit close orders deliveries causal lowest bench paper
+.PHONY: run test lint models review monitor credit close ledger orders deliveries causal lowest bench paper
 
 run: .venv/run-ready
 	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --detail --report
 
 # Many tests start the command, so bytecode is kept even where the environment says otherwise.
 test: .venv/dev-ready
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup $(if $(ALL),--all)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -rfEs -n auto --maxprocesses 4 --dist loadgroup $(if $(ALL),--all)
 
 lint: .venv/dev-ready
 	$(BIN)/ruff check .
@@ -41,6 +41,10 @@ credit: models
 close: .venv/excel-ready
 	$(BIN)/unitdelta attribute --config sample_data/close.toml
 	$(BIN)/unitdelta report unitdelta-out --format xlsx --format png
+
+ledger: .venv/ledger-ready
+	$(BIN)/python sample_data/make_ledger.py build
+	$(BIN)/unitdelta attribute --config sample_data/ledger/budget.toml --report
 
 orders: .venv/run-ready
 	$(BIN)/unitdelta attribute sample_data/orders.csv --time date --period month \
@@ -79,9 +83,13 @@ $(BIN)/python $(BENCH)/python $(LOWEST)/python:
 	$(BIN)/python -m pip install --quiet --editable '.[excel]'
 	@touch $@ .venv/run-ready
 
+.venv/ledger-ready: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[excel,duckdb]'
+	@touch $@ .venv/run-ready .venv/excel-ready
+
 .venv/dev-ready: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
-	@touch $@ .venv/run-ready .venv/excel-ready
+	@touch $@ .venv/run-ready .venv/excel-ready .venv/ledger-ready
 
 .venv-bench/ready: pyproject.toml | $(BENCH)/python
 	$(BENCH)/python -m pip install --quiet --editable '.[bench]'
