@@ -8,6 +8,7 @@ SUITES = (
     "startup",
     "throughput",
     "totals",
+    "databases",
     "hotspots",
     "trees",
     "probabilities",
