@@ -14,8 +14,11 @@ URI_FORMS = "Write it as sqlite:///FILE, duckdb:///FILE or postgresql://USER@HOS
 _SCHEME_AND_REST = re.compile(r"(?P<scheme>[a-zA-Z][a-zA-Z0-9]*)(\+\w+)?://(?P<rest>.*)")
 # A driver would take part of any other password for the host, and quote that in its error.
 _LOGIN_AND_ADDRESS = re.compile(
-    r"((?P<user>[^:@/]*)(:(?P<password>([^@/%\s]|%(?!00)[0-9a-fA-F]{2})*))?@)?(?P<address>[^@]*)"
+    r"((?P<user>[^:@/?]*)(:(?P<password>([^@/%\s]|%(?!00)[0-9a-fA-F]{2})*))?@)?(?P<address>[^@]*)"
 )
+# Hosts with their ports, and then the rest. In analyst:secret/shop, the host was forgotten.
+_HOST = r"(\[[^\]]*\]|[^:/?,]*)(:\d*)?"
+_ADDRESS = re.compile(rf"{_HOST}(,{_HOST})*([/?].*)?")
 _SECRET_PARAMETER = re.compile(r"(?i)[?&;][^=&]*(password|passwd|pwd|secret|token)[^=&]*=")
 
 
@@ -94,6 +97,8 @@ def _without_password(rest: str) -> str:
             "--database has a secret among its parameters, which would end up in run.json.",
             "Put the password in PGPASSWORD or ~/.pgpass.",
         )
+    if not _ADDRESS.fullmatch(parts["address"]):
+        raise UnitdeltaError("--database has a port that is no number.", URI_FORMS)
     if not parts["user"]:
         return parts["address"]
     return f"{parts['user']}@{parts['address']}"

@@ -17,7 +17,7 @@ _SECRET_VARIABLE = re.compile("KEY|SECRET|TOKEN|PASSWORD|CONNECTION_STRING")
 _SHORTEST_SECRET = 6  # a shorter value would also match ordinary text
 # In each, the first group is what comes before the password.
 _PASSWORD_IN_URL = re.compile(r"(://[^\s:/@]*:)\S+(?=@)")
-_PASSWORD_PARAMETER = re.compile(r"(?i)(password=)[^\s&'\"]+")
+_PASSWORD_PARAMETER = re.compile(r"(?i)(?<!_)(password\s*=\s*'*)[^\s&'\"]+")
 
 
 class UnitdeltaError(Exception):
