@@ -132,8 +132,7 @@ def review(data: Snapshot, **options: object) -> Result:
     """Score the same rows with an old and a new model, and say whether the new one is better.
 
     Args:
-        data: The rows: a path, a query, a DataFrame or an
-            Arrow table.
+        data: The rows: a path, a query, a DataFrame or an Arrow table.
         **options: The command's flags as keywords, listed below. `bg_model` and `fg_model` are
             needed, and `target` to judge them. Nothing is written unless `out` is given.
 
@@ -221,8 +220,7 @@ def explain(bg: Snapshot, fg: Snapshot | None = None, **options: object) -> Resu
     """Divide each row's gap to a population among its inputs. The rows need no past, and no id.
 
     Args:
-        bg: The population to compare with: a path, a query, a DataFrame or an
-            Arrow table.
+        bg: The population to compare with: a path, a query, a DataFrame or an Arrow table.
         fg: The rows to explain. By default they are those of `bg`.
         **options: The command's flags as keywords, listed below. Nothing is written unless `out`
             is given.

@@ -169,6 +169,13 @@ def test_a_csv_that_was_imported_into_sqlite_as_text_gives_the_same_result():
     pd.testing.assert_frame_equal(result.units, unitdelta.attribute(bg, fg, target="y").units)
 
 
+def test_the_decimal_mark_of_an_imported_csv_is_not_guessed():
+    save_in_sqlite("shop.db", t=pd.DataFrame({"id": ["a", "b"], "x": ["1.200", "900"]}))
+    assert "could have a decimal mark" in refusal("shop.db:t", "shop.db:t", model="expr:x")
+    result = unitdelta.attribute("shop.db:t", "shop.db:t", model="expr:x", decimal=",")
+    assert result.units["prediction_fg"].tolist() == [1200, 900]
+
+
 def test_a_wrong_file_in_the_uri_is_named():
     in_sqlite("shop.db", TWO_TABLES)
     Path("sales.csv").write_text("id,x\n1,2\n")
@@ -196,6 +203,7 @@ def test_a_wrong_file_in_the_uri_is_named():
         ("sql:SELECT 1; SELECT 2", "holds 2 statements"),
         ("sql:SELECT * FROM bg WHERE x > 9", "has no rows of data.\nCheck the query."),
         ("sql:SELECT nope FROM bg", "no such column: nope"),
+        ("sql:SELECT * FROM bg WHERE \"statsu\" <> 'void'", "no such column: statsu"),
         ("lost.sql", "lost.sql does not exist"),
     ],
 )
@@ -224,11 +232,13 @@ def test_what_could_mislead_is_a_warning():
     assert warnings("sql:SELECT * FROM bg ORDER BY id", "shop.db:fg") == ""
 
 
-@given(
-    st.text(min_size=1, max_size=4), st.sampled_from(["{}@h/db", "{}@[::1/db", "x@h?password={}"])
-)
+URI_FORMS = ["me:{}@h/db", "me:{}@[::1/db", "me:{}/db", "me@h?password={}", "h?password={}@x"]
+
+
+@pytest.mark.parametrize("form", URI_FORMS)
+@given(signs=st.text("a@/:?#&=% ü", max_size=3))
 def test_no_uri_shows_its_password(signs, form):
-    uri = "postgresql://me:" + form.format(f"left{signs}right")
+    uri = "postgresql://" + form.format(f"left{signs}right")
     try:
         options = Options.of("attribute", {"database": uri})
         shown = f"{options} {options.as_dict()} {pickle.dumps(options)}"

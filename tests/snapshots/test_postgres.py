@@ -259,7 +259,7 @@ def test_another_warehouse_is_one_row(server, monkeypatch):
 
     monkeypatch.setattr("adbc_driver_postgresql.dbapi.connect", connect)
     row = Warehouse("adbc_driver_postgresql.dbapi", "postgres", "BEGIN READ ONLY")
-    monkeypatch.setitem(databases.SERVERS, "lake", row)
+    monkeypatch.setitem(databases.WAREHOUSES, "lake", row)
     uri = server.uri().replace("postgresql://", "lake://")
     later = "sql:SELECT 1 AS id, 2.5 AS x"
     result = unitdelta.attribute(ONE_ROW, later, database=uri, model="expr:x")

@@ -10,7 +10,7 @@ import pytest
 from helpers import cli, panel, save
 from hypothesis import given
 from hypothesis import strategies as st
-from ledgers import in_sqlite, refusal
+from ledgers import in_duckdb, in_sqlite, refusal
 
 import unitdelta
 from unitdelta.snapshots.queries.query import Query
@@ -69,7 +69,8 @@ def test_labels_that_look_like_fractions_stay_apart():
     assert rows_of("SELECT * FROM 'a.csv'", id="id") == {"1.1": 1, "1.10": 2}
     Path("a.csv").write_text("account,x\n1.1,1\n1.10,2\n")
     renamed = "SELECT account AS id, sum(x) AS x FROM 'a.csv' GROUP BY 1"
-    assert rows_of(renamed, id="id") == {"1.1": 1, "1.10": 2}
+    for query in (renamed, renamed.replace(" AS ", " ")):
+        assert rows_of(query) == {"1.1": 1, "1.10": 2}
 
 
 def test_a_doubtful_number_or_date_stops_only_a_query_that_reads_it():
@@ -200,3 +201,71 @@ def test_only_what_stands_for_a_table_is_a_file(sql, files):
 def test_nothing_in_a_string_ends_a_statement(text):
     literal = text.replace("'", "''")
     assert rows_of(f"SELECT 1 AS id, length('{literal}') AS x; -- it's done") == {1: len(text)}
+
+
+@pytest.mark.parametrize("odd", ["08", "pending"])
+def test_quantities_that_a_query_sees_as_text_are_a_warning(odd):
+    Path("a.csv").write_text(f"id,zip,n\n1,01234,9\n1,00500,120\n1,10115,{odd}\n")
+    query = "sql:SELECT id, max(zip) AS zip, length(max(n)) AS x FROM 'a.csv' GROUP BY id"
+    (warning,) = unitdelta.attribute(query, query, model="expr:x").warnings
+    assert f"column n is text, as it holds '{odd}'" in warning
+
+
+def test_a_cast_is_never_left_to_guess_the_decimal_mark():
+    Path("a.csv").write_text("id;x\na;1.250\nb;2.500\nc;750\nTotal;unknown\n")
+    query = "SELECT id, x::DOUBLE AS x FROM 'a.csv' WHERE id <> 'Total'"
+    assert "could have a decimal mark" in refusal(f"sql:{query}", "a.csv")
+    assert rows_of(query, decimal=",") == {"a": 1250, "b": 2500, "c": 750}
+    Path("a.csv").write_text("id;x\na;1,234\nb;2.500,125\nc;-\n")
+    uncast = "SELECT * FROM 'a.csv' WHERE x <> '-'"
+    assert rows_of(uncast, decimal=",") == {"a": 1.234, "b": 2500.125}
+
+
+def test_dates_beside_a_word_still_compare_as_dates():
+    Path("a.csv").write_text("id,d,x\na,15/01/2024,1\nb,03/02/2024,2\nc,25/01/2024,4\nd,Total,7\n")
+    assert rows_of("SELECT id, x FROM 'a.csv' WHERE d <> 'Total' AND d >= '2024-02-01'") == {"b": 2}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "N,a,1,100\nN,b,2,250\nN,Total,3,350\nS,a,4,400\nS,b,1,50\nS,Total,5,450\n",
+        "N,a,1,100\nN,b,2,250\nS,a,4,400\nS,b,1,50\nS,c,3,30\nS,,11,830\n",
+    ],
+)
+def test_a_sum_does_not_hide_a_row_of_totals(rows):
+    Path("totals.csv").write_text(f"id,item,q,x\n{rows}")
+    summed = "sql:SELECT id, 'total' AS s, sum(q) q, sum(x) AS x FROM 'totals.csv' {} GROUP BY id"
+    assert "totals" in refusal(summed.format(""), summed.format(""), model="expr:x").split("csv")[1]
+    filtered = summed.format("WHERE q > 0")
+    warnings = unitdelta.attribute(filtered, filtered, model="expr:x").warnings
+    assert any("Check that the query leaves it out" in warning for warning in warnings)
+
+
+@pytest.mark.parametrize("written", ["GRÖSSE", "größe", "Gro\N{COMBINING DIAERESIS}ße"])
+def test_a_columns_name_may_be_in_another_case_or_form(written):
+    Path("a.csv").write_text("id,Größe\n1,4\n", encoding="utf-8")
+    assert rows_of(f"SELECT id, {written} AS x FROM 'a.csv'") == {1: 4}
+
+
+def test_files_keep_their_zone_on_a_duckdb_database():
+    in_duckdb("shop.duckdb", "CREATE TABLE t (x INT)")
+    late = pd.Timestamp("2025-03-31 23:30", tz="Pacific/Honolulu")
+    pd.DataFrame({"id": [1], "sold": [late]}).to_parquet("a.parquet")
+    months = "SELECT id, month(sold) AS x FROM 'a.parquet'"
+    assert rows_of(months, database="duckdb:///shop.duckdb") == {1: 3}
+
+
+@pytest.mark.parametrize("odd", ["'1'::BIGNUM", "'infinity'::TIMESTAMP_NS", "INTERVAL 1 YEAR"])
+def test_a_duckdb_column_that_no_snapshot_can_hold_stops_only_a_run_that_reads_it(odd):
+    query = f"SELECT 1 AS id, 2 AS x, {odd} AS odd"
+    assert rows_of(query) == {1: 2}
+    assert "Convert it in a query" in refusal(f"sql:{query}", f"sql:{query}", model="expr:odd")
+
+
+def test_a_password_in_a_querys_text_is_not_recorded():
+    text = "SELECT 1 AS id, 2 AS x, 'password = ''{}'' host=h' AS link, 1 has_password"
+    text += " WHERE has_password=1"
+    query = f"sql:{text.format('hunter2')}"
+    result = unitdelta.attribute(query, query, model="expr:x")
+    assert result.run["queries"][0]["text"] == text.format("***")

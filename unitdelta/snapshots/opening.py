@@ -11,7 +11,7 @@ import pyarrow as pa
 from unitdelta.errors import UnitdeltaError
 from unitdelta.notes import Notes
 from unitdelta.options import Options
-from unitdelta.snapshots.databases import FILES, SERVERS
+from unitdelta.snapshots.databases import FILES, WAREHOUSES
 from unitdelta.snapshots.formats import open_path
 from unitdelta.snapshots.formats.frames import (
     open_frame,
@@ -37,7 +37,7 @@ def open_sources(
     """
     sources: list[Source] = []
     opener = _Opener(options, notes)
-    with contextlib.closing(opener.queries):
+    with contextlib.closing(opener.runner):
         for snapshot, label in zip(given, labels, strict=False):
             source = opener.open(snapshot, label)
             if not source.rows:
@@ -46,7 +46,7 @@ def open_sources(
             earlier_names = chain.from_iterable(earlier.header for earlier in sources)
             distinct_names = list(dict.fromkeys(earlier_names))
             sources.append(source.spelled_like(distinct_names))
-    if options.files.database and not opener.queries.has_used_database:
+    if options.files.database and not opener.runner.has_used_database:
         notes.warn("--database is not used, as no snapshot is a query on its tables.")
     return sources
 
@@ -57,7 +57,7 @@ class _Opener:
     def __init__(self, options: Options, notes: Notes) -> None:
         self._options = options
         self._files_of_queries: dict[str, Source] = {}
-        self.queries = Runner(options, notes, self._open_for_query)
+        self.runner = Runner(options, notes, self._open_for_query)
 
     def open(self, snapshot: object, label: str) -> Source:
         source = self._open_by_kind(snapshot, label)
@@ -85,10 +85,10 @@ class _Opener:
         files = self._options.files
         query = query_in(name, label, files.encoding)
         if query:
-            return self.queries.run(query)
+            return self.runner.run(query)
         table = table_in(name)
         if table:
-            return self.queries.read_table(table)
+            return self.runner.read_table(table)
         _refuse_misplaced_sql(name, has_database=files.database is not None)
         return open_path(name, files)
 
@@ -112,7 +112,7 @@ def _open_stream(stream: object, label: str) -> Source:
 def _refuse_misplaced_sql(name: str, *, has_database: bool) -> None:
     """Refuse a database's URI, a bare query or a bare table's name, which are no paths."""
     scheme, separator, _ = name.partition("://")
-    if separator and scheme.partition("+")[0] in [*FILES, *SERVERS]:
+    if separator and scheme.partition("+")[0] in [*FILES, *WAREHOUSES]:
         raise UnitdeltaError(
             "A database's URI is no snapshot.",
             f"Give it as --database, and as the snapshot a query such as {_AS_A_QUERY}.",

@@ -1,6 +1,6 @@
 """The databases that a query can run on. `base.py` says what each of them must do.
 
-A warehouse that has an ADBC driver is one more row in `SERVERS`.
+A warehouse that has an ADBC driver is one more row in `WAREHOUSES`.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ FILES: dict[str, Callable[[Path], DatabaseFile]] = {
     "sqlite": SqliteDatabase,
     "duckdb": DuckDatabase,
 }
-SERVERS: dict[str, Warehouse] = {
+WAREHOUSES: dict[str, Warehouse] = {
     "postgresql": POSTGRES,
     "postgres": POSTGRES,
 }
@@ -27,6 +27,6 @@ SERVERS: dict[str, Warehouse] = {
 
 def connect_to_server(uri: DatabaseUri) -> Database:
     """Connect to the server that this URI names."""
-    if uri.scheme not in SERVERS:
+    if uri.scheme not in WAREHOUSES:
         raise UnitdeltaError(f"unitdelta cannot read a {uri.scheme}:// database.", URI_FORMS)
-    return AdbcDatabase(SERVERS[uri.scheme], uri)
+    return AdbcDatabase(WAREHOUSES[uri.scheme], uri)

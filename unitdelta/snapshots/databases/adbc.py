@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from unitdelta.database_uri import DatabaseUri
 from unitdelta.errors import optional
-from unitdelta.snapshots.databases.base import Answer, Converter, converted, refuse_width
+from unitdelta.snapshots.databases.base import Answer, Converter, check_result, converted
 from unitdelta.snapshots.databases.time_types import with_plain_times
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Warehouse(NamedTuple):
     extra: str  # unitdelta's extra that installs that
     begin: str  # SQL that starts a transaction which only reads, and sees one moment
     # Given the open session, this makes the function that mends the types of its columns.
-    converter: Callable[["Cursor"], Converter] = _as_sent
+    converter_for: Callable[["Cursor"], Converter] = _as_sent
 
 
 class AdbcDatabase:
@@ -44,20 +44,20 @@ class AdbcDatabase:
             connection = opened.enter_context(driver.connect(uri.for_driver, autocommit=True))
             self._cursor: Cursor = opened.enter_context(connection.cursor())
             self._cursor.executescript(warehouse.begin)
-            self._mend_type = warehouse.converter(self._cursor)
+            self._own_converter = warehouse.converter_for(self._cursor)
             self._opened = opened.pop_all()
 
     def fetch(self, query: str) -> Answer:
         with _in_the_servers_words():
             # This prepares the query and runs nothing, so a COMMIT cannot end the transaction.
             schema = self._cursor.adbc_execute_schema(query)
-            refuse_width(len(schema))
+            check_result(len(schema))
             self._cursor.execute(query)
             table = self._cursor.fetch_record_batch().read_all()
         return converted(table, self._convert)
 
     def _convert(self, field: pa.Field, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        return with_plain_times(self._mend_type(field, column))
+        return with_plain_times(self._own_converter(field, column))
 
     def cancel(self) -> None:
         self._cursor.adbc_cancel()

@@ -19,6 +19,7 @@ class Answer:
     table: pa.Table
     faults: Mapping[str, str] = field(default_factory=dict)  # why a column cannot be read, by name
     untyped: frozenset[str] = frozenset()  # columns that are text for want of a better type
+    is_from_text: bool = False  # its text was a file's cells, and is read as a CSV's would be
 
 
 class Database(Protocol):
@@ -57,8 +58,13 @@ def converted(table: pa.Table, convert: Converter) -> Answer:
     return Answer(pa.table(columns, names=table.column_names), faults)
 
 
-def refuse_width(columns: int) -> None:
-    """Refuse a result that no snapshot could be, before any of its rows is fetched."""
+def check_result(columns: int) -> None:
+    """Refuse a statement that is no SELECT, or that is too wide, before any row is fetched."""
     if not columns:
         raise ValueError("This statement gives no rows. A snapshot takes a SELECT.")
     check_width("The query's result", columns)
+
+
+def needs_a_cast(opaque: pa.OpaqueType) -> UnreadableColumn:
+    """The fault of a type that the driver passes on as the database's own bytes."""
+    return UnreadableColumn(f"has the type {opaque.type_name}, which needs a cast such as ::text")

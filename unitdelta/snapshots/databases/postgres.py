@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from unitdelta.snapshots.databases.adbc import Warehouse
-from unitdelta.snapshots.databases.base import UnreadableColumn
+from unitdelta.snapshots.databases.base import Converter, UnreadableColumn, needs_a_cast
 from unitdelta.snapshots.extensions import unwrapped
 
 if TYPE_CHECKING:
@@ -42,11 +42,11 @@ class _Session:
             zone = offset if offset == later_offset else None
         return cls(zone, money_decimals)
 
-    def __call__(self, field: pa.Field, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    def convert(self, field: pa.Field, column: pa.ChunkedArray) -> pa.ChunkedArray:
         """Give a column the type that the same values would have in a Parquet file."""
         type_name = (field.metadata or {}).get(_TYPE_NAME, b"").decode()
         if type_name == "numeric":
-            return _as_decimals(unwrapped(column))
+            return _as_decimals(column)
         if type_name == "money":
             return _with_decimal_point(column, self.money_decimals)
         if type_name == "bpchar":  # char(n), which is padded with spaces
@@ -77,8 +77,9 @@ def _is_known_zone(name: str) -> bool:
     return True
 
 
-def _as_decimals(text: pa.ChunkedArray) -> pa.ChunkedArray:
+def _as_decimals(numerics: pa.ChunkedArray) -> pa.ChunkedArray:
     """Read NUMERIC values, which the driver gives as text. NaN is a missing value."""
+    text = unwrapped(numerics)
     text = pc.if_else(pc.equal(text, "nan"), None, text)
     decimals = _most_decimals(text)
     longest = pc.max(pc.binary_length(text)).as_py() or 0
@@ -87,8 +88,8 @@ def _as_decimals(text: pa.ChunkedArray) -> pa.ChunkedArray:
         return text.cast(pa.decimal128(_MOST_DIGITS, decimals))
     if decimals or has_infinity:
         return text.cast(pa.float64())
-    # Whole numbers this long are ids, of which a float would lose the last digits.
-    return text
+    # Whole numbers this long may be ids, so they are read as a CSV's digits would be.
+    return numerics
 
 
 def _most_decimals(text: pa.ChunkedArray) -> int:
@@ -109,11 +110,14 @@ def _with_decimal_point(cents: pa.ChunkedArray, decimals: int) -> pa.ChunkedArra
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Read a type that the driver does not know, and so passes on as the server's own bytes."""
-    type_name = column.type.type_name
-    if type_name not in _SENT_AS_BYTES_OF_TEXT:
-        raise UnreadableColumn(f"has the type {type_name}, which needs a cast such as ::text")
+    if column.type.type_name not in _SENT_AS_BYTES_OF_TEXT:
+        raise needs_a_cast(column.type)
     texts = [chunk.storage.cast(pa.string()) for chunk in column.chunks]
     return pa.chunked_array(texts, pa.string())
 
 
-POSTGRES = Warehouse("adbc_driver_postgresql.dbapi", "postgres", _BEGIN, _Session.of)
+def _converter_for(cursor: "Cursor") -> Converter:
+    return _Session.of(cursor).convert
+
+
+POSTGRES = Warehouse("adbc_driver_postgresql.dbapi", "postgres", _BEGIN, _converter_for)

@@ -8,8 +8,9 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unitdelta.snapshots.databases.base import Answer, TableName, refuse_width
+from unitdelta.snapshots.databases.base import Answer, TableName, check_result
 from unitdelta.snapshots.formats.frames import doubt_about_mixed
+from unitdelta.snapshots.sql_text import with_backticks
 
 # Some rows of one column: in Arrow, or as they came if they have no one type.
 _Batch: TypeAlias = pa.Array | Sequence[object]
@@ -47,21 +48,23 @@ class SqliteDatabase:
 
     def fetch(self, query: str) -> Answer:
         declared_types = self._declared_types(query)
-        refuse_width(len(declared_types))
+        check_result(len(declared_types))
         cursor = self._connection.execute(query)
         names = [description[0] for description in cursor.description]
         batches_by_column: list[list[_Batch]] = [[] for _ in names]
         while rows := cursor.fetchmany(_ROWS_PER_BATCH):
             for batches, values in zip(batches_by_column, zip(*rows, strict=True), strict=True):
                 batches.append(_as_batch(values))
-        return _answer(names, declared_types, batches_by_column)
+        return _typed_answer(names, declared_types, batches_by_column)
 
     def _declared_types(self, query: str) -> list[str]:
         """The type that each of the query's columns was declared with, or "" if it is computed.
 
         Only a view shows those. It exists in memory alone, and nothing but a SELECT can be one.
         """
-        self._connection.execute(f"CREATE TEMP VIEW unitdelta_query AS {query}")
+        # SQLite takes a "name" that no column has for text, and so would not notice a typing error.
+        strict_query = with_backticks(query)
+        self._connection.execute(f"CREATE TEMP VIEW unitdelta_query AS {strict_query}")
         columns = self._connection.execute("PRAGMA temp.table_info(unitdelta_query)").fetchall()
         self._connection.execute("DROP VIEW temp.unitdelta_query")
         return [declared.upper() for _position, _name, declared, *_ in columns]
@@ -80,7 +83,7 @@ def _as_batch(values: Sequence[object]) -> _Batch:
         return values
 
 
-def _answer(
+def _typed_answer(
     names: Sequence[str], declared_types: Sequence[str], batches_by_column: Sequence[list[_Batch]]
 ) -> Answer:
     """Put the columns together. One that mixes numbers and text becomes text, as in a CSV."""
@@ -100,9 +103,9 @@ def _answer(
         if doubt:
             faults[name] = doubt
     # The shell's .import declares every column as TEXT, which therefore says nothing.
-    if set(declared_types) == {"TEXT"}:
-        untyped.update(names)
-    return Answer(pa.table(columns, names=names), faults, frozenset(untyped))
+    is_imported = set(declared_types) == {"TEXT"}
+    table = pa.table(columns, names=names)
+    return Answer(table, faults, frozenset(untyped), is_from_text=is_imported)
 
 
 def _in_one_type(batches: Sequence[_Batch]) -> pa.ChunkedArray | None:

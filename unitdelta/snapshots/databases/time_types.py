@@ -35,7 +35,9 @@ def _refuse_infinity(ticks: pa.ChunkedArray, ticks_per_day: int) -> None:
         return
     first_day = extremes["min"] // ticks_per_day
     last_day = extremes["max"] // ticks_per_day
-    if first_day < _FIRST_DAY or last_day > _LAST_DAY:
+    # In nanoseconds, even the largest count is a day in the year 2262.
+    is_largest_count = max(-extremes["min"], extremes["max"]) >= np.iinfo(np.int64).max
+    if first_day < _FIRST_DAY or last_day > _LAST_DAY or is_largest_count:
         raise UnreadableColumn("has a date that is infinite, or outside the years 1 to 9999")
 
 

@@ -2,10 +2,8 @@
 
 import contextlib
 import os
-import threading
 from collections.abc import Callable
 from concurrent import futures
-from contextvars import copy_context
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,12 +14,11 @@ from unitdelta.snapshots.databases.base import Answer, Database, DatabaseFile, T
 from unitdelta.snapshots.databases.duck import DuckDatabase
 from unitdelta.snapshots.queries.query import Query
 from unitdelta.snapshots.queries.tables import scheme_of_file
+from unitdelta.snapshots.queries.waiting import started, wait_for
 
 Outcome = TypeVar("Outcome")
 Opened = TypeVar("Opened", bound=Database)
 
-# A signal does not always end a wait, as when the system hands it to another thread.
-_SECONDS_BETWEEN_SIGNAL_CHECKS = 0.1
 _SECONDS_TO_CANCEL = 3
 _LONGEST_MESSAGE = 1000  # characters of a database's own
 
@@ -34,14 +31,14 @@ class Connections:
         self._servers: dict[str, Database] = {}  # by URI
         self._open: list[Database] = []
 
-    def to(self, uri: DatabaseUri) -> Database:
+    def to_uri(self, uri: DatabaseUri) -> Database:
         """The connection to the database that --database names."""
         if uri.file is not None:
             _require_database(uri.scheme, uri.file)
             return self.to_file(uri.scheme, uri.file)
         if uri not in self._servers:
-            failure = f"Cannot connect to {uri}"
-            self._servers[uri] = self._connect(lambda: connect_to_server(uri), failure)
+            heading = f"Cannot connect to {uri}"
+            self._servers[uri] = self._connect(lambda: connect_to_server(uri), heading)
         return self._servers[uri]
 
     def to_file(self, scheme: str, file: str) -> DatabaseFile:
@@ -51,30 +48,29 @@ class Connections:
             self._files[key] = self._connect(lambda: FILES[scheme](path), f"Cannot open {file}")
         return self._files[key]
 
-    def to_empty_database(self, zone: str | None) -> DuckDatabase:
-        """A new connection for a query over files, which counts in this time zone."""
-        return self._connect(lambda: DuckDatabase(zone=zone), "Cannot start DuckDB")
+    def to_empty_database(self) -> DuckDatabase:
+        """A new connection, for a query that reads nothing but files."""
+        return self._connect(DuckDatabase, "Cannot start DuckDB")
 
-    def _connect(self, connect: Callable[[], Opened], failure: str) -> Opened:
-        database = self._wait_for(connect, failure)
+    def _connect(self, connect: Callable[[], Opened], heading: str) -> Opened:
+        database = self._perform(connect, heading)
         self._open.append(database)
         return database
 
     def tables(self, database: DatabaseFile, file: str) -> list[TableName]:
-        return self._wait_for(database.tables, f"Cannot open {file}", database)
+        return self._perform(database.tables, f"Cannot open {file}", database)
 
-    def fetch(self, database: Database, query: Query, failure: str) -> Answer:
-        """Run a query. If it fails, the database's message follows the words of `failure`."""
-        return self._wait_for(lambda: database.fetch(query.statement), failure, database)
+    def fetch(self, database: Database, query: Query, heading: str) -> Answer:
+        """Run a query. If it fails, the database's message follows the `heading`."""
+        return self._perform(lambda: database.fetch(query.statement), heading, database)
 
-    def _wait_for(
-        self, work: Callable[[], Outcome], failure: str, database: Database | None = None
+    def _perform(
+        self, work: Callable[[], Outcome], heading: str, database: Database | None = None
     ) -> Outcome:
-        """Do a database's work on another thread, since Ctrl-C does not reach into a driver."""
-        outcome = _started(work)
+        """Do a database's work. An error gets the `heading`, and a signal cancels the work."""
+        outcome = started(work)
         try:
-            while not outcome.done():
-                futures.wait([outcome], timeout=_SECONDS_BETWEEN_SIGNAL_CHECKS)
+            wait_for(outcome)
         except BaseException:
             if database:
                 self._cancel(database, outcome)
@@ -87,11 +83,11 @@ class Connections:
             own_words = str(error).strip().expandtabs(0)
             message = shorten(without_secrets(own_words), _LONGEST_MESSAGE)
             # The driver's own error is not passed on, since it may quote a password.
-            raise UnitdeltaError(f"{failure}: {message}") from None
+            raise UnitdeltaError(f"{heading}: {message}") from None
 
     def _cancel(self, database: Database, outcome: futures.Future[Outcome]) -> None:
         """Stop a query, which a server would otherwise go on with after this process has ended."""
-        _started(database.cancel)
+        started(database.cancel)
         futures.wait([outcome], timeout=_SECONDS_TO_CANCEL)
         if not outcome.done():  # closing a connection that is in use could crash the driver
             self._open.remove(database)
@@ -101,20 +97,6 @@ class Connections:
             # Either the rows are all here, or an error is already on its way.
             with contextlib.suppress(Exception):
                 database.close()
-
-
-def _started(work: Callable[[], Outcome]) -> futures.Future[Outcome]:
-    """Start work on a thread for which, unlike a pool's, Python does not wait when it exits."""
-    outcome: futures.Future[Outcome] = futures.Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
-    return outcome
 
 
 def _require_database(scheme: str, file: str) -> None:

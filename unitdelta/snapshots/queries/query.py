@@ -8,7 +8,7 @@ from pathlib import Path
 from unitdelta.errors import UnitdeltaError, describe, shorten, without_passwords
 from unitdelta.inline_queries import PREFIX, ConfiguredQuery, is_inline_query
 from unitdelta.snapshots.formats.text_files import read_utf8
-from unitdelta.snapshots.queries.sql_text import quoted_tables, statements
+from unitdelta.snapshots.sql_text import quoted_tables, statements
 from unitdelta.storage import as_os_errors, is_url, location
 
 _LONGEST_NAME = 50  # a query that is no longer is its own name in messages
@@ -43,8 +43,12 @@ class Query:
         paths = {}
         for token in quoted_tables(self.text):
             written = token.unquoted
-            signs = [token.kind == "string", _LIKE_A_PATH.search(written)]
-            is_file = all(signs) if has_database else any(signs)
+            is_string = token.kind == "string"
+            is_like_a_path = _LIKE_A_PATH.search(written) is not None
+            if has_database:
+                is_file = is_string and is_like_a_path
+            else:
+                is_file = is_string or is_like_a_path
             if is_file:
                 paths[written] = self._path_of(written)
         return paths

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from unitdelta.database_uri import DatabaseUri
 from unitdelta.errors import UnitdeltaError, listing, without_passwords
 from unitdelta.notes import Notes, QueryRun
 from unitdelta.options import Options
@@ -18,9 +19,9 @@ from unitdelta.snapshots.notation import Notation
 from unitdelta.snapshots.queries.connections import Connections
 from unitdelta.snapshots.queries.file_tables import FileTables
 from unitdelta.snapshots.queries.query import Query
-from unitdelta.snapshots.queries.sql_text import is_ordered
 from unitdelta.snapshots.queries.tables import NamedTable
 from unitdelta.snapshots.source import Source
+from unitdelta.snapshots.sql_text import is_ordered
 
 _CELLS_TO_JUDGE_NOTATION = 1000
 _HOW_TO_NAME_FILES = "Name each file in single quotes, as in FROM 'sales.csv'."
@@ -57,7 +58,7 @@ class Runner:
             source = self._over_files(query, files)
         else:
             self.has_used_database = True
-            database = self._connections.to(uri)
+            database = self._connections.to_uri(uri)
             answer = self._connections.fetch(database, query, f"{query.name} failed on {uri}")
             self._record(query, answer, uri, [uri.file] if uri.file else [])
             source = self._source_of(query, answer)
@@ -66,27 +67,29 @@ class Runner:
     def _over_files(self, query: Query, paths: Mapping[str, str]) -> Source:
         """Run a query on DuckDB. `paths` are those of its files, by the text that names them."""
         sources = self._open_files(query, paths)
-        columns = self._options.columns
-        reader = FileTables(query.text, [*columns.id, *columns.categorical], self._notes)
+        reader = FileTables(query.text, self._options.columns, self._notes)
         tables = {written: reader.table_of(source) for written, source in sources.items()}
 
-        uri = self._options.files.database
-        if uri is not None and uri.scheme == "duckdb":  # its tables can be joined to the files
-            self.has_used_database = True
-            database = self._connections.to(uri)
-            assert isinstance(database, DuckDatabase)
-        else:
-            database = self._connections.to_empty_database(_only_zone(tables.values()))
-            uri = None
-
+        database, uri = self._duckdb()
         try:
-            with database.holding(tables):
+            with database.holding(tables, _only_zone(tables.values())):
                 answer = self._connections.fetch(database, query, f"{query.name} failed")
         except UnitdeltaError as error:
             raise self._with_advice(error, reader.left_as_text) from None
         self._record(query, answer, uri, [source.path for source in sources.values()])
-        has_text_file = any(source.format == "csv" for source in sources.values())
-        return self._source_of(query, answer, is_from_text=has_text_file)
+        if any(source.format == "csv" for source in sources.values()):  # or a workbook
+            answer = replace(answer, is_from_text=True)
+        return self._source_of(query, answer)
+
+    def _duckdb(self) -> tuple[DuckDatabase, DatabaseUri | None]:
+        """The database for a query over files, and its URI if it is that of --database."""
+        uri = self._options.files.database
+        if uri is None or uri.scheme != "duckdb":
+            return self._connections.to_empty_database(), None
+        self.has_used_database = True
+        database = self._connections.to_uri(uri)
+        assert isinstance(database, DuckDatabase)
+        return database, uri
 
     def _with_advice(self, error: UnitdeltaError, left_as_text: Sequence[str]) -> UnitdeltaError:
         """DuckDB's error about a query over files, with what DuckDB cannot know of its cause."""
@@ -112,16 +115,16 @@ class Runner:
         self._under_way.pop()
         return sources
 
-    def _source_of(self, query: Query, answer: Answer, *, is_from_text: bool = False) -> Source:
-        """Make a source of a query's rows. What came from a CSV or a workbook is read as one."""
+    def _source_of(self, query: Query, answer: Answer) -> Source:
+        """Make a source of a query's rows."""
         source = open_table(answer.table, query.name, query.label)
         texts = [_first_texts(column) for column in answer.table.columns]
         notation = Notation.of(texts, separator="", given=self._options.files.decimal)
         source = replace(
             source,
-            format="csv" if is_from_text else "frame",
+            format="csv" if answer.is_from_text else "frame",
             # A database writes its numbers with a point, where a file may have had either mark.
-            notation=notation if is_from_text else replace(notation, usual="."),
+            notation=notation if answer.is_from_text else replace(notation, usual="."),
             untyped=frozenset(map(tidy, answer.untyped)),
             is_query=True,
         )
@@ -134,7 +137,7 @@ class Runner:
         run = QueryRun(
             name=query.name,
             text=without_passwords(query.text),
-            database=database and str(database),
+            database=database,
             files=tuple(path for path in [query.path, *files] if path),
             time_zone=_only_zone([answer.table]),
         )

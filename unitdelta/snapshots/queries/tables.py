@@ -9,8 +9,8 @@ from unitdelta.errors import UnitdeltaError, listing, suggestion
 from unitdelta.snapshots.databases.base import TableName
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.queries.query import Query
-from unitdelta.snapshots.queries.sql_text import quoted_name
 from unitdelta.snapshots.signatures import DUCKDB, SQLITE, what_it_is
+from unitdelta.snapshots.sql_text import quoted_name
 
 _SCHEME_OF = {SQLITE: "sqlite", DUCKDB: "duckdb"}
 _BYTES_TO_RECOGNISE = 16

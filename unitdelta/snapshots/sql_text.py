@@ -1,9 +1,9 @@
 """Read just enough of a query to tell its words from its strings and comments."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from unitdelta.snapshots.names import fold
@@ -14,8 +14,8 @@ _TOKEN = re.compile(
     | (?P<escaped> \b[eE]'(?:[^'\\]|\\.|'')*' )       # E'it\'s'
     | (?P<dollars> (?P<tag>\$\w*\$).*?(?P=tag) )      # $$it's$$
     | (?P<string>  '(?:[^']|'')*' )
-    | (?P<name>    "(?:[^"]|"")*" | `[^`]*` )
-    | (?P<word>    \w[\w$]* )
+    | (?P<name>    "(?:[^"]|"")*" | `(?:[^`]|``)*` )
+    | (?P<word>    (?:[\w$]|[^\s\x00-\x7f])+ )       # an accent may be a character of its own
     | (?P<sign>    \S )
     """,
     re.VERBOSE | re.DOTALL,
@@ -58,6 +58,11 @@ def tokens_of(sql: str) -> list[Token]:
     return [token for token in tokens if token.kind != "comment"]
 
 
+def tokens_from(sql: str, keywords: Collection[str]) -> list[Token]:
+    """The tokens from the first of these keywords to the end. Empty if the SQL has none of them."""
+    return list(dropwhile(lambda token: token.keyword not in keywords, tokens_of(sql)))
+
+
 def statements(sql: str) -> list[list[Token]]:
     """The tokens of each statement that is not empty."""
     found: list[list[Token]] = [[]]
@@ -88,9 +93,23 @@ def is_ordered(sql: str) -> bool:
     return False
 
 
-def names_in(sql: str) -> set[str]:
-    """Whatever could be the name of a column in the query, with its case folded."""
-    return {fold(token.unquoted) for token in tokens_of(sql) if token.kind in ("word", "name")}
+def names_in(sql: str) -> dict[str, str]:
+    """Whatever could be the name of a column, as the query spells it, by its folded form."""
+    names = [token.unquoted for token in tokens_of(sql) if token.kind in ("word", "name")]
+    return {fold(name): name for name in reversed(names)}  # so that the first spelling stands
+
+
+def with_backticks(sql: str) -> str:
+    """The SQL with each "name" written as `name`."""
+
+    def rewritten(match: re.Match[str]) -> str:
+        token = Token(match.lastgroup or "", match.group(), match.start())
+        if token.kind != "name":
+            return token.text
+        doubled = token.unquoted.replace("`", "``")
+        return f"`{doubled}`"
+
+    return _TOKEN.sub(rewritten, sql)
 
 
 def reads_unnamed_columns(sql: str) -> bool:
@@ -104,11 +123,13 @@ def reads_unnamed_columns(sql: str) -> bool:
 
 
 def renamings(sql: str) -> Iterator[tuple[str, str]]:
-    """The old and the new name, with their case folded, wherever the query says OLD AS NEW."""
-    tokens = tokens_of(sql)
-    for old, middle, new in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        if middle.keyword == "AS":
-            yield fold(old.unquoted), fold(new.unquoted)
+    """Each pair of folded names that may be a column's old one and its new one.
+
+    AS may be left out, so these are any two that follow each other.
+    """
+    tokens = [token for token in tokens_of(sql) if token.keyword != "AS"]
+    for old, new in pairwise(tokens):
+        yield fold(old.unquoted), fold(new.unquoted)
 
 
 @dataclass
