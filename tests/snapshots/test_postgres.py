@@ -24,6 +24,9 @@ from benchmarks.postgres_server import PASSWORD, USER, programs_folder, running_
 from unitdelta.snapshots import databases
 from unitdelta.snapshots.databases.adbc import Warehouse
 
+if programs_folder() is None:
+    pytest.skip("PostgreSQL is not installed, so its tests did not run", allow_module_level=True)
+
 pytestmark = pytest.mark.xdist_group("postgres")
 
 ONE_ROW = "sql:SELECT 1 AS id, 1 AS x"
@@ -32,8 +35,6 @@ WAITING = "SELECT 1 AS id, 2 AS x FROM pg_sleep(3600)"
 
 @pytest.fixture(scope="module")
 def server():
-    if programs_folder() is None:
-        pytest.skip("PostgreSQL is not installed, so the tests of it did not run")
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("PG")]:
             patch.delenv(name)
