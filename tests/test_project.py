@@ -213,7 +213,8 @@ def test_every_option_limit_and_function_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_the_docs_examples_run_and_print_what_they_show(page):
     text, names = page.read_text(encoding="utf-8"), {}
-    Path("sample_data").symlink_to(ROOT / "sample_data")
+    # Through a link, the ../build of a sample's config file would be the checkout's own.
+    shutil.copytree(ROOT / "sample_data", "sample_data")
     for kind, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         if kind == "python":
             exec(block, names)
