@@ -117,6 +117,18 @@ def as_os_errors() -> Iterator[None]:
         raise
 
 
+@contextlib.contextmanager
+def reading_path(name: str) -> Iterator[None]:
+    """Within this block, a path that is missing or unreadable is an error about `name`."""
+    try:
+        with as_os_errors():
+            yield
+    except FileNotFoundError as error:
+        raise UnitdeltaError(f"{name} does not exist.", "Check the path.") from error
+    except OSError as error:
+        raise UnitdeltaError(f"{name} cannot be read ({describe(error)}).") from error
+
+
 def _comes_from_a_client(error: Exception) -> bool:
     """Whether a store's client either raised this error or defines its class.
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from unitdelta.errors import UnitdeltaError, describe
+from unitdelta.errors import UnitdeltaError
 from unitdelta.options import FileOptions
 from unitdelta.snapshots.formats.compression import contents, is_compressed, packed_name
 from unitdelta.snapshots.source import Source
-from unitdelta.storage import as_os_errors, location
+from unitdelta.storage import location, reading_path
 
 
 class FormatSigns(NamedTuple):
@@ -36,15 +36,10 @@ def open_path(name: str, options: FileOptions) -> Source:
     """Open a file or a folder, on this machine or in a store. `name` may end in :SHEET."""
     without_sheet = re.sub(_SUFFIX_AND_SHEET, r"\g<suffix>", name)
     path = location(without_sheet)
-    try:
-        with as_os_errors():
-            size = path.stat().st_size
-            module = importlib.import_module(f"{__name__}.{_module_for(path)}")
-            source = module.open_file(path, name, options)
-    except FileNotFoundError as error:
-        raise UnitdeltaError(f"{name} does not exist.", "Check the path.") from error
-    except OSError as error:
-        raise UnitdeltaError(f"{name} cannot be read ({describe(error)}).") from error
+    with reading_path(name):
+        size = path.stat().st_size
+        module = importlib.import_module(f"{__name__}.{_module_for(path)}")
+        source = module.open_file(path, name, options)
     # The reader of a folder has already added up the sizes of its files.
     return replace(source, path=str(path), size=source.size or size)
 

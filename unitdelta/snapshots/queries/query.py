@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from unitdelta.errors import UnitdeltaError, describe, shorten, without_passwords
+from unitdelta.errors import UnitdeltaError, shorten, without_passwords
 from unitdelta.inline_queries import PREFIX, ConfiguredQuery, is_inline_query
 from unitdelta.snapshots.formats.text_files import read_utf8
 from unitdelta.snapshots.sql_text import quoted_tables, statements
-from unitdelta.storage import as_os_errors, is_url, location
+from unitdelta.storage import is_url, location, reading_path
 
 _LONGEST_NAME = 50  # a query that is no longer is its own name in messages
 # The words with which a statement that gives rows can begin.
@@ -82,13 +82,8 @@ def _inline(snapshot: str, label: str) -> Query:
 
 def _from_file(name: str, encoding: str | None) -> Query:
     path = location(name)
-    try:
-        with as_os_errors():
-            text = read_utf8(path, name, encoding).decode("utf-8-sig")
-    except FileNotFoundError as error:
-        raise UnitdeltaError(f"{name} does not exist.", "Check the path.") from error
-    except OSError as error:
-        raise UnitdeltaError(f"{name} cannot be read ({describe(error)}).") from error
+    with reading_path(name):
+        text = read_utf8(path, name, encoding).decode("utf-8-sig")
     # A line may end as on any system, and a comment must end with it.
     text = re.sub(r"\r\n?", "\n", text).strip()
     return Query(name, path.stem, text, path.parent, str(path))
