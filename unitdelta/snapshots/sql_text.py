@@ -38,6 +38,10 @@ class Token(NamedTuple):
     text: str
     start: int
 
+    @classmethod
+    def of(cls, match: re.Match[str]) -> "Token":
+        return cls(kind=match.lastgroup or "", text=match.group(), start=match.start())
+
     @property
     def keyword(self) -> str:
         """The text in upper case. A string keeps its quotes, and so equals no keyword."""
@@ -53,12 +57,11 @@ class Token(NamedTuple):
 
 def tokens_of(sql: str) -> list[Token]:
     """Split SQL into its tokens, and leave the comments out."""
-    matches = _TOKEN.finditer(sql)
-    tokens = [Token(match.lastgroup or "", match.group(), match.start()) for match in matches]
+    tokens = map(Token.of, _TOKEN.finditer(sql))
     return [token for token in tokens if token.kind != "comment"]
 
 
-def tokens_from(sql: str, keywords: Collection[str]) -> list[Token]:
+def tokens_starting_at(sql: str, keywords: Collection[str]) -> list[Token]:
     """The tokens from the first of these keywords to the end. Empty if the SQL has none of them."""
     return list(dropwhile(lambda token: token.keyword not in keywords, tokens_of(sql)))
 
@@ -103,7 +106,7 @@ def with_backticks(sql: str) -> str:
     """The SQL with each "name" written as `name`."""
 
     def rewritten(match: re.Match[str]) -> str:
-        token = Token(match.lastgroup or "", match.group(), match.start())
+        token = Token.of(match)
         if token.kind != "name":
             return token.text
         doubled = token.unquoted.replace("`", "``")

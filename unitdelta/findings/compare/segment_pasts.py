@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from unitdelta.comparing.comparison import Comparison
     from unitdelta.comparing.segments import SegmentBridge
 
+_COLUMNS_OF_CHANGE = 6  # the change, and the five steps that it is divided into
+
 
 @dataclass(frozen=True)
 class SegmentPast:
@@ -112,19 +114,9 @@ def _row(past: SegmentPast, run: FinishedRun) -> Row:
     cells = [segment_name(past.values), percent(past.share)]
     change = steps["fg"] - steps["bg"]
     if math.isnan(change):  # only one snapshot has a figure for the segment
-        return Row(
-            [
-                *cells,
-                run.numbers.level(steps["bg"]),
-                run.numbers.level(steps["fg"]),
-                "",
-                "",
-                "",
-                "",
-                "",
-                "",
-            ]
-        )
+        ends = [run.numbers.level(steps["bg"]), run.numbers.level(steps["fg"])]
+        blanks = [""] * _COLUMNS_OF_CHANGE
+        return Row([*cells, *ends, *blanks])
     rest = sum(other_steps(steps).values())
     cells += [*run.numbers.ends(steps["bg"], steps["fg"]), run.numbers.change(change)]
     cells.append(run.numbers.change(steps["volume"]) if "volume" in steps else "")

@@ -53,7 +53,8 @@ class SqliteDatabase:
         names = [description[0] for description in cursor.description]
         batches_by_column: list[list[_Batch]] = [[] for _ in names]
         while rows := cursor.fetchmany(_ROWS_PER_BATCH):
-            for batches, values in zip(batches_by_column, zip(*rows, strict=True), strict=True):
+            values_by_column = zip(*rows, strict=True)
+            for batches, values in zip(batches_by_column, values_by_column, strict=True):
                 batches.append(_as_batch(values))
         return _typed_answer(names, declared_types, batches_by_column)
 

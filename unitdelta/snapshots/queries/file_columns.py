@@ -16,6 +16,8 @@ from unitdelta.snapshots.text_cells import SUBTOTAL, UNCALCULATED, markers_as_nu
 
 _CODE = r"^(0\d+|\d{19,})$"  # digits that a number would not keep, as in 007
 _NUMBER_OR_DATE = f"(?:{NUMBERLIKE})|(?:{DATELIKE})"
+_THREE_DECIMALS = r"^(-?\d+\.\d{3})$"
+_WITH_A_ZERO_ADDED = r"\10"  # to Arrow, this is the first group and then a 0
 _FORMULA_WITHOUT_DATA = f"^({UNCALCULATED}|{SUBTOTAL})$"
 
 
@@ -86,7 +88,7 @@ def _with_words(
     except UnitdeltaError as other_error:
         return FileColumn(text, other_error)
     # The text may reach the snapshot, where 1.234 could mean two things and 1.2340 cannot.
-    spelled = pc.replace_substring_regex(as_labels(values), r"^(-?\d+\.\d{3})$", r"\10")
+    spelled = pc.replace_substring_regex(as_labels(values), _THREE_DECIMALS, _WITH_A_ZERO_ADDED)
     return FileColumn(pc.if_else(is_word, cells, spelled), odd_cell=words[0].as_py())
 
 

@@ -24,7 +24,7 @@ from unitdelta.snapshots.sql_text import (
     quoted_tables,
     reads_unnamed_columns,
     renamings,
-    tokens_from,
+    tokens_starting_at,
 )
 from unitdelta.snapshots.subtotals import check_subtotals
 from unitdelta.snapshots.text_cells import TOTAL_LABEL
@@ -43,7 +43,7 @@ class FileTables:
         self._spellings = names_in(sql)
         self._reads_unnamed = reads_unnamed_columns(sql)
         self._categorical = _with_old_names(columns.categorical, sql)
-        self._labels = self._categorical | _with_old_names(columns.id or ["id"], sql)
+        self._label_columns = self._categorical | _with_old_names(columns.id or ["id"], sql)
         # A sentence on each column that the query may take for numbers or dates, but that is text.
         self.left_as_text: list[str] = []
 
@@ -66,7 +66,7 @@ class FileTables:
         return fold(name) in self._spellings
 
     def _read(self, source: Source, name: str) -> FileColumn:
-        return read_for_query(source, name, holds_labels=fold(name) in self._labels)
+        return read_for_query(source, name, holds_labels=fold(name) in self._label_columns)
 
     def _as_spelled(self, name: str, header: Sequence[str]) -> str:
         """The column's name as the query has it. DuckDB ignores the case of ASCII letters only."""
@@ -97,7 +97,7 @@ class FileTables:
         example = shorten(odd_cell, _LONGEST_EXAMPLE)
         sentence = f"{source.name}, column {name} is text, as it holds '{example}'."
         self.left_as_text.append(sentence)
-        if not self._is_named(name) or fold(name) in self._labels:
+        if not self._is_named(name) or fold(name) in self._label_columns:
             return
         if re.search(TOTAL_LABEL, odd_cell):
             self._notes.assume(f"{name}: text in the query, as it holds '{example}'")
@@ -107,7 +107,7 @@ class FileTables:
 
     def _check_for_totals(self, source: Source, used: pa.Table) -> None:
         """Look for rows of totals, which would no longer show once the query has added them in."""
-        filters = tokens_from(self._sql, _WORDS_THAT_DROP_ROWS)
+        filters = tokens_starting_at(self._sql, _WORDS_THAT_DROP_ROWS)
         if self._names_a_total(filters):
             return
         try:
