@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from unitdelta.errors import counted
 from unitdelta.findings.base import TOP_LEVEL, Finding
 from unitdelta.findings.shared.finished_run import in_period, period_between
 from unitdelta.options.declaring import ALL_COMMANDS
@@ -53,6 +54,18 @@ class Verdicts(Finding):
     @property
     def failed(self) -> list[Verdict]:
         return [verdict for verdict in self.gates if verdict.failed]
+
+    def lines(self, over_steps: bool) -> list[GateLine]:
+        """A line for each verdict. Over many steps, the passes are only counted."""
+        if not over_steps:
+            return [verdict.line() for verdict in self.gates]
+        lines = [verdict.line() for verdict in self.failed]
+        passed = len(self.gates) - len(self.failed)
+        if passed:
+            rules = counted(len({verdict.rule for verdict in self.gates}), "rule")
+            text = f"{passed:,} of {len(self.gates):,} checks, from {rules} on each step"
+            lines.append(GateLine(text, failed=False, checks=passed))
+        return lines
 
     @classmethod
     def over_steps(cls, steps: Sequence["Verdicts"]) -> "Verdicts":

@@ -23,6 +23,7 @@ class GateLine:
 
     text: str
     failed: bool
+    checks: int = 1  # a series sums up all its passes in one line
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,8 @@ def _title(document: Document) -> str:
     name = _text(document.title) or f"unitdelta {document.command}"
     title = f"### {name}"
     if document.failed_gates:
-        return f"{title}: {len(document.failed_gates)} of {len(document.gates)} gates failed"
+        checks = sum(gate.checks for gate in document.gates)
+        return f"{title}: {len(document.failed_gates)} of {checks} gates failed"
     if document.gates:
         return f"{title}: all gates passed"
     return title

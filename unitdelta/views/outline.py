@@ -91,7 +91,7 @@ def outline(run: FinishedRun, room: Room) -> Document:
     topics = {topic: sections[topic] for topic in own_outline.topics if topic in sections}
     own_titles = {topic: own_outline.titles.get(topic, topic.value) for topic in topics}
     titles = {topic: run.labels.naming_units(title) for topic, title in own_titles.items()}
-    gates = [verdict.line() for verdict in run.get(Verdicts).gates]
+    gates = run.get(Verdicts).lines(over_steps=len(run.steps) > 1)
     return Document(
         command=command,
         title=run.labels.get("title"),
