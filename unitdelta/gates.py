@@ -25,6 +25,7 @@ P_VALUE = Statistic(
 )
 
 _CAUSE_OF_WORD = {"mix": "inputs", "rate": "mechanism", "model": "mechanism"}  # of a summary
+_RANGES = {"fraction": (0, 1), "difference": (-1, 1)}  # by a statistic's scale
 _OPERATORS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _COMPARISON = re.compile(
     r"""
@@ -215,10 +216,13 @@ class Gate:
         """Warn of a number that cannot be reached, or that seems meant on another scale."""
         statistic = comparison.statistic
         threshold = comparison.threshold
-        if statistic.scale == "fraction" and not (comparison.holds(0) or comparison.holds(1)):
-            notes.warn(
-                f"The rule '{self.rule}' can never hold: {statistic.name} lies between 0 and 1."
-            )
+        if statistic.scale in _RANGES:
+            lowest, highest = _RANGES[statistic.scale]
+            if not (comparison.holds(lowest) or comparison.holds(highest)):
+                notes.warn(
+                    f"The rule '{self.rule}' can never hold: "
+                    f"{statistic.name} lies between {lowest} and {highest}."
+                )
         if statistic.scale == "amount" and comparison.in_percent and not offer.is_probability:
             notes.warn(
                 f"In the rule '{self.rule}', {100 * threshold:g}% is read as the "

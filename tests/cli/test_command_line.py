@@ -50,7 +50,7 @@ def test_the_bare_command(tmp_path):
 
     folder = tmp_path / "unitdelta-out"
     tables = {"bridge.csv", "excluded.csv", "summary.csv", "units.csv", "values.parquet"}
-    assert set(os.listdir(folder)) == tables | {"run.json"}
+    assert set(os.listdir(folder)) == tables | {"inputs.csv", "run.json"}
     written = pd.read_csv(folder / "units.csv", engine="pyarrow")
     np.testing.assert_array_equal(written, unitdelta.attribute(*PSID).units)
     assert (folder / "excluded.csv").read_text() == "id,reason\n"

@@ -40,7 +40,8 @@ def test_json_is_alone_on_stdout_even_if_the_model_prints():
     done = cli("attribute", *PSID, *options, cwd=".")
     printed = json.loads(done.stdout)
     assert printed == record_of("unitdelta-out")
-    assert set(printed["files"]) == {"units.parquet", "summary.csv", "excluded.csv", "bridge.csv"}
+    tables = {"units.parquet", "summary.csv", "excluded.csv", "bridge.csv", "inputs.csv"}
+    assert set(printed["files"]) == tables
     assert "loading" in done.stderr
     assert not Path("__pycache__").exists()
 

@@ -39,6 +39,7 @@ def test_the_tables_have_the_released_columns():
     assert headers == {
         "summary.csv": "cause,effect,low,high",
         "bridge.csv": "step,value",
+        "inputs.csv": "input,missing_bg,missing_fg,median_bg,median_fg,psi,changed,ratio,note",
         "bridge_segments.csv": "region,step,value",
         "levels.csv": "input,level,rows_bg,rows_fg,share_bg,share_fg,bg,fg,mix,rate",
         "drivers.csv": "input,effect,uneven,p_value",

@@ -403,3 +403,21 @@ def test_performance_and_decisions_are_the_same(address, command, options):
     assert {"performance", "performance_segments"} < names
     for name in names:
         pd.testing.assert_frame_equal(there.table(name), here.table(name), atol=1e-8, rtol=1e-6)
+
+
+@pytest.mark.parametrize("command", [attribute, compare])
+def test_long_snapshots_give_the_same_sample_of_inputs_and_the_same_breaks(address, command):
+    rng = np.random.default_rng(0)
+    bg = pd.DataFrame(rng.lognormal(size=(60_000, 3)), columns=["a", "b", "c"])
+    bg["id"] = [f"c{number}" for number in bg.index]
+    fg = bg.assign(a=bg["a"] * 12, b=rng.permutation(bg["b"]), c=bg["c"].mask(bg.index % 50 == 0))
+    for name, frame in (("bg.parquet", bg), ("fg.parquet", fg[::-1])):
+        frame.to_parquet(name, index=False, row_group_size=10_000)
+    job = {"id": "id", "model": "expr:a + b + c"}
+    here = command("bg.parquet", "fg.parquet", **job)
+    there = command("bg.parquet", "fg.parquet", out="there", cluster=address, **job)
+    table = there.table("inputs")
+    pd.testing.assert_frame_equal(table, here.table("inputs"))
+    assert table["missing_fg"].tolist() == [0, 0, 0.02]
+    assert table["note"].notna().tolist() == [True, command is attribute, False]
+    assert there.warnings == here.warnings

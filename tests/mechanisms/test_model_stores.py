@@ -233,7 +233,8 @@ def test_mlflow_drops_xgboosts_missing_marker_and_the_run_says_so():
     assert "missing= marker" in str(attribute(BG, FG, model="model").run["defaults"])
     for spec in ("model", "model.ubj"):
         assert "takes -999 in a as a number" in attribute(BG, marked, model=spec).warnings[0]
-    assert attribute(BG, marked, model=model).warnings == []
+    (warning,) = attribute(BG, marked, model=model).warnings
+    assert "the placeholder -999" in warning
 
 
 def exported(model, example, **options):

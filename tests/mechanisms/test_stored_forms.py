@@ -96,7 +96,8 @@ def test_predictions_are_the_models_own(case):
         X.assign(id=range(200)), X.assign(id=range(200)[::-1]), model=model, input="k"
     )
     np.testing.assert_allclose(result.units["prediction_bg"], predicted(model, X), atol=2e-5)
-    assert not [warning for warning in result.warnings if "stored as text" not in warning]
+    expected = ("stored as text", "shuffled")  # the ids are reversed
+    assert all(any(words in warning for words in expected) for warning in result.warnings)
 
 
 @pytest.mark.parametrize("values", [WHOLE.astype(int), FLAGS])

@@ -82,7 +82,7 @@ def assert_no_staging_is_left():
 def test_a_new_run_replaces_all_of_ours_and_none_of_theirs(earlier):
     """The user's files stay even under names that an earlier run used."""
     attribute(*PSID, out="run", format="parquet", no_values=True)
-    tables = {"bridge.csv", "excluded.csv", "summary.csv", "units.parquet"}
+    tables = {"bridge.csv", "excluded.csv", "inputs.csv", "summary.csv", "units.parquet"}
     assert set(os.listdir("run")) == tables | {"run.json", "notes.txt"}
 
     Path("run/segments.csv").write_text("mine")

@@ -26,7 +26,7 @@ def test_nearly_collinear_inputs_are_named():
 
 
 def test_an_almost_constant_input_is_named():
-    (warning,) = attribute(BG.assign(a=5 + 1e-6 * BG["a"][::-1].to_numpy()), FG).warnings
+    warning = attribute(BG.assign(a=5 + 1e-6 * BG["a"][::-1].to_numpy()), FG).warnings[0]
     assert "Almost constant in DataFrame bg" in warning and ": a." in warning
 
 

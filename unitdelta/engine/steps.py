@@ -24,6 +24,7 @@ from unitdelta.snapshots.ids import ROW
 from unitdelta.snapshots.pairing import Pair
 from unitdelta.snapshots.partitions import Partitions
 from unitdelta.snapshots.snapshot import Request
+from unitdelta.snapshots.survey import Survey
 
 
 def schema_of(
@@ -69,20 +70,21 @@ def _input_types(inputs: Sequence[str], data: Partitions) -> dict[str, pa.DataTy
 
 
 def solve_step(
-    work: ChunkWork, data: Partitions, store: Store, units: int, notes: Notes
+    work: ChunkWork, data: Partitions, surveyed: Survey, store: Store, notes: Notes
 ) -> StepResults | None:
     """Solve one step, finish its findings and store its tables.
 
     Returns None for a series' first-to-last step if none of its units can be scored.
     """
+    plan = work.plan
+    units = surveyed.units[plan.step]
 
     def measure_again(meter: Meter[Tally], where: Callable[[Pair], Bools]) -> Tally:
         second_pass = replace(work, meters=[meter], bootstrap=None, where=where)
         (tally,) = second_pass.run(data, store, units, notes)
         return tally
 
-    plan = work.plan
-    results = StepResults(plan.step, notes, measure_again)
+    results = StepResults(plan.step, notes, measure_again, surveyed.input_samples.get(plan.step))
     results.add(_planned_route(plan))
     if plan.reference is not None:
         results.add(plan.reference)

@@ -26,6 +26,7 @@ from unitdelta.findings.filters import Filters
 from unitdelta.findings.first_to_last import FirstToLast
 from unitdelta.findings.fits import Fits
 from unitdelta.findings.hotspots.finding import Hotspots
+from unitdelta.findings.input_changes.finding import InputChanges
 from unitdelta.findings.input_values import InputValues
 from unitdelta.findings.ledger import Ledger
 from unitdelta.findings.ledger_segments import LedgerSegments
@@ -94,6 +95,7 @@ FINDINGS: tuple[type[Finding], ...] = (
     Logged,
     EffectSummary,
     PopulationBridge,
+    InputChanges,
     Drivers,
     MovedGroups,
     SegmentPasts,

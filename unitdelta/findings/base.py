@@ -43,8 +43,9 @@ class Statistic:
     name: str
     subject: str | None = None  # the `left`; None if the subjects depend on the run
     advice: str = ""  # what to do if a run lacks it
-    # A fraction lies from 0 to 1, a ratio has no unit, and an amount has the output's.
-    scale: Literal["fraction", "ratio", "amount"] = "amount"
+    # A fraction lies from 0 to 1, and the difference of two from -1 to 1. A ratio has no unit, and
+    # an amount has the output's.
+    scale: Literal["fraction", "difference", "ratio", "amount"] = "amount"
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Finding:
     gives_way_in: ClassVar[Sequence[str]] = ()
     statistics: ClassVar[Sequence[Statistic]] = ()
     needs_a_change: ClassVar[bool] = False  # in `compare`, a step without a figure lacks it
+    reads_input_samples: ClassVar[bool] = False  # so the first pass takes them, for `StepResults`
     takes_room: ClassVar[bool] = False  # it needs several lines of a screen, so others give way
 
     @classmethod

@@ -14,6 +14,7 @@ class Topic(Enum):
 
     BRIDGE = "The bridge"
     CAUSES = "What caused the change"
+    INPUTS = "What happened to the inputs"
     PERFORMANCE = "How well it predicts"
     WHY = "Why the performance changed"
     MODEL = "What changed in the model"
@@ -51,6 +52,11 @@ class Section:
         """Its table's notes, and then its own."""
         table_notes = self.table.notes if self.table else ()
         return [*table_notes, *self.notes]
+
+    @property
+    def is_only_notes(self) -> bool:
+        """Whether it has nothing but notes, which then read as those of the section before."""
+        return not (self.heading or self.text or self.bullets or self.table)
 
     def during(self, period: str) -> "Section":
         """The section, marked as being about one step of a series."""

@@ -13,6 +13,7 @@ import pandas as pd
 from unitdelta.arrays import Ints
 from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.notes import Notes
+from unitdelta.snapshots.input_samples import InputSampler, InputSamples, StepSample
 from unitdelta.snapshots.pairing import DuplicateIds, Pair, Pairing, id_text, take
 from unitdelta.snapshots.partitions import Partition, Partitions, Step
 from unitdelta.snapshots.segment_columns import count_switched
@@ -32,6 +33,7 @@ class Survey(NamedTuple):
 
     units: dict[Step, int]  # the number of paired units, for each step that has any
     samples: list[pd.DataFrame]  # rows of each snapshot, on which models are checked
+    input_samples: dict[Step, StepSample]  # larger and random, if a finding asked for those
 
     def sample(self, step: Step) -> Pair:
         """Set the samples of a step's snapshots side by side, repeating the shorter one.
@@ -84,13 +86,20 @@ class _Observations(NamedTuple):
     samples: list[pd.DataFrame] | None = None  # per snapshot
     total_clues: list[TotalClues] | None = None  # per snapshot, if none is too long for a report
     switched_units: int = 0  # that changed segment, over all steps
+    input_samples: InputSamples | None = None
 
 
-def survey(data: Partitions, steps: Sequence[Step], notes: Notes) -> Survey:
-    """Pair the rows for every step, and refuse or warn of whatever is wrong with the ids."""
+def survey(
+    data: Partitions, steps: Sequence[Step], sampler: InputSampler | None, notes: Notes
+) -> Survey:
+    """Pair the rows for every step, and refuse or warn of whatever is wrong with the ids.
+
+    A `sampler` is run on the way, which spares a cluster another pass over its partitions.
+    """
     observe = partial(
         _observe,
         steps=steps,
+        sampler=sampler,
         headers=[set(source.positions) for source in data.sources],
         partition_count=len(data.loaders),
         look_for_totals=max(data.rows) <= MOST_ROWS,
@@ -111,13 +120,17 @@ def survey(data: Partitions, steps: Sequence[Step], notes: Notes) -> Survey:
         )
         notes.warn(warning)
     warn_of_totals(observed.total_clues or (), notes)
-    return Survey(units, observed.samples or [])
+    input_samples = {}
+    if sampler and observed.input_samples:
+        input_samples = observed.input_samples.by_step(sampler.steps, data)
+    return Survey(units, observed.samples or [], input_samples)
 
 
 def _observe(
     partition: Partition,
     *,
     steps: Sequence[Step],
+    sampler: InputSampler | None,
     headers: Sequence[Collection[str]],
     partition_count: int,
     look_for_totals: bool,
@@ -146,6 +159,7 @@ def _observe(
         samples=samples,
         total_clues=total_clues,
         switched_units=_switched_units(partition, steps, headers),
+        input_samples=sampler(partition) if sampler else None,
     )
 
 

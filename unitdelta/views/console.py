@@ -36,11 +36,14 @@ def terminal(file: TextIO) -> Console:
 
 def as_text(run: FinishedRun) -> str:
     """The summary and the warnings, without colours."""
+    warnings = [f"warning: {safe(warning)}\n" for warning in run.warnings]
+    return plain_text(summary(run, folder=None)) + "".join(warnings)
+
+
+def plain_text(page: Page) -> str:
+    """A page as a log would have it."""
     text = io.StringIO()
-    console = Console(file=text, width=_LOG_WIDTH, force_jupyter=False, color_system=None)
-    console.print(summary(run, folder=None))
-    for warning in run.warnings:
-        text.write(f"warning: {safe(warning)}\n")
+    Console(file=text, width=_LOG_WIDTH, force_jupyter=False, color_system=None).print(page)
     return text.getvalue()
 
 
@@ -54,8 +57,12 @@ def summary(run: FinishedRun, folder: str | None) -> Page:
     for topic, sections in document.topics.items():
         if topic in _FEW_SENTENCES:
             blocks.append(Group(*map(_section, sections)))
-        else:
-            blocks += map(_section, sections)
+            continue
+        for section in sections:
+            if section.is_only_notes:  # no blank line parts them from what they are about
+                blocks[-1] = Group(blocks[-1], _section(section))
+            else:
+                blocks.append(_section(section))
 
     facts = _facts(document)
     if folder is not None:

@@ -56,7 +56,7 @@ class PopulationSolver:
         for done, step in enumerate(self.steps):
             notes.progress("Comparing", done, len(self.steps))
             comparison = self._compare(step, checks)
-            results = StepResults(step, notes)
+            results = StepResults(step, notes, input_sample=self.surveyed.input_samples.get(step))
             for kind in findings.wanted_findings(options):
                 if comparison.decomposition.is_blank and kind.needs_a_change:
                     continue

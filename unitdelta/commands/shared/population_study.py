@@ -9,6 +9,7 @@ import numpy as np
 from unitdelta.causes import Causes
 from unitdelta.commands.base import Job, OpenedSnapshots, Preparation, Study
 from unitdelta.commands.shared.extra_columns import reserved_columns, with_extras
+from unitdelta.commands.shared.first_pass import first_pass
 from unitdelta.commands.shared.judging import task_of, within_limit
 from unitdelta.commands.shared.population_solving import PopulationSolver
 from unitdelta.commands.shared.two_models import InputsInPlay, models_record
@@ -34,7 +35,7 @@ from unitdelta.snapshots.ids import named_ids
 from unitdelta.snapshots.names import find
 from unitdelta.snapshots.partitions import Partitions, Step
 from unitdelta.snapshots.source import Source
-from unitdelta.snapshots.survey import Survey, survey
+from unitdelta.snapshots.survey import Survey
 
 
 def study_populations(job: Job, snapshots: OpenedSnapshots) -> Study:
@@ -104,7 +105,7 @@ def _prepare(job: Job, roles: Roles, steps: Sequence[Step], data: Partitions) ->
     """Settle the inputs, and bind the loaded models or choose the target."""
     options = job.options
     notes = job.notes
-    surveyed = survey(data, steps=(), notes=notes)  # with no steps, it pairs no rows
+    surveyed = first_pass(job, data, roles.request.inputs, steps, with_units=False)
     no_inputs = columns_to_leave_out(
         data,
         roles.request.optional,

@@ -6,6 +6,7 @@ from functools import partial
 
 from unitdelta import findings
 from unitdelta.commands.base import Job, OpenedSnapshots, Preparation, Study
+from unitdelta.commands.shared.first_pass import first_pass
 from unitdelta.engine.bootstrap import Bootstrap, Replicate, draw_replicates
 from unitdelta.engine.chunks import ChunkWork
 from unitdelta.engine.plan import Plan
@@ -21,7 +22,7 @@ from unitdelta.records import Record
 from unitdelta.runfolder.store import Store
 from unitdelta.snapshots.partitions import Partitions, Step
 from unitdelta.snapshots.snapshot import Request
-from unitdelta.snapshots.survey import Survey, survey
+from unitdelta.snapshots.survey import Survey
 
 _FEW_ROWS = 20_000  # smaller linear fits hold the GIL, and are faster one after another
 
@@ -49,7 +50,7 @@ def study_units(
     """The study that reads `request`, checks the ids, and solves the plans unit by unit."""
 
     def prepare(data: Partitions) -> Preparation:
-        surveyed = survey(data, snapshots.steps, job.notes)
+        surveyed = first_pass(job, data, request.inputs, snapshots.steps, with_units=True)
         planned = make_plans(data, surveyed)
         schema = schema_of(request, figure_of(job.options), data, planned.plans, planned.task)
         schema = replace(schema, same_rows=snapshots.one_file and schema.paired)
@@ -82,8 +83,7 @@ class _Solver:
         plans = [self._calibrated(plan) for plan in self.planned.plans]
         for plan, bootstrap in zip(plans, self._bootstraps(plans), strict=True):
             work = ChunkWork(plan, self.schema, self.meters, bootstrap, eager)
-            units = self.surveyed.units[plan.step]
-            results = solve_step(work, self.data, store, units, self.job.notes)
+            results = solve_step(work, self.data, self.surveyed, store, self.job.notes)
             if results is not None:
                 yield results
 

@@ -12,6 +12,7 @@ from unitdelta.findings.base import Finding, Meter, Tally
 from unitdelta.findings.shared.schema import name_is_taken
 from unitdelta.notes import Notes
 from unitdelta.records import Record
+from unitdelta.snapshots.input_samples import StepSample
 from unitdelta.snapshots.pairing import Pair
 from unitdelta.snapshots.partitions import Step
 
@@ -44,6 +45,7 @@ class StepResults:
     step: Step
     notes: Notes
     measure_again: MeasureAgain | None = None  # None in a run that has no units
+    input_sample: StepSample | None = None  # if a finding of the run `reads_input_samples`
     # What the plan knew beforehand, and then the findings of the rows above in FINDINGS.
     findings: dict[type[Finding], Finding] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)

@@ -1,0 +1,71 @@
+"""Numbers far outside the background's range."""
+
+import numpy as np
+
+from unitdelta.drift.breaks.chance import FEWEST_ROWS
+from unitdelta.drift.breaks.neighbours import Neighbours
+from unitdelta.drift.inputs import Input
+from unitdelta.drift.remarks import Remark, of_the_rows
+
+_FEWEST_OLD_VALUES = 20  # fewer show too little of the range
+_LEAST_SHARE = 0.005  # a long tail puts a few rows far out, and so fewer must be wild to count
+_FAR_MORE = 2  # times as many rows
+_BEYOND_DRIFT = 5  # margins
+_WILD = 100  # margins
+_MANY_VALUES = 50  # different ones, which show how long the tail is
+
+
+def find(column: Input, neighbours: Neighbours) -> Remark | None:
+    bg = column.bg
+    fg = column.fg
+    has_a_range = len(bg.known) >= _FEWEST_OLD_VALUES and len(bg.distinct) >= FEWEST_ROWS
+    if column.kind != "numbers" or not has_a_range:
+        return None
+    overshoot_below = bg.totals.lowest - fg.totals.lowest
+    overshoot_above = fg.totals.highest - bg.totals.highest
+    overshoot = max(overshoot_below, overshoot_above)
+    if overshoot <= _margin(column):
+        return None
+
+    outside = _rows_beyond(column, margins=1)
+    on_the_way = _rows_beyond(column, margins=0) - outside
+    # If the foreground has far more rows, some are bound to exceed the background's few.
+    by_chance = FEWEST_ROWS * len(fg.known) / len(bg.known)
+    enough = max(FEWEST_ROWS, _LEAST_SHARE * fg.rows, by_chance)
+    # Years of drift also take rows far out, but leave more of them on the way there.
+    have_jumped = outside >= max(enough, _FAR_MORE * on_the_way)
+    are_beyond_drift = _rows_beyond(column, _BEYOND_DRIFT) >= enough
+    is_wild = overshoot > _WILD * _margin(column) and len(bg.distinct) >= _MANY_VALUES
+    if not (have_jumped or are_beyond_drift or is_wild):
+        return None
+
+    # The extremes are exact, so a wild value shows even if the sample has missed it.
+    rows = of_the_rows(max(outside / fg.rows, 1 / fg.totals.rows))
+    furthest = fg.totals.highest if overshoot_above >= overshoot_below else fg.totals.lowest
+    old_range = f"{column.written(bg.totals.lowest)} to {column.written(bg.totals.highest)}"
+    return Remark(
+        f"far outside its old range in {rows}",
+        f"far outside its old range of {old_range} in {rows}, as far as {column.written(furthest)}",
+    )
+
+
+def _rows_beyond(column: Input, margins: float) -> int:
+    """How many sampled rows lie more than this many margins outside the background's range."""
+    low, high = fences(column, margins)
+    return int(np.count_nonzero((column.fg.known < low) | (column.fg.known > high)))
+
+
+def fences(column: Input, margins: float = 1) -> tuple[float, float]:
+    """The limits beyond which a value is far outside the background's range."""
+    margin = margins * _margin(column)
+    return column.bg.totals.lowest - margin, column.bg.totals.highest + margin
+
+
+def _margin(column: Input) -> float:
+    """The width of the old range or, if that is more, half the size of its values.
+
+    The second is for a narrow range, such as that of a price index, which drift soon leaves.
+    """
+    lowest = column.bg.totals.lowest
+    highest = column.bg.totals.highest
+    return max(highest - lowest, abs(lowest) / 2, abs(highest) / 2)
