@@ -4,8 +4,9 @@ BIN := .venv/bin
 BENCH := .venv-bench/bin
 LOWEST := .venv-lowest/bin
 CREDIT := sample_data/credit_2024.csv sample_data/credit_2025.csv
+SCORING := build/scoring
 
-.PHONY: run test lint models review monitor credit close ledger orders deliveries causal lowest bench paper
+.PHONY: run test lint models review monitor nightly credit close ledger orders deliveries causal lowest bench paper
 
 run: .venv/run-ready
 	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --detail --report
@@ -32,6 +33,18 @@ review: models
 monitor: models
 	$(BIN)/unitdelta compare sample_data/credit_months.parquet --time month \
 		--model build/credit_2025.joblib --target defaulted --metric auc --report
+
+# A week of the job in docs/unattended.md. One day's gate fails, which does not stop the others.
+nightly: .venv/run-ready
+	$(BIN)/python sample_data/make_nightly.py $(SCORING)
+	@for day in 2 3 4 5 6 7; do \
+		echo "2026-03-0$$day"; \
+		$(BIN)/unitdelta attribute $(SCORING)/exports/2026-03-0$$((day - 1)).csv \
+			$(SCORING)/exports/2026-03-0$$day.csv --id customer_id --model $(SCORING)/live.joblib \
+			--fail-if 'missing(input_*) > 0.05' --quiet --out $(SCORING)/runs/2026-03-0$$day \
+			|| test $$? = 1 || exit; \
+	done
+	$(BIN)/unitdelta history $(SCORING)/runs --out $(SCORING)/history
 
 credit: models
 	$(BIN)/unitdelta attribute $(CREDIT) --bg-model build/credit_2024.joblib \

@@ -9,6 +9,8 @@ SUITES = (
     "throughput",
     "totals",
     "databases",
+    "inputs",
+    "alarms",
     "hotspots",
     "trees",
     "probabilities",

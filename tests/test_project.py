@@ -36,10 +36,12 @@ MAY_IMPORT = {
     "figures": {"snapshots", "metrics"},
     "games": {"mechanisms", "snapshots", "solvers", "execution", "figures"},
     "sections": set(),
+    "drift": {"snapshots", "sections"},
     "comparing": {
         *("games", "mechanisms", "snapshots", "solvers", "execution", "figures", "metrics"),
     },
     "findings": {
+        "drift",
         "figures",
         "sections",
         "snapshots",
@@ -58,7 +60,8 @@ MAY_IMPORT = {
         *("engine", "comparing", "games", "mechanisms", "snapshots"),
         *("figures", "findings", "runfolder", "metrics"),
     },
-    "cli": {"pipeline", "views", "runfolder", "findings", "sections"},
+    "past_runs": {"findings", "runfolder", "sections", "views", "figures", "snapshots", "gates"},
+    "cli": {"pipeline", "past_runs", "views", "runfolder", "findings", "sections"},
 }
 
 
@@ -103,6 +106,7 @@ def test_only_deliberate_names_are_public():
         "causal",
         "compare",
         "explain",
+        "history",
         "load",
         "review",
         "series",

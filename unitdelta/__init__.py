@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from unitdelta.errors import UnitdeltaError
 
 if TYPE_CHECKING:
-    from unitdelta.api import attribute, causal, compare, explain, load, review, series
+    from unitdelta.api import attribute, causal, compare, explain, history, load, review, series
     from unitdelta.result import Result
 
 __version__ = "0.1.0"
@@ -19,6 +19,7 @@ __all__ = [
     "causal",
     "compare",
     "explain",
+    "history",
     "load",
     "review",
     "series",

@@ -1,4 +1,4 @@
-"""The Python interface: each command as a function, and `load` for a finished run."""
+"""The Python interface: each command as a function, with `load` and `history` for past runs."""
 
 import inspect
 import os
@@ -12,6 +12,7 @@ from unitdelta.commands.base import Job
 from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.notes import Notes
 from unitdelta.options import Options, declared
+from unitdelta.past_runs.history import History, read_timelines, save
 from unitdelta.result import Result
 from unitdelta.runfolder.run import opened
 from unitdelta.storage import location
@@ -24,6 +25,7 @@ class ArrowStream(Protocol):
 
 
 Snapshot: TypeAlias = str | os.PathLike[str] | pd.DataFrame | ArrowStream
+RunFolder: TypeAlias = str | os.PathLike[str]
 Function = TypeVar("Function", bound=Callable[..., Result])
 
 
@@ -240,7 +242,7 @@ def explain(bg: Snapshot, fg: Snapshot | None = None, **options: object) -> Resu
     return _run("explain", (bg, fg), options)
 
 
-def load(run: str | os.PathLike[str]) -> Result:
+def load(run: RunFolder) -> Result:
     """Read a finished run from its folder, in any released format.
 
     The tables are read at once, so that a later run into the same folder cannot mix in.
@@ -263,3 +265,34 @@ def load(run: str | os.PathLike[str]) -> Result:
     with opened(location(run)) as stored:
         tables = {name: list(stored.batches(name)) for name in stored.table_names}
     return Result(FinishedRun(stored.record, lambda name: tables.get(name, ())))
+
+
+def history(*runs: RunFolder | Sequence[RunFolder], out: RunFolder | None = None) -> History:
+    """Set finished runs side by side. It needs neither their data nor their models.
+
+    Args:
+        *runs: Run folders of any released format, a list of them, or a folder that holds them.
+        out: A folder for history.csv and history.html. Without it, nothing is written.
+
+    Returns:
+        An object whose `table("history")` has the rows of history.csv, and whose `warnings` name
+        the damaged folders that were skipped. Printing it lists the runs.
+
+    Raises:
+        UnitdeltaError: A path does not exist, no run can be read, or `out` cannot be written.
+
+    Example:
+        >>> for year in (1978, 1977):
+        ...     times = {"time": "year", "bg_time": year - 1, "fg_time": year}
+        ...     _ = unitdelta.attribute("sample_data/psid_panel.csv", **times, out=f"runs/{year}")
+        >>> rows = unitdelta.history("runs").table("history")
+        >>> rows.query("statistic == 'mean' and of == 'delta'")["value"].round(3).tolist()
+        [0.09, 0.132]
+    """
+    paths: list[RunFolder] = []
+    for given in runs:
+        paths += [given] if isinstance(given, str | os.PathLike) else given
+    timelines, warnings = read_timelines(list(map(str, paths)))
+    if out is not None:
+        save(timelines, warnings, location(out))
+    return History(timelines, warnings)

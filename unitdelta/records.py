@@ -96,6 +96,8 @@ def _from_json(annotation: object, value: Json) -> object:
     A null becomes NaN for a `float`, and for a `float | None` too. So a field that can be None has
     to default to None, which keeps it out of the record.
     """
+    if isinstance(value, str | int | float):  # which most are, and they need no look at the type
+        return value
     if isinstance(annotation, types.UnionType):
         annotation = get_args(annotation)[0]  # the X of `X | None`
     if value is None:

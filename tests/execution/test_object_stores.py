@@ -20,7 +20,7 @@ from moto.server import create_backend_app
 from sklearn.linear_model import LinearRegression
 from werkzeug.serving import make_server
 
-from unitdelta import UnitdeltaError, attribute, load
+from unitdelta import UnitdeltaError, attribute, history, load
 from unitdelta.cli.viewing import report
 
 pytestmark = pytest.mark.xdist_group("store")
@@ -186,3 +186,15 @@ def test_errors_name_the_cause_and_no_credential(client, change, message):
         attribute(**JOB | change)
     assert SECRET not in str(caught.value)
     assert [bucket["Name"] for bucket in client.list_buckets()["Buckets"]] == ["data"]
+
+
+def test_a_history_is_read_from_a_store_and_written_to_it(client):
+    for name in ("first", "second"):
+        attribute(BG, FG, out=f"s3://data/nightly/{name}")
+    client.put_object(Bucket="data", Key="nightly/third/run.json", Body=b"{")
+    for _ in range(2):
+        past = history("s3://data/nightly", out="s3://data/nightly/history")
+        assert past.table("history")["run"].unique().tolist() == ["first", "second"]
+        (warning,) = past.warnings
+        assert "third" in warning
+    assert set(stored(client, "nightly/history")) == {"history.csv", "history.html"}

@@ -105,3 +105,25 @@ def report(
 
     with reporting_errors(debug=debug):
         viewing.report(run, format or ["html"], quiet)
+
+
+_PAST_RUNS = typer.Argument(
+    metavar="RUN...", help="Run folders, or a folder that holds them.", show_default=False
+)
+_HISTORY_FOLDER = typer.Option(
+    "--out", "-o", metavar="DIR", help="The folder for history.html and history.csv."
+)
+
+
+@app.command(cls=PlainCommand)
+def history(
+    runs: Annotated[list[str], _PAST_RUNS],
+    out: Annotated[str, _HISTORY_FOLDER] = "unitdelta-history",
+    quiet: Annotated[bool, QUIET] = False,
+    debug: Annotated[bool, DEBUG] = False,
+) -> None:
+    """Chart the figure, causes and gates of many finished runs."""
+    from unitdelta.cli.history import show_history
+
+    with reporting_errors(debug=debug):
+        show_history(runs, out, quiet)

@@ -1,7 +1,8 @@
 """--cutoff: who crossed it, each way, and whether the model or their own data decided that."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -63,6 +64,15 @@ class Crossings(Finding):
         assert options.findings.cutoff is not None
         schema.reserve_in_unit_table(["crossed", "decided_by"])
         return CrossingsMeter(options.findings.cutoff)
+
+    @classmethod
+    def read(cls, record: Record) -> Self | None:
+        """The recorded finding, with its number of units from the counts beside it."""
+        crossings = super().read(record)
+        counts = Counts.read(record)
+        if crossings is None or counts is None:
+            return crossings
+        return replace(crossings, units=counts.attributed)
 
     def gate_values(self) -> GateValues:
         """The share of the attributed units that crossed: either way, up, and down."""

@@ -79,8 +79,9 @@ class Tails(Finding):
         return schema.causes.names
 
     def gate_values(self) -> GateValues:
-        """Each percentile of each cause's absolute contributions."""
-        assert self.sketches is not None
+        """Each percentile of each cause's absolute contributions. A past run has none."""
+        if self.sketches is None:
+            return {}
         return {
             (statistic, cause): sketch.quantile(level)
             for cause, sketch in self.sketches.items()

@@ -3,8 +3,9 @@
 A function takes the groups that it needs. Only code that hands them out takes all of `Options`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import NamedTuple, get_type_hints
 
 from unitdelta.errors import UnitdeltaError, suggestion
@@ -228,14 +229,18 @@ class Declared(NamedTuple):
     panel: str  # its heading in --help
 
 
-def declared(command: str) -> Iterator[Declared]:
+@cache
+def declared(command: str) -> tuple[Declared, ...]:
     """The options that `command` takes, in the order of --help."""
+    options = []
     for group, kind in _GROUPS.items():
         for field in fields(kind):
             spec = field.metadata["spec"]
             if command in spec.commands:
                 default = spec.defaults.get(command, field.default)
-                yield Declared(field.name, default, spec.for_command(command), group, kind.panel)
+                own_spec = spec.for_command(command)
+                options.append(Declared(field.name, default, own_spec, group, kind.panel))
+    return tuple(options)
 
 
 def _own_defaults(command: str) -> dict[str, dict[str, object]]:

@@ -157,14 +157,19 @@ def replace_report(folder: Path, format: str, content: bytes) -> Path:
     is_taken = our_files.is_taken(target, names_in(folder))
     if is_taken and not our_files.has_mark(target, REPORT_MARK):
         raise our_files.in_the_way(target)
-    draft = _new_staging_path(folder)
-    with write_errors(folder):
+    replace_file(target, content)
+    return target
+
+
+def replace_file(target: Path, content: bytes) -> None:
+    """Write a file under another name, and then give it its own, so that it is never half there."""
+    draft = _new_staging_path(target.parent)
+    with write_errors(target.parent):
         try:
             draft.write_bytes(content)
             move(draft, target)
         finally:
             remove(draft)
-    return target
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from unitdelta.errors import UnitdeltaError, describe
 from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.options.declaring import ALL_COMMANDS
 from unitdelta.records import Record
 from unitdelta.runfolder.folder import RECORD_FILE, settled, write_errors
 from unitdelta.runfolder.migrations import SCHEMA_VERSION, migrated
@@ -62,7 +63,7 @@ def _read_record(folder: Path) -> Record:
             f"{folder} has format version {version}, and this unitdelta reads {SCHEMA_VERSION}.",
             "Upgrade unitdelta.",
         )
-    if not _IN_EVERY_RECORD.issubset(record):
+    if not _IN_EVERY_RECORD.issubset(record) or record["command"] not in ALL_COMMANDS:
         raise _not_a_run(folder)
     return migrated(record)
 

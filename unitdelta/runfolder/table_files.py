@@ -43,9 +43,7 @@ class TableWriter:
     def append(self, table: pa.Table) -> None:
         """Write these rows after those that the file has."""
         if self._parquet is None:
-            starts = range(0, len(table), _CSV_ROWS)
-            slices = [table.slice(start, _CSV_ROWS) for start in starts]
-            self._file.writelines(on_threads(_csv_rows, slices))
+            self._file.writelines(_csv_blocks(table))
         elif table.num_rows:
             self._parquet.write_table(table)
         self._start_flushing()
@@ -74,6 +72,16 @@ def _parquet_writer(file: BinaryIO, schema: pa.Schema) -> pq.ParquetWriter:
     not_floats = [field.name for field in schema if not pa.types.is_floating(field.type)]
     repetitive = not_floats[1:]  # the first is the id, whose values do not repeat
     return pq.ParquetWriter(file, schema, use_dictionary=repetitive, write_statistics=not_floats)
+
+
+def csv_bytes(table: pa.Table) -> bytes:
+    """A whole table as the contents of a CSV file."""
+    return b"".join([_csv_header(table.column_names), *_csv_blocks(table)])
+
+
+def _csv_blocks(table: pa.Table) -> list[pa.Buffer]:
+    slices = [table.slice(start, _CSV_ROWS) for start in range(0, len(table), _CSV_ROWS)]
+    return on_threads(_csv_rows, slices)
 
 
 def _csv_header(names: list[str]) -> bytes:

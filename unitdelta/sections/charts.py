@@ -75,14 +75,26 @@ class Lines:
         caption: str,
         numbers: NumberStyle,
     ) -> "Lines":
-        """Running totals from 0. `steps` pairs labels with a value for each step between times.
+        """Running totals from 0. `steps` pairs labels with a value for each step between times."""
+        totals = [(label, _running_total(values)) for label, values in steps]
+        return cls.of_values(times, totals, caption, "running total", numbers)
 
-        The labels whose totals get furthest from 0 have a line each, and the others share one. A
-        label that never moves has none.
+    @classmethod
+    def of_values(
+        cls,
+        times: Sequence[str],
+        shares_by_label: Sequence[tuple[str, list[float]]],
+        caption: str,
+        axis_title: str,
+        numbers: NumberStyle,
+    ) -> "Lines":
+        """The lines of some shares, each with a value for each time, and of their sum.
+
+        The labels that get furthest from 0 have a line each, and the others share one. A label that
+        never moves has none.
         """
         paths: dict[str, list[float]] = {}
-        for label, values in steps:
-            path = _running_total(values)
+        for label, path in shares_by_label:
             # The user may have given two causes one label, and then they share a line.
             paths[label] = _added([paths[label], path]) if label in paths else path
         reach = {label: max(map(abs, path)) for label, path in paths.items()}
@@ -94,7 +106,7 @@ class Lines:
             shares[f"{len(others)} others"] = _added(others)
         # The row of zeros gives the whole its length even if there are no steps to add.
         whole = _added([[0.0] * len(times), *paths.values()])
-        return cls(times, whole, shares, caption, numbers=numbers)
+        return cls(times, whole, shares, caption, axis_title, numbers)
 
 
 _MOST_LINES = 5
@@ -150,4 +162,19 @@ class Trend:
     caption: str = ""
 
 
-Chart: TypeAlias = Waterfall | Bars | Boxes | Dots | Lines | SharesAndRates | Calibration | Trend
+@dataclass(frozen=True)
+class Track:
+    """One value from run to run, with a mark on each run that needs a look. NaN leaves a gap."""
+
+    times: Sequence[str]
+    values: Sequence[float]
+    failed: Sequence[bool]  # whether a gate did
+    warned: Sequence[bool]  # empty if warnings are not marked
+    threshold: float | None = None
+    caption: str = ""
+    numbers: NumberStyle = PLAIN
+
+
+Chart: TypeAlias = (
+    Waterfall | Bars | Boxes | Dots | Lines | SharesAndRates | Calibration | Trend | Track
+)

@@ -27,6 +27,14 @@ class GateLine:
 
 
 @dataclass(frozen=True)
+class Chapter:
+    """Some sections under a title, on a page that is about several runs."""
+
+    title: str
+    sections: Sequence[Section]
+
+
+@dataclass(frozen=True)
 class Document:
     """A run's outline, filled in."""
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Sequence
 
 import jinja2
 import matplotlib
@@ -10,6 +11,7 @@ from markupsafe import Markup
 from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.runfolder.folder import REPORT_MARK
 from unitdelta.sections.charts import Chart
+from unitdelta.sections.document import Chapter
 from unitdelta.sections.room import FULL_REPORT, PAGE
 from unitdelta.sections.text import safe
 from unitdelta.views import plots
@@ -22,6 +24,15 @@ def render(run: FinishedRun) -> bytes:
     """The full report, marked as ours so that a later run may replace it."""
     document = outline(run, FULL_REPORT)
     return _template("report.html").render(document=document, mark=Markup(REPORT_MARK)).encode()
+
+
+def render_chapters(title: str, chapters: Sequence[Chapter], warnings: Sequence[str]) -> bytes:
+    """A page of chapters, marked as ours in the same way."""
+    template = _template("chapters.html")
+    page = template.render(
+        title=title, chapters=chapters, warnings=warnings, mark=Markup(REPORT_MARK)
+    )
+    return page.encode()
 
 
 def notebook_view(run: FinishedRun) -> str:

@@ -23,6 +23,7 @@ from unitdelta.sections.charts import (
     Dots,
     Lines,
     SharesAndRates,
+    Track,
     Trend,
 )
 from unitdelta.sections.number_style import PLAIN, NumberStyle
@@ -76,6 +77,8 @@ def draw(chart: Chart, longest_label: int = _LONGEST_LABEL) -> Figure:
             return _calibration(chart)
         case Trend():
             return _trend(chart)
+        case Track():
+            return _track(chart)
 
 
 def captioned(figure: Figure, sentence: str, title: str = "", width: float = WIDTH) -> Figure:
@@ -241,6 +244,30 @@ def _trend(chart: Trend) -> Figure:
     axes.errorbar(positions, chart.values, chart.margins, fmt="o-", color=_BLUE, capsize=3)
     axes.set_xlim(-0.4, len(chart.times) - 0.6)  # a time without a value keeps its place
     _mark_times(axes, chart.times, chart.axis_title)
+    return figure
+
+
+def _track(chart: Track) -> Figure:
+    """A line with a cross where a gate failed, a ring for a warning, and any threshold dashed."""
+    figure, axes = _canvas(height=2.6)
+    values = np.array(chart.values, dtype=float)
+    axes.plot(values, "o-", color=_BLUE, markersize=3 if len(values) <= 60 else 1, linewidth=1.2)
+    axes.set_xlim(-0.4, len(chart.times) - 0.6)
+    legend = {}
+    if chart.threshold is not None:
+        legend["threshold"] = axes.axhline(chart.threshold, linestyle="--", color=_GREY)
+    if any(chart.warned):
+        warned = np.flatnonzero(chart.warned)
+        (legend["warning"],) = axes.plot(
+            warned, values[warned], "o", color=_YELLOW, markersize=12, fillstyle="none"
+        )
+    if any(chart.failed):
+        failed = np.flatnonzero(chart.failed)
+        (legend["gate failed"],) = axes.plot(failed, values[failed], "X", color=_ORANGE)
+    _mark_times(axes, chart.times, axis_title="")
+    _format_ticks(axes.yaxis, chart.numbers, chart.numbers.level)
+    if legend:
+        _add_legend(figure, list(legend.values()), list(legend))
     return figure
 
 
