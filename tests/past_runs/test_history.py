@@ -80,13 +80,62 @@ def test_runs_without_times_are_ordered_by_when_they_were_made(order):
     assert table["time_fg"].isna().all()
 
 
-def test_dated_files_order_a_backfill():
-    for name, day in {"a": 10, "b": 9, "c": 11}.items():
-        paths = [f"shop_2026-01-{number:02}.csv" for number in (day - 1, day)]
+def backfill(pattern, days, **options):
+    """A run for each of these days, on files whose paths follow the pattern."""
+    for day in days:
+        paths = [Path(pattern.format(number)) for number in (day - 1, day)]
         for path in paths:
+            path.parent.mkdir(exist_ok=True)
             SHOP.to_csv(path, index=False)
-        attribute(*paths, model="expr:price", out=f"runs/{name}")
-    assert runs_in(history("runs").table("history")) == ["b", "a", "c"]
+        attribute(*paths, **{"model": "expr:price", "out": f"runs/{day}"} | options)
+
+
+@pytest.mark.parametrize(
+    "pattern", ["shop_2026-01-{:02}.csv", "day=202601{:02}/part.csv", "2026_week_{}.csv"]
+)
+def test_dated_files_order_a_backfill(pattern):
+    backfill(pattern, [10, 9, 11])
+    assert runs_in(history("runs").table("history")) == ["9", "10", "11"]
+
+
+def test_one_odd_name_keeps_its_place_and_an_unclear_order_is_said():
+    backfill("shop_2026-01-{:02}.csv", [11, 9])
+    backfill("shop_2026-01-{:02}_fixed.csv", [10])
+    assert runs_in(history("runs").table("history")) == ["9", "10", "11"]
+    assert "cannot be put in order" not in repr(history("runs"))
+    backfill("{}th of feb 2026.csv", [5])
+    assert "cannot be put in order" in repr(history("runs"))
+
+
+def test_two_models_on_the_same_days_are_kept_apart():
+    for name in ("risk_12", "risk_24"):
+        Path(f"{name}.py").write_text("def score(rows):\n    return rows['price']\n")
+        for day in (2, 3):
+            job = {"model": f"{name}.py:score", "input": "price", "out": f"runs/{name}/{day}"}
+            backfill("2026-01-{:02}.csv", [day], **job)
+    groups = history("runs").table("history").groupby("figure")["run"].unique()
+    assert [list(runs) for runs in groups] == [
+        ["risk_12/2", "risk_12/3"],
+        ["risk_24/2", "risk_24/3"],
+    ]
+
+
+def test_a_filter_is_the_same_however_it_is_typed_and_a_definition_is_not():
+    job = {"model": "expr:z", "define": "z=price * 2"}
+    shop_run("runs/a", where=["store==1", "price > 5"], **job)
+    shop_run("runs/b", where=["price>5", "store == 1"], **job)
+    shop_run("runs/c", where=["price>5", "store == 1"], **job | {"define": "z=price * 3"})
+    figure = history("runs").table("history").groupby("run")["figure"].first()
+    assert figure["a"] == figure["b"] != figure["c"]
+
+
+def test_a_growing_series_draws_each_step_once():
+    panel = pd.read_csv(PANEL)
+    for year in (1977, 1978, 1979):
+        series(panel[panel["year"] <= year], time="year", out=f"runs/{year}")
+    history("runs", out="out")
+    figure_chart = re.search(r"(?s)<svg.*?</svg>", Path("out/history.html").read_text())[0]
+    assert re.findall(r">(19\d\d)<", figure_chart) == ["1977", "1978", "1979"]
 
 
 @pytest.mark.parametrize("run", ["1/run", "1/explained", "2/run"])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from unitdelta.cli.process import complain
 from unitdelta.past_runs.history import read_timelines, save
 from unitdelta.past_runs.showing import console_sections
-from unitdelta.past_runs.table import PAGE_FILE, TABLE_FILE
+from unitdelta.past_runs.writing import PAGE_FILE, TABLE_FILE
 from unitdelta.sections.blocks import Section
 from unitdelta.storage import location
 from unitdelta.views.console import page_of, terminal

@@ -55,8 +55,8 @@ class StepChange:
         return math.isfinite(self.end)
 
     @property
-    def whole(self) -> float:
-        """The change, or 0 if that is only rounding."""
+    def difference(self) -> float:
+        """The end less the start, or 0 if that is only rounding."""
         change = self.end - self.start
         return change if self._is_real(change) or math.isnan(change) else 0.0
 
@@ -84,5 +84,5 @@ class StepChange:
 
 
 def _share(cause: str, amounts: Mapping[str, float]) -> float:
-    whole = sum(map(abs, amounts.values()))
-    return abs(amounts[cause]) / whole if whole and math.isfinite(whole) else 0.0
+    total_size = sum(map(abs, amounts.values()))
+    return abs(amounts[cause]) / total_size if total_size and math.isfinite(total_size) else 0.0

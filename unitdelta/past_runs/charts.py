@@ -11,14 +11,13 @@ _MOST_RULES = 12
 
 
 def charted(entries: Sequence[Entry]) -> list[Entry]:
-    """The entries to draw. Of those with the same two times, that is the one that was made last.
+    """The entries to draw. Of several series' steps with the same times, that is the latest's.
 
     So a series that is run each month over all the months so far draws each month once.
     """
     latest: dict[object, Entry] = {}
     for position, entry in enumerate(entries):
-        is_placed_in_time = entry.times is not None and entry.run.step_count > 1
-        latest[entry.times if is_placed_in_time else position] = entry
+        latest[entry.times if entry.run.is_series else position] = entry
     return list(latest.values())
 
 

@@ -1,7 +1,6 @@
 """Take from a finished run all that a history shows of it."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,12 +17,12 @@ from unitdelta.findings.shared.wording import step_label
 from unitdelta.findings.step_change import StepChange
 from unitdelta.findings.verdicts import Verdict, Verdicts
 from unitdelta.gates import Gate
-from unitdelta.past_runs.subjects import subject_of
+from unitdelta.past_runs.subjects import model_of, subject_of
+from unitdelta.past_runs.times import times_of
 from unitdelta.runfolder.folder import RECORD_FILE
 from unitdelta.runfolder.run import opened
 from unitdelta.storage import store_of
 
-_HAS_A_YEAR = re.compile(r"(?<!\d)(19|20)\d\d")
 # What reading a run.json raises if it is valid JSON, but has lost or gained something.
 _DAMAGE = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
 
@@ -34,11 +33,12 @@ class PastRun:
 
     name: str
     created: str
-    made: tuple[float, float]  # when, for sorting: by its record, and then by its file
+    sort_key: tuple[float, float]  # when it was made: by its record, and then by its file
     subject: str  # what it explained
+    model: str  # the foreground's, by its whole name; empty for a fit
     inputs: frozenset[str]
     warnings: Sequence[str]
-    step_count: int
+    is_series: bool
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,19 @@ def entries_in(name: str, folder: Path) -> list[Entry]:
 def _past_run(name: str, run: FinishedRun, folder: Path) -> PastRun:
     # The record has whole seconds, and a script may make several runs in one.
     written = 0.0 if store_of(folder) else (folder / RECORD_FILE).stat().st_mtime
-    made = (datetime.fromisoformat(run.created).timestamp(), written)
+    sort_key = (datetime.fromisoformat(run.created).timestamp(), written)
     causes = run.causes
     inputs = frozenset(column for cause in causes.players for column in causes[cause].columns)
-    warnings = list(map(str, run.warnings))
-    return PastRun(name, run.created, made, subject_of(run), inputs, warnings, len(run.steps))
+    return PastRun(
+        name=name,
+        created=run.created,
+        sort_key=sort_key,
+        subject=subject_of(run),
+        model=model_of(run),
+        inputs=inputs,
+        warnings=list(map(str, run.warnings)),
+        is_series=run.is_series,
+    )
 
 
 def _entry(past: PastRun, run: FinishedRun, step: RecordedStep) -> Entry:
@@ -98,7 +106,7 @@ def _entry(past: PastRun, run: FinishedRun, step: RecordedStep) -> Entry:
     broken = [row.input for row in changes.inputs if row.alert] if changes else []
     return Entry(
         run=past,
-        times=_times_of(run, step),
+        times=times_of(run, step),
         change=change,
         labels={cause: step_label(run, cause) for cause in change.effects},
         values={key: value for key, value in values.items() if math.isfinite(value)},
@@ -134,12 +142,3 @@ def _is_declared(kind: type[Finding], name: str, subject: str) -> bool:
         statistic.name == name and statistic.subject in (None, subject)
         for statistic in kind.statistics
     )
-
-
-def _times_of(run: FinishedRun, step: RecordedStep) -> tuple[str, str] | None:
-    """The times of a step's snapshots: those of --time, or else dated names of files."""
-    bg, fg = step.times or (run.snapshots[0].label, run.snapshots[-1].label)
-    is_dated = bg != fg and _HAS_A_YEAR.search(fg) is not None
-    if step.times or run.options.periods.time or is_dated:
-        return str(bg), str(fg)
-    return None

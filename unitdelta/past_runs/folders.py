@@ -3,11 +3,14 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from unitdelta.errors import UnitdeltaError
-from unitdelta.past_runs.table import FILES
+from unitdelta.past_runs.writing import PAGE_FILE, TABLE_FILE
 from unitdelta.runfolder.folder import RECORD_FILE
 from unitdelta.storage import inner_path, location, names_in, reading_path, store_of
+
+_DEEPEST = 4  # folders below the given one, which is enough for job/year/month/day
 
 
 def run_folders(given: Sequence[str]) -> dict[str, Path]:
@@ -25,24 +28,31 @@ def run_folders(given: Sequence[str]) -> dict[str, Path]:
 
 
 def _folders_at(text: str) -> list[Path]:
-    """The path itself or, if it is a folder of runs, the folders in it."""
     path = location(text)
     if not path.exists():
         raise FileNotFoundError(text)
-    names = names_in(path)
-    if _is_a_history(names):
-        return []
-    if RECORD_FILE in names:
-        return [path]
+    return _folders_within(path, depth=0).folders
+
+
+class _Found(NamedTuple):
+    """What should be run folders, and whether any of them has a record."""
+
+    folders: list[Path]
+    has_a_run: bool
+
+
+def _folders_within(path: Path, depth: int) -> _Found:
+    """The folders below a folder of runs. Any other path is itself a run, or a damaged one."""
+    names = _names_if_readable(path)
+    if names == {TABLE_FILE, PAGE_FILE}:  # an earlier history, beside the runs
+        return _Found([], has_a_run=False)
+    if RECORD_FILE in names or depth == _DEEPEST:
+        return _Found([path], has_a_run=RECORD_FILE in names)
     inner = [path / name for name in sorted(names) if not name.startswith(".")]
-    inner = [folder for folder in inner if folder.is_dir()]
-    if not any(_may_hold_a_run(folder) for folder in inner):
-        return [path]
-    return [folder for folder in inner if not _is_a_history(_names_if_readable(folder))]
-
-
-def _may_hold_a_run(folder: Path) -> bool:
-    return RECORD_FILE in _names_if_readable(folder)
+    below = [_folders_within(folder, depth + 1) for folder in inner if folder.is_dir()]
+    if not any(found.has_a_run for found in below):
+        return _Found([path], has_a_run=False)
+    return _Found([folder for found in below for folder in found.folders], has_a_run=True)
 
 
 def _names_if_readable(folder: Path) -> set[str]:
@@ -51,11 +61,6 @@ def _names_if_readable(folder: Path) -> set[str]:
         return names_in(folder)
     except OSError:
         return set()
-
-
-def _is_a_history(names: set[str]) -> bool:
-    """Whether a folder has only what an earlier `history` wrote there, beside the runs."""
-    return names == set(FILES)
 
 
 def _place_of(folder: Path) -> str:

@@ -62,7 +62,10 @@ def _tally(timeline: Timeline) -> str:
         parts.append(f"{len(failed):,} with a failed gate")
     if warned:
         parts.append(f"{len(warned):,} with a warning")
-    return ", ".join(parts) + "."
+    text = ", ".join(parts) + "."
+    if timeline.has_unclear_times:
+        text += " Their times cannot be put in order, so they stand in the order of their making."
+    return text
 
 
 def _runs(entries: Sequence[Entry]) -> Table:
@@ -74,7 +77,10 @@ def _runs(entries: Sequence[Entry]) -> Table:
     for entry in entries:
         change = entry.change
         time = entry.times[1] if entry.times and shows_times else ""
-        figures = [change.numbers.level(change.end, digits), change.numbers.change(change.whole)]
+        figures = [
+            change.numbers.level(change.end, digits),
+            change.numbers.change(change.difference),
+        ]
         rows.append(Row([entry.run.name, time, *figures, *_leader(entry), _marks(entry)]))
     columns = [Column("Run", is_text=True), Column("time", is_text=True)]
     columns += [Column("figure"), Column("change")]

@@ -6,10 +6,6 @@ import pyarrow as pa
 
 from unitdelta.past_runs.timelines import Timeline
 
-TABLE_FILE = "history.csv"
-PAGE_FILE = "history.html"
-FILES = (TABLE_FILE, PAGE_FILE)
-
 _TEXT_COLUMNS = ("run", "created", "figure", "time_bg", "time_fg", "statistic", "of")
 SCHEMA = pa.schema([*((name, pa.string()) for name in _TEXT_COLUMNS), ("value", pa.float64())])
 

@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from unitdelta.past_runs.table import PAGE_FILE, TABLE_FILE
 from unitdelta.runfolder import our_files
 from unitdelta.runfolder.folder import REPORT_MARK, replace_file, write_errors
 from unitdelta.runfolder.table_files import csv_bytes
 from unitdelta.storage import make_folder, names_in
+
+TABLE_FILE = "history.csv"
+PAGE_FILE = "history.html"
 
 
 def write_history(folder: Path, table: pa.Table, page: bytes) -> None:
