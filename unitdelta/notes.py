@@ -1,5 +1,6 @@
 """What a run has to tell the user besides its numbers."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -48,11 +49,17 @@ class Notes:
     queries: list[QueryRun] = field(default_factory=list)
     progress: Callable[[str, int, int], None] = _ignore  # what, how far, and of how much
     expect: Callable[[float, str], None] = _ignore  # seconds to go, and what would shorten them
+    _like_warnings: Counter[str] = field(default_factory=Counter, init=False)
 
     def warn(self, message: str) -> None:
         """Add a warning, unless it has been given already."""
         if message not in self.warnings:
             self.warnings.append(message)
+
+    def warn_up_to(self, most: int, message: str, instead: str) -> None:
+        """Add one of many like warnings. Past the first `most`, `instead` stands for them all."""
+        self._like_warnings[instead] += 1
+        self.warn(message if self._like_warnings[instead] <= most else instead)
 
     def assume(self, choice: str, flags: str = "") -> None:
         """Record a default that was applied, with the flags that would pin it."""

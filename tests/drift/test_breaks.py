@@ -56,6 +56,13 @@ BREAKS = {
     "times 12": ("income", lambda f: f["income"] * 12, "12 times its old value", True),
     "a thousandth": ("income", lambda f: f["income"] / 1000, "1/", True),
     "flipped": ("income", lambda f: -f["income"], "its sign is flipped", True),
+    "a logarithm": ("income", lambda f: np.log(f["income"]), "on another scale", True),
+    "exchanged": (
+        "employment",
+        lambda f: f["employment"].replace({"salaried": "retired", "retired": "salaried"}),
+        "'salaried' and 'retired' changed places",
+        False,
+    ),
     "some in cents": (
         "income",
         lambda f: f["income"].mask(some(f), f["income"] / 100),
@@ -150,6 +157,44 @@ def test_a_break_in_an_input_that_does_not_matter_is_only_a_note():
     assert "blank" in notes_of(result)["region"]
     assert result.warnings == []
     assert "blank" not in repr(result)
+
+
+def test_a_few_doubled_values_neither_raise_a_note_nor_hide_another():
+    doubled = BG["income"].mask(some(BG, 0.05), 2 * BG["income"])
+    assert notes_of(attribute(BG, BG.assign(income=doubled), **JOB)) == {}
+    half_blank = doubled.mask(BG.index % 2 == 0)
+    assert (
+        notes_of(attribute(BG, BG.assign(income=half_blank), **JOB))["income"][:10] == "blank in 5"
+    )
+
+
+def test_a_break_in_units_that_are_not_attributed_is_a_warning_without_a_figure():
+    job = {"id": "customer_id", "model": "expr:tenure_months + utilisation"}
+    newcomers = BG[:400].assign(customer_id=BG["customer_id"] + "n", tenure_months=9999)
+    (warning,) = alerts_of(attribute(BG, pd.concat([BG, newcomers]), **job))
+    assert "placeholder 9999" in warning
+    assert warning.endswith("the units that entered, which its contribution leaves out.")
+    gaps = BG.assign(tenure_months=BG["tenure_months"].mask(some(BG)))
+    (warning,) = alerts_of(attribute(BG, gaps, **job))
+    assert warning.endswith("Such units cannot be scored, so its contribution leaves them out.")
+
+
+def test_a_gross_break_shows_in_a_dozen_rows():
+    bg = pd.DataFrame({"id": range(12), "age": np.arange(30, 66, 3)})
+    result = attribute(bg, bg.assign(age=2026 - bg["age"]), model="expr:age")
+    assert "far outside its old range of 30 to 63 in every row" in notes_of(result)["age"]
+
+
+def test_an_endless_date_is_written_like_any_other():
+    bg = pd.DataFrame({"end": pd.date_range("2025-01-01", periods=50, unit="us"), "y": 1.0})
+    fg = bg.assign(end=np.datetime64(2**63 - 1, "us"))
+    assert "constant, with the value 294247-" in notes_of(compare(bg, fg, input="end"))["end"]
+
+
+def test_no_values_hides_the_amount_of_an_ordinary_change():
+    bg = pd.DataFrame({"id": range(3), "bonus": 0})
+    result = attribute(bg, bg.assign(bonus=[0, 0, 777]), model="expr:bonus / 7", no_values=True)
+    assert "bonus, +37.0: up in 33.3% of the rows." in repr(result)
 
 
 def test_a_wild_break_does_not_hide_a_mild_one():

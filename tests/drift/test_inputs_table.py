@@ -103,6 +103,13 @@ def test_a_long_file_has_exact_missing_shares_and_the_rest_in_any_order_of_its_r
     assert not figures(attribute(bg, fg, seed=1, **JOB)).equals(table)
 
 
+def test_one_very_long_id_changes_nothing_in_the_sample():
+    bg, fg = snapshots(40_000)
+    stranger = bg[:1].assign(id="x" * 100_000)
+    table = figures(attribute(pd.concat([bg, stranger]), fg, **JOB))
+    np.testing.assert_allclose(table, figures(attribute(bg, fg, **JOB)), rtol=0.002)
+
+
 def test_a_short_snapshot_beside_a_long_one_keeps_all_its_pairs():
     bg, fg = snapshots(80_000)
     table = figures(attribute(bg, fg[:300], **JOB))

@@ -1,7 +1,8 @@
 """An input's values in two snapshots. Labels, flags and dates are held as numbers too."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -17,7 +18,6 @@ from unitdelta.snapshots.snapshot import ColumnDtype
 Kind: TypeAlias = Literal["numbers", "dates", "labels"]
 
 _LONGEST_LABEL = 30
-_MICROSECONDS_PER_DAY = 86_400e6
 _FEW_VALUES = 10  # no more than deciles would tell apart
 
 
@@ -137,6 +137,12 @@ class Input:
         fg = Side.of(sample.fg[name])
         return cls(name, sample.dtypes[name], bg, fg, units)
 
+    def among(self, old: Floats, new: Floats) -> "Input":
+        """The input as it would look if its snapshots had only these values."""
+        bg = Side.of(ColumnSample(old, Totals.of(old)))
+        fg = Side.of(ColumnSample(new, Totals.of(new)))
+        return replace(self, bg=bg, fg=fg)
+
     @property
     def kind(self) -> Kind:
         return kind_of(self.dtype)
@@ -162,8 +168,9 @@ class Input:
         if self.kind == "labels":
             return f"'{clipped(self.labels[int(value)], _LONGEST_LABEL)}'"
         if self.kind == "dates":
-            moment = np.datetime64(round(value * _MICROSECONDS_PER_DAY), "us")
-            return str(np.datetime_as_string(moment, unit="D"))
+            return str(np.datetime64(math.floor(value), "D"))
+        if self.dtype.kind == "b":
+            return str(bool(value))
         return cell(float(value))
 
 

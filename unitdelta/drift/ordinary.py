@@ -50,13 +50,19 @@ def _of_units(column: Input, units: Units) -> Remark:
     steps = moved.new - moved.old
     mean_step = float(steps.mean())
     days = " days" if column.kind == "dates" else ""
-    if np.allclose(steps, mean_step, rtol=1e-9, atol=0):
-        direction = "up" if mean_step > 0 else "down"
-        return Remark(f"{direction} by {cell(abs(mean_step))}{days} in {rows}")
     mean_size = abs(steps).mean()
+    direction = "up" if mean_step > 0 else "down"
+    # The amounts count as values: a unit that rose from 0 is at its rise.
+    if np.allclose(steps, mean_step, rtol=1e-9, atol=0):
+        amount = f"{cell(abs(mean_step))}{days}"
+        return Remark(f"{direction} in {rows}", f"{direction} by {amount} in {rows}")
     if abs(mean_step) < _ONE_WAY * mean_size:
-        return Remark(f"up or down in {rows}, by {number(mean_size)}{days} on average")
-    return Remark(f"changed in {rows}, by {signed(mean_step)}{days} on average")
+        both_ways = f"up or down in {rows}"
+        return Remark(both_ways, f"{both_ways}, by {number(mean_size)}{days} on average")
+    return Remark(
+        f"changed in {rows}, {direction} on average",
+        f"changed in {rows}, by {signed(mean_step)}{days} on average",
+    )
 
 
 def _commonest_move(moved: Units, level_count: int) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from unitdelta.snapshots.partitions import Partition, Partitions, Step
 from unitdelta.snapshots.sampling_keys import sampling_keys
 from unitdelta.snapshots.snapshot import ColumnDtype, Snapshot
 
-# A snapshot's sample has the most rows, unless the run has many inputs or steps to look at.
+# The size of a snapshot's sample, which shrinks if the run has many inputs or steps to look at.
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 2_000
 _CELLS = 2**20  # rows × inputs × steps

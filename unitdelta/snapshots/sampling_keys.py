@@ -9,7 +9,8 @@ from unitdelta.arrays import Ints
 from unitdelta.snapshots.snapshot import Snapshot
 
 _WORD_BYTES = 8
-_BLOCK_ROWS = 2**15  # so that one very long id pads only a few others to its length
+_BLOCK_ROWS = 2**15
+_LONGEST_ID = 200  # letters, from its end; all the ids of a block are padded to the longest
 
 
 def sampling_keys(snapshot: Snapshot) -> Ints:
@@ -27,8 +28,10 @@ def sampling_keys(snapshot: Snapshot) -> Ints:
 
 def _numbers_of(ids: pd.Series) -> Ints:
     """A 64-bit number for each value of an id column, which is the same for the same value."""
-    if ids.dtype == np.int64 or ids.empty:
-        return ids.to_numpy(np.int64).view(np.uint64)
+    if ids.empty:  # as in a partition without rows, which has no blocks to join
+        return np.empty(0, dtype=np.uint64)
+    if ids.dtype == np.int64:
+        return ids.to_numpy().view(np.uint64)
     text = pa.table({"id": ids})["id"].cast(pa.large_string()).combine_chunks()
     starts = range(0, len(text), _BLOCK_ROWS)
     return np.concatenate([_weighted_words(text.slice(start, _BLOCK_ROWS)) for start in starts])
@@ -40,6 +43,9 @@ def _weighted_words(text: pa.Array) -> Ints:
     The zeros that pad the texts to one length add nothing, so no text's sum depends on the others.
     """
     longest = pc.max(pc.binary_length(text)).as_py()
+    if longest > _LONGEST_ID:
+        text = pc.utf8_slice_codeunits(text, -_LONGEST_ID)
+        longest = pc.max(pc.binary_length(text)).as_py()
     word_count = longest // _WORD_BYTES + 1
     padded = pc.ascii_rpad(text, word_count * _WORD_BYTES, "\0")  # counts bytes, and not letters
     _, _, characters = padded.buffers()

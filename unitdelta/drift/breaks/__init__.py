@@ -9,6 +9,7 @@ from collections.abc import Callable
 from unitdelta.drift.breaks import (
     blank,
     constant,
+    exchanged,
     out_of_range,
     placeholder,
     renamed,
@@ -28,6 +29,7 @@ BREAKS: tuple[Callable[[Input, Neighbours], Remark | None], ...] = (
     rescaled.find,
     placeholder.find,
     renamed.find,
+    exchanged.find,
     out_of_range.find,
     blank.find,
     shuffled.find,

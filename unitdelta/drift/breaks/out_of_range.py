@@ -7,19 +7,20 @@ from unitdelta.drift.breaks.neighbours import Neighbours
 from unitdelta.drift.inputs import Input
 from unitdelta.drift.remarks import Remark, of_the_rows
 
-_FEWEST_OLD_VALUES = 20  # fewer show too little of the range
 _LEAST_SHARE = 0.005  # a long tail puts a few rows far out, and so fewer must be wild to count
 _FAR_MORE = 2  # times as many rows
-_BEYOND_DRIFT = 5  # margins
-_WILD = 100  # margins
-_MANY_VALUES = 50  # different ones, which show how long the tail is
+_ROWS_FOR_A_RANGE = 20  # fewer show too little of it for one margin to mean anything
+_VALUES_FOR_A_TAIL = 50  # different ones, which show how long it is
+# Distances from the old range, in margins.
+_BEYOND_DRIFT = 5
+_WILD = 100
+_WILD_FOR_ANY_TAIL = 10_000
 
 
 def find(column: Input, neighbours: Neighbours) -> Remark | None:
     bg = column.bg
     fg = column.fg
-    has_a_range = len(bg.known) >= _FEWEST_OLD_VALUES and len(bg.distinct) >= FEWEST_ROWS
-    if column.kind != "numbers" or not has_a_range:
+    if column.kind != "numbers" or len(bg.distinct) < FEWEST_ROWS:
         return None
     overshoot_below = bg.totals.lowest - fg.totals.lowest
     overshoot_above = fg.totals.highest - bg.totals.highest
@@ -33,9 +34,11 @@ def find(column: Input, neighbours: Neighbours) -> Remark | None:
     by_chance = FEWEST_ROWS * len(fg.known) / len(bg.known)
     enough = max(FEWEST_ROWS, _LEAST_SHARE * fg.rows, by_chance)
     # Years of drift also take rows far out, but leave more of them on the way there.
-    have_jumped = outside >= max(enough, _FAR_MORE * on_the_way)
+    shows_its_range = len(bg.known) >= _ROWS_FOR_A_RANGE
+    have_jumped = shows_its_range and outside >= max(enough, _FAR_MORE * on_the_way)
     are_beyond_drift = _rows_beyond(column, _BEYOND_DRIFT) >= enough
-    is_wild = overshoot > _WILD * _margin(column) and len(bg.distinct) >= _MANY_VALUES
+    wild = _WILD if len(bg.distinct) >= _VALUES_FOR_A_TAIL else _WILD_FOR_ANY_TAIL
+    is_wild = overshoot > wild * _margin(column)
     if not (have_jumped or are_beyond_drift or is_wild):
         return None
 

@@ -9,7 +9,7 @@ import numpy as np
 from unitdelta.arrays import Floats
 from unitdelta.drift.breaks.chance import FEWEST_ROWS, surely_rose
 from unitdelta.drift.breaks.neighbours import Neighbours
-from unitdelta.drift.inputs import Input, Units
+from unitdelta.drift.inputs import Input, Side, Units
 from unitdelta.drift.remarks import Remark, of_the_rows
 from unitdelta.errors import counted
 from unitdelta.sections.text import listed
@@ -32,10 +32,10 @@ def find(column: Input, neighbours: Neighbours) -> Remark | None:
     # A label that is the same in every row only names the snapshot.
     if column.kind != "labels" or len(column.bg.distinct) < 2:
         return None
-    new_levels = _only_in(column, is_new=True)
+    new_levels = _only_in(column.fg, lacking=column.bg)
     if not len(new_levels):
         return None
-    gone_levels = _only_in(column, is_new=False)
+    gone_levels = _only_in(column.bg, lacking=column.fg)
     renamings = _by_spelling(column, new_levels)
     if column.units is not None:
         renamings = _by_units(column.units.moved, gone_levels, new_levels) | renamings
@@ -46,9 +46,8 @@ def find(column: Input, neighbours: Neighbours) -> Remark | None:
     return None
 
 
-def _only_in(column: Input, is_new: bool) -> Floats:
-    """The common levels that only the foreground has, or else only the background."""
-    having, lacking = (column.fg, column.bg) if is_new else (column.bg, column.fg)
+def _only_in(having: Side, lacking: Side) -> Floats:
+    """The levels that are common in one snapshot, and absent from the other."""
     is_common = having.counts >= max(FEWEST_ROWS, _LEAST_SHARE * having.rows)
     common = having.distinct[is_common]
     return common[lacking.count_of(common) == 0]

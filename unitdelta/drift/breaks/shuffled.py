@@ -9,8 +9,9 @@ import math
 
 import numpy as np
 
-from unitdelta.drift.breaks.neighbours import Neighbours, correlation
+from unitdelta.drift.breaks.neighbours import Neighbours
 from unitdelta.drift.inputs import Input, Units
+from unitdelta.drift.persistence import rank_correlation
 from unitdelta.drift.remarks import Remark, of_the_rows
 from unitdelta.drift.stability import stability_index
 from unitdelta.snapshots.column_totals import Totals
@@ -50,8 +51,8 @@ def _has_the_same_values(column: Input, units: Units) -> bool:
     if _are_equal(column.bg.totals, column.fg.totals):
         return True
     moved = units.moved
-    has_the_same_extremes = moved.old.max() == moved.new.max()  # spares most inputs the sorting
-    return has_the_same_extremes and np.array_equal(np.sort(moved.old), np.sort(moved.new))
+    has_the_same_highest = moved.old.max() == moved.new.max()  # spares most inputs the sorting
+    return has_the_same_highest and np.array_equal(np.sort(moved.old), np.sort(moved.new))
 
 
 def _are_equal(old: Totals, new: Totals) -> bool:
@@ -70,7 +71,7 @@ def _is_no_coincidence(column: Input, moved: Units) -> bool:
     A flag's often do. Of n moves from or to a value, as many arrive as leave with a chance of about
     1 / sqrt(2πn), and the last value's count follows from the others'.
     """
-    if column.kind != "labels" and correlation(moved.old, moved.new) > _FOLLOWS:
+    if column.kind != "labels" and rank_correlation(moved.old, moved.new) > _FOLLOWS:
         return False
     _, moves = np.unique(np.append(moved.old, moved.new), return_counts=True)
     log_chance = -0.5 * np.log(2 * np.pi * np.sort(moves)[:-1]).sum()
@@ -90,4 +91,4 @@ def _has_lost_its_units(column: Input, units: Units, neighbours: Neighbours) -> 
     if abs(neighbours.persistence[column]) > by_chance or stability_index(column) > _SPREAD_ALIKE:
         return False
     # Ranks take longer, but show a relation that a long tail hides.
-    return abs(correlation(units.old[units.in_both], units.new[units.in_both])) <= by_chance
+    return abs(rank_correlation(units.old[units.in_both], units.new[units.in_both])) <= by_chance

@@ -15,7 +15,8 @@ from unitdelta.findings.base import (
     Statistic,
 )
 from unitdelta.findings.input_changes import showing
-from unitdelta.findings.input_changes.alerts import Movements, warn_of_breaks, with_alerts
+from unitdelta.findings.input_changes.alerts import Alerts
+from unitdelta.findings.input_changes.movements import Movements
 from unitdelta.findings.input_changes.rows import COLUMNS, InputRow, RowMaker
 from unitdelta.findings.shared.finished_run import FinishedRun
 from unitdelta.findings.shared.schema import Schema
@@ -93,7 +94,7 @@ class InputChangesMeter(Meter[None]):
     cause_of: dict[str, str]  # by column
     may_show_values: bool
     describes: bool  # ordinary change is put into words
-    trusts_effects: bool  # a broken input without an effect did no harm
+    is_fitted: bool
     numbers: NumberStyle  # for an input's effect
 
     @classmethod
@@ -109,8 +110,7 @@ class InputChangesMeter(Meter[None]):
             cause_of=cause_of,
             may_show_values=not options.results.no_values,
             describes=not rows_are_cells and not _is_a_lone_rate(schema),
-            # A fit in `compare` cannot follow an input across a break, and counts its part as rate.
-            trusts_effects=schema.paired or options.models.loads,
+            is_fitted=not options.models.loads,
             numbers=PLAIN if output_is_a_rate else style_of(options.words.number_format),
         )
 
@@ -120,12 +120,14 @@ class InputChangesMeter(Meter[None]):
             return None
         movements = Movements.of(results)
         causes = list(dict.fromkeys(self.cause_of.values()))
-        described = movements.largest(causes, showing.MOST_LINES) if self.describes else []
+        line_count = showing.MOST_LINES if self.describes else 0
+        described = movements.among_the_largest(causes, line_count)
         maker = RowMaker(
             results.input_sample, self.names, self.cause_of, described, self.may_show_values
         )
-        rows = with_alerts(maker.rows(), movements, self.trusts_effects)
-        warn_of_breaks(rows, movements, self.numbers, results)
+        alerts = Alerts(results, movements, self.numbers, self.is_fitted)
+        rows = alerts.marked(maker.rows())
+        alerts.warn(rows)
         results.add_records("inputs", InputRow, rows, COLUMNS)
         table = results.tables["inputs"]
         table["note"] = table["note"].mask(table["note"] == "")  # a blank cell, as in the file

@@ -1,7 +1,7 @@
 """A row of inputs.csv for each input, from the samples that the first pass took."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from unitdelta.drift.breaks import find_break
@@ -9,6 +9,7 @@ from unitdelta.drift.breaks.neighbours import Neighbours
 from unitdelta.drift.inputs import Input, Side, kind_of, median
 from unitdelta.drift.ordinary import describe
 from unitdelta.drift.stability import stability_index
+from unitdelta.records import unrecorded
 from unitdelta.snapshots.input_samples import ColumnSample, StepSample
 
 COLUMNS = (
@@ -33,6 +34,7 @@ class InputRow:
     cause: str | None = None  # that switches it; None for a feature of one model only
     words: str = ""  # its change, if that is ordinary and its cause is among the largest
     alert: bool = False  # it has a note, and it moved the output
+    comes_with_new_units: bool = unrecorded(False)  # its break shows in none that stayed
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class RowMaker:
     sample: StepSample
     names: Mapping[str, str]  # what each column is called in the table, in the table's order
     cause_of: Mapping[str, str]  # by column
-    described_causes: Sequence[str]  # whose inputs' ordinary change is put into words
+    described_causes: Collection[str]  # whose inputs' ordinary change is put into words
     may_show_values: bool
 
     def rows(self) -> list[InputRow]:
@@ -74,8 +76,18 @@ class RowMaker:
             ratio=median(units.ratios) if units is not None and is_numeric else math.nan,
             note="" if fault is None else fault.text(self.may_show_values),
             cause=cause,
+            comes_with_new_units=fault is not None and self._shows_only_with_new_units(column),
             words=describe(column).text(self.may_show_values) if is_described else "",
         )
+
+    def _shows_only_with_new_units(self, column: Input) -> bool:
+        """Whether the sampled rows show a break, and those of the units that stayed do not."""
+        if column.units is None:
+            return False
+        name = column.name
+        in_all = column.among(self.sample.bg[name].values, self.sample.fg[name].values)
+        in_stayers = column.among(column.units.old, column.units.new)
+        return _looks_broken_alone(in_all) and not _looks_broken_alone(in_stayers)
 
     def _alone(self, name: str) -> InputRow:
         """The row of an input that one snapshot lacks, as a new model's new feature is."""
@@ -99,5 +111,9 @@ class RowMaker:
         return side.missing_share, self._median(side, is_numeric)
 
     def _median(self, side: Side, is_numeric: bool) -> float:
-        # A median is the value of the unit in the middle.
+        # --no-values hides a median, since that is some unit's value.
         return median(side.known) if is_numeric and self.may_show_values else math.nan
+
+
+def _looks_broken_alone(column: Input) -> bool:
+    return find_break(column, Neighbours([column])) is not None
