@@ -179,6 +179,19 @@ def test_a_break_in_units_that_are_not_attributed_is_a_warning_without_a_figure(
     assert warning.endswith("Such units cannot be scored, so its contribution leaves them out.")
 
 
+def test_new_units_of_another_kind_are_no_break_unless_they_are_far_off():
+    def notes_with(ids, price):
+        bg = pd.DataFrame({"id": range(100), "price": np.linspace(20, 40, 100)})
+        fg = pd.concat([bg[~bg["id"].isin(ids)], pd.DataFrame({"id": ids, "price": price})])
+        return notes_of(attribute(bg, fg, id="id", model="expr:price"))
+
+    new_products = range(100, 110)
+    assert notes_with(new_products, 85) == {}
+    assert notes_with([7, *new_products], 85) == {}
+    assert "far outside" in notes_with(new_products, 8500)["price"]
+    assert "placeholder 85" in notes_with(range(10), 85)["price"]
+
+
 def test_a_gross_break_shows_in_a_dozen_rows():
     bg = pd.DataFrame({"id": range(12), "age": np.arange(30, 66, 3)})
     result = attribute(bg, bg.assign(age=2026 - bg["age"]), model="expr:age")

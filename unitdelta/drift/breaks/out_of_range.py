@@ -39,7 +39,8 @@ def find(column: Input, neighbours: Neighbours) -> Remark | None:
     are_beyond_drift = _rows_beyond(column, _BEYOND_DRIFT) >= enough
     wild = _WILD if len(bg.distinct) >= _VALUES_FOR_A_TAIL else _WILD_FOR_ANY_TAIL
     is_wild = overshoot > wild * _margin(column)
-    if not (have_jumped or are_beyond_drift or is_wild):
+    is_a_jump = have_jumped and not only_newcomers_are_outside(column)
+    if not (is_a_jump or are_beyond_drift or is_wild):
         return None
 
     # The extremes are exact, so a wild value shows even if the sample has missed it.
@@ -50,6 +51,18 @@ def find(column: Input, neighbours: Neighbours) -> Remark | None:
         f"far outside its old range in {rows}",
         f"far outside its old range of {old_range} in {rows}, as far as {column.written(furthest)}",
     )
+
+
+def only_newcomers_are_outside(column: Input) -> bool:
+    """Whether the units that stayed are still near the old range, but for an odd few.
+
+    New units may be of another kind, as a new product is, and so it takes more to call them broken.
+    """
+    if column.units is None:
+        return False
+    low, high = fences(column)
+    is_outside = (column.units.new < low) | (column.units.new > high)
+    return bool(np.count_nonzero(is_outside) < FEWEST_ROWS)
 
 
 def _rows_beyond(column: Input, margins: float) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from unitdelta.drift.breaks.chance import FEWEST_ROWS, surely_rose
 from unitdelta.drift.breaks.neighbours import Neighbours
-from unitdelta.drift.breaks.out_of_range import fences
+from unitdelta.drift.breaks.out_of_range import fences, only_newcomers_are_outside
 from unitdelta.drift.inputs import Input, median
 from unitdelta.drift.remarks import Remark, formerly, of_the_rows
 
@@ -112,8 +112,9 @@ def _stands_alone_outside(column: Input, value: float) -> bool:
     low_fence, high_fence = fences(column)
     if not low_fence <= value <= high_fence:
         has_a_range = len(column.bg.distinct) >= FEWEST_ROWS
+        is_out_of_place = has_a_range and not only_newcomers_are_outside(column)
         is_alone = _is_alone_beyond(column, value, low_fence, high_fence)
-        return is_alone and (has_a_range or _is_telling(column, value))
+        return is_alone and (is_out_of_place or _is_telling(column, value))
 
     if not _is_alone_beyond(column, value, lowest, highest):
         return False
