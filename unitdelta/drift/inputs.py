@@ -70,7 +70,9 @@ class Side:
     @cached_property
     def counts(self) -> Ints:
         """How many rows have each of the `distinct` values."""
-        return np.diff(self._first_of_each_value, append=len(self.known))
+        starts = self._first_of_each_value
+        ends = np.append(starts[1:], len(self.known))
+        return ends - starts
 
     def count_of(self, values: Floats) -> Ints:
         """How many rows have each of these values."""

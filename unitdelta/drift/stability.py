@@ -33,8 +33,9 @@ def _edges(in_order: Floats) -> Floats:
 
 
 def _shares_by_range(side: Side, edges: Floats) -> Floats:
-    at_or_below = np.searchsorted(side.known, edges, side="right")
-    return _shares(side, np.diff(at_or_below, prepend=0))
+    counts = side.known.searchsorted(edges, side="right")
+    counts[1:] -= counts[:-1].copy()  # from the rows up to each edge, to those since the last
+    return _shares(side, counts)
 
 
 def _shares_by_level(side: Side, levels: Floats) -> Floats:
@@ -43,7 +44,9 @@ def _shares_by_level(side: Side, levels: Floats) -> Floats:
 
 def _shares(side: Side, counts: Ints) -> Floats:
     """The shares of these bins, of one for all other values, and of one for the missing values."""
-    counts = np.append(counts, len(side.known) - counts.sum())
     # The missing share is exact, and the sample only divides up the rest.
-    shares = counts / max(len(side.known), 1) * (1 - side.missing_share)
-    return np.maximum(np.append(shares, side.missing_share), _LEAST_SHARE)
+    share_of_a_row = (1 - side.missing_share) / max(len(side.known), 1)
+    other_rows = len(side.known) - counts.sum()
+    last_two = [other_rows * share_of_a_row, side.missing_share]
+    shares = np.concatenate([counts * share_of_a_row, last_two])
+    return np.maximum(shares, _LEAST_SHARE)

@@ -17,7 +17,7 @@ from unitdelta.snapshots.snapshot import ColumnDtype, Snapshot
 # The size of a snapshot's sample, which shrinks if the run has many inputs or steps to look at.
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 2_000
-_CELLS = 2**20  # rows × inputs × steps
+_CELLS = 2**19  # rows × inputs × steps
 _SALT = 1  # sets this sample apart from others that are drawn with the same seed
 
 

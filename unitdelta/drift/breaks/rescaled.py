@@ -156,8 +156,9 @@ def _is_near(ratios: Floats, factor: float, leeway: float) -> Bools:
     return (relative >= 1 / leeway) & (relative <= leeway)
 
 
-def _count_near(ratios: Floats, factor: float, leeway: float) -> int:
-    return int(np.count_nonzero(_is_near(ratios, factor, leeway)))
+def _count_near(sorted_ratios: Floats, factor: float, leeway: float) -> int:
+    low, high = sorted([factor / leeway, factor * leeway])
+    return int(sorted_ratios.searchsorted(high, "right") - sorted_ratios.searchsorted(low))
 
 
 def _is_a_flip(factor: float, leeway: float) -> bool:
