@@ -33,9 +33,9 @@ def _edges(in_order: Floats) -> Floats:
 
 
 def _shares_by_range(side: Side, edges: Floats) -> Floats:
-    counts = side.known.searchsorted(edges, side="right")
-    counts[1:] -= counts[:-1].copy()  # from the rows up to each edge, to those since the last
-    return _shares(side, counts)
+    up_to_each_edge = side.known.searchsorted(edges, side="right")
+    up_to_the_edge_before = np.append(0, up_to_each_edge[:-1])
+    return _shares(side, up_to_each_edge - up_to_the_edge_before)
 
 
 def _shares_by_level(side: Side, levels: Floats) -> Floats:
@@ -46,7 +46,6 @@ def _shares(side: Side, counts: Ints) -> Floats:
     """The shares of these bins, of one for all other values, and of one for the missing values."""
     # The missing share is exact, and the sample only divides up the rest.
     share_of_a_row = (1 - side.missing_share) / max(len(side.known), 1)
-    other_rows = len(side.known) - counts.sum()
-    last_two = [other_rows * share_of_a_row, side.missing_share]
-    shares = np.concatenate([counts * share_of_a_row, last_two])
+    share_of_the_others = (len(side.known) - counts.sum()) * share_of_a_row
+    shares = np.append(counts * share_of_a_row, [share_of_the_others, side.missing_share])
     return np.maximum(shares, _LEAST_SHARE)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from unitdelta.arrays import Floats
 from unitdelta.drift.breaks.chance import FEWEST_ROWS
 from unitdelta.drift.breaks.neighbours import Neighbours
 from unitdelta.drift.inputs import Input
@@ -28,19 +29,19 @@ def find(column: Input, neighbours: Neighbours) -> Remark | None:
     if overshoot <= _margin(column):
         return None
 
-    outside = _rows_beyond(column, margins=1)
-    on_the_way = _rows_beyond(column, margins=0) - outside
+    outside = _count_beyond(fg.known, fences(column))
+    on_the_way = _count_beyond(fg.known, fences(column, margins=0)) - outside
     # If the foreground has far more rows, some are bound to exceed the background's few.
     by_chance = FEWEST_ROWS * len(fg.known) / len(bg.known)
     enough = max(FEWEST_ROWS, _LEAST_SHARE * fg.rows, by_chance)
     # Years of drift also take rows far out, but leave more of them on the way there.
     shows_its_range = len(bg.known) >= _ROWS_FOR_A_RANGE
-    have_jumped = shows_its_range and outside >= max(enough, _FAR_MORE * on_the_way)
-    are_beyond_drift = _rows_beyond(column, _BEYOND_DRIFT) >= enough
+    stand_apart = outside >= max(enough, _FAR_MORE * on_the_way)
+    have_jumped = shows_its_range and stand_apart and not only_newcomers_are_outside(column)
+    are_beyond_drift = _count_beyond(fg.known, fences(column, _BEYOND_DRIFT)) >= enough
     wild = _WILD if len(bg.distinct) >= _VALUES_FOR_A_TAIL else _WILD_FOR_ANY_TAIL
     is_wild = overshoot > wild * _margin(column)
-    is_a_jump = have_jumped and not only_newcomers_are_outside(column)
-    if not (is_a_jump or are_beyond_drift or is_wild):
+    if not (have_jumped or are_beyond_drift or is_wild):
         return None
 
     # The extremes are exact, so a wild value shows even if the sample has missed it.
@@ -60,15 +61,13 @@ def only_newcomers_are_outside(column: Input) -> bool:
     """
     if column.units is None:
         return False
-    low, high = fences(column)
-    is_outside = (column.units.new < low) | (column.units.new > high)
-    return bool(np.count_nonzero(is_outside) < FEWEST_ROWS)
+    return _count_beyond(column.units.new, fences(column)) < FEWEST_ROWS
 
 
-def _rows_beyond(column: Input, margins: float) -> int:
-    """How many sampled rows lie more than this many margins outside the background's range."""
-    low, high = fences(column, margins)
-    return int(np.count_nonzero((column.fg.known < low) | (column.fg.known > high)))
+def _count_beyond(values: Floats, limits: tuple[float, float]) -> int:
+    """How many of the values lie below the lower limit, or above the upper one."""
+    low, high = limits
+    return int(np.count_nonzero((values < low) | (values > high)))
 
 
 def fences(column: Input, margins: float = 1) -> tuple[float, float]:

@@ -157,8 +157,11 @@ def _is_near(ratios: Floats, factor: float, leeway: float) -> Bools:
 
 
 def _count_near(sorted_ratios: Floats, factor: float, leeway: float) -> int:
-    low, high = sorted([factor / leeway, factor * leeway])
-    return int(sorted_ratios.searchsorted(high, "right") - sorted_ratios.searchsorted(low))
+    """How many ratios are `_is_near` the factor, found by bisection."""
+    low, high = sorted([factor / leeway, factor * leeway])  # a negative factor turns them round
+    first = sorted_ratios.searchsorted(low)
+    end = sorted_ratios.searchsorted(high, side="right")
+    return int(end - first)
 
 
 def _is_a_flip(factor: float, leeway: float) -> bool:
