@@ -1,7 +1,5 @@
 """exp and the sigmoid in a form that the compiler vectorises, good to the last digit or two."""
 
-from math import factorial
-
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
@@ -9,9 +7,10 @@ from numba.extending import intrinsic
 from unitdelta.arrays import Floats
 from unitdelta.solvers.compiling import Codegen, compiled
 
-# The coefficients of exp's Taylor series, the highest power first.
-_EVEN_TERMS = tuple(1 / factorial(power) for power in (12, 10, 8, 6, 4, 2, 0))
-_ODD_TERMS = tuple(1 / factorial(power) for power in (11, 9, 7, 5, 3, 1))
+# Padé's fraction of degree 6: exp(r) is nearly (even + odd) / (even − odd). These are the two
+# polynomials' coefficients, the highest power first.
+_EVEN = (1 / 665280, 1 / 792, 5 / 44, 1.0)  # of r^6, r^4, r^2 and 1
+_ODD = (1 / 15840, 1 / 66, 1 / 2)  # of r^5, r^3 and r
 
 _LOG2_E = 1.4426950408889634
 # ln 2 as a sum of two numbers, so that a whole multiple of the first is exact.
@@ -24,14 +23,20 @@ _EXPONENT_BIAS = 1023  # of a float64
 _MANTISSA_BITS = 52
 
 
-@compiled
 def exponentials(values: Floats, sigmoid: bool) -> Floats:
-    """exp(x) for each x of a flat array, or with `sigmoid` 1 / (1 + exp(−x)).
-
-    x is split into n ln 2 + r, with n whole and r small. Then exp(x) = 2^n · exp(r), and a short
-    series gives exp(r).
-    """
+    """exp(x) for each x of a flat array, or with `sigmoid` 1 / (1 + exp(−x))."""
     results = np.empty(len(values))
+    _fill_exponentials(values, sigmoid, results)
+    return results
+
+
+@compiled
+def _fill_exponentials(values: Floats, sigmoid: bool, results: Floats) -> None:
+    """Write the `exponentials` to `results`.
+
+    x is split into n ln 2 + r, with n whole and r small. Then exp(x) = 2^n · exp(r), and a fraction
+    gives exp(r). The sigmoid is a fraction too, so the two share one division.
+    """
     sign = -1.0 if sigmoid else 1.0
     for index in range(len(values)):
         x = sign * values[index]
@@ -47,18 +52,15 @@ def exponentials(values: Floats, sigmoid: bool) -> Floats:
         # ln 2 is taken away in two pieces, so that the first product is exact.
         r = x - n * _LN2_HIGH - n * _LN2_LOW
 
-        # Horner's rule on the even and the odd powers: two short chains overlap in the processor.
         r_squared = r * r
-        even = _EVEN_TERMS[0]
-        odd = 0.0
-        for term in range(len(_ODD_TERMS)):
-            even = even * r_squared + _EVEN_TERMS[term + 1]
-            odd = odd * r_squared + _ODD_TERMS[term]
-        exp_r = even + odd * r
-
-        exp_x = np.inf if overflows else exp_r * _power_of_two(n_in_low_bits)
-        results[index] = 1 / (1 + exp_x) if sigmoid else exp_x
-    return results
+        even = ((_EVEN[0] * r_squared + _EVEN[1]) * r_squared + _EVEN[2]) * r_squared + _EVEN[3]
+        odd = ((_ODD[0] * r_squared + _ODD[1]) * r_squared + _ODD[2]) * r
+        numerator = np.inf if overflows else (even + odd) * _power_of_two(n_in_low_bits)
+        denominator = even - odd
+        if sigmoid:
+            results[index] = denominator / (denominator + numerator)
+        else:
+            results[index] = numerator / denominator
 
 
 @intrinsic

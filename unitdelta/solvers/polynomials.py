@@ -19,7 +19,8 @@ class Terms(NamedTuple):
     """One forest's terms of two players or more, unit after unit.
 
     A term adds its coefficient to a unit's margin when all the players that it needs are at
-    foreground, and all that it forbids are at background.
+    foreground, and all that it forbids are at background. No coefficient is 0. A unit's terms are
+    sorted by how many players they need, so that the processor foresees the loops over those.
     """
 
     bounds: Ints  # (units + 1,): where each unit's terms start, and then the end

@@ -1,6 +1,7 @@
 """Exact Shapley values for a forest.
 
-`TreeWalk` lays a forest out once (node_layout.py, recoding.py), and then serves four purposes:
+`TreeWalk` lays a forest out once (node_layout.py, path_slots.py, recoding.py), and then serves
+four purposes:
 
     divide                  Shapley values between a unit's rows  forking.py, leaf_credit.py
     expand                  that game as a polynomial, for heads  forking.py, monomials.py
@@ -14,19 +15,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from unitdelta.arrays import Floats, Ints
 from unitdelta.solvers.forest import Forest
 from unitdelta.solvers.game import MECHANISM, Solution, Stage
 from unitdelta.solvers.polynomials import Terms
 from unitdelta.solvers.structured import FG_MODEL, ONLY_MODEL
-from unitdelta.solvers.tree.leaf_credit import END, START, leaf_weights, walk
+from unitdelta.solvers.tree.leaf_credit import END, START, walk
 from unitdelta.solvers.tree.node_layout import Layout, lay_out
 from unitdelta.solvers.tree.recoding import Recoding, recoded
 
 if TYPE_CHECKING:
-    from unitdelta.solvers.tree.patterns import Slots
+    from unitdelta.solvers.tree.patterns import Grove
 
 
 @dataclass(frozen=True)
@@ -56,13 +55,7 @@ class TreeWalk:
 
     def divide(self, start: Floats, end: Floats, side: int, players: int) -> Solution:
         """Shapley values of moving the features from `start` to `end`, both (features, units)."""
-        start = np.ascontiguousarray(start)
-        end = np.ascontiguousarray(end)
-        units = start.shape[1]
-        contributions = np.empty((players, units))
-        outputs = np.empty((2, units))
-        weights = leaf_weights(int(self.layout.widths.max()), side)
-        walk(self.layout, self.recoding, start, end, weights, side, contributions, outputs)
+        contributions, outputs = walk(self.layout, self.recoding, start, end, side, players)
         # The mechanism's switch brings in the new model's constant, and takes away the old one's.
         contributions[MECHANISM] += side * self.constant
         return Solution(contributions, outputs[START] + self.constant, outputs[END] + self.constant)
@@ -75,8 +68,6 @@ class TreeWalk:
         """
         from unitdelta.solvers.tree import monomials
 
-        start = np.ascontiguousarray(start)
-        end = np.ascontiguousarray(end)
         constant += self.constant
         return monomials.expand(self.layout, self.recoding, start, end, constant, linear)
 
@@ -84,23 +75,21 @@ class TreeWalk:
         """Add the output at `start` to step 0, and its change to the step of each player's turn."""
         from unitdelta.solvers.tree import one_order
 
-        start = np.ascontiguousarray(start)
-        end = np.ascontiguousarray(end)
         jumps[:, 0] += self.constant
         one_order.add_jumps(self.layout, self.recoding, start, end, turns, jumps)
 
     @property
     def can_summarise(self) -> bool:
         """Whether the trees are shallow enough for tables of patterns."""
-        return self._slots is not None
+        return self._groves is not None
 
     def summarise(self, features: Floats, weights: Floats) -> Floats:
         """The weight of each pattern at each leaf, in a population (features, rows)."""
         from unitdelta.solvers.tree.patterns import count_patterns
 
-        assert self._slots is not None
+        assert self._groves is not None
         columns = recoded(self.recoding, features)
-        return count_patterns(self.layout, self._slots, columns, weights)
+        return count_patterns(self._groves, columns, weights)
 
     def divide_from_population(
         self, summary: Floats, features: Floats, side: int, stage: Stage
@@ -108,9 +97,9 @@ class TreeWalk:
         """As `divide`, to `features` (features, units) from a summarised population."""
         from unitdelta.solvers.tree.pattern_tables import solve_against
 
-        assert self._slots is not None
+        assert self._groves is not None
         columns = recoded(self.recoding, features)
-        of_trees = solve_against(self.layout, self._slots, summary, columns, side, stage)
+        of_trees = solve_against(self._groves, summary, columns, side, stage)
         contributions = of_trees.contributions
         start = of_trees.start + self.constant
         end = of_trees.end + self.constant
@@ -123,8 +112,8 @@ class TreeWalk:
         return Solution(contributions, start, end)
 
     @cached_property
-    def _slots(self) -> "Slots | None":
-        """The numbering of players that patterns use, or None if the trees are too deep for it."""
-        from unitdelta.solvers.tree.patterns import affordable_slots
+    def _groves(self) -> "list[Grove] | None":
+        """The trees with their tables of patterns, or None if they are too deep for those."""
+        from unitdelta.solvers.tree.patterns import affordable_groves
 
-        return affordable_slots(self.layout, self.owners, self.recoding.features)
+        return affordable_groves(self.layout, self.owners, self.recoding.features)

@@ -24,9 +24,9 @@ Indices are unsigned throughout, which spares numba its test for negative ones.
 import numpy as np
 from numba import uint64
 
-from unitdelta.arrays import Floats, Ints
+from unitdelta.arrays import Bools, Floats, Ints
 from unitdelta.solvers.bits import ONE, ZERO, Word
-from unitdelta.solvers.compiling import compiled, compiled_inner, inlined
+from unitdelta.solvers.compiling import compiled_inner, inlined
 from unitdelta.solvers.tree.node_layout import NARROW, Layout, Node, Nodes
 
 BLOCK_UNITS = 128  # in flight at once: enough to hide latency, few enough for the first cache
@@ -80,21 +80,33 @@ def high_half(word: Word) -> Word:
     return word >> _HALF_SHIFT
 
 
-@compiled
 def new_path_table(layout: Layout) -> tuple[int, Ints]:
     """How many units go down a tree at once, and a `path_table` with room for them.
 
     The table is (rows, paths), for `find_paths` to fill. A unit has at most one path to each leaf.
     """
-    most_leaves = np.diff(layout.roots).max() // 2 + 1
+    most_leaves = int(np.diff(layout.roots).max()) // 2 + 1
     units = max(1, min(BLOCK_UNITS, _MOST_PATHS // most_leaves))
     most_paths = units * most_leaves + 1  # a path per leaf, and a spare
     return units, np.empty((_TABLE_ROWS, most_paths), np.uint64)
 
 
-@compiled_inner
-def find_paths(layout: Layout, tree: int, block: Floats, path_table: Ints) -> Word:
-    """Find every leaf of one tree that some coalition reaches, for a `recoded_block`'s units.
+def wide_trees(layout: Layout) -> Bools | None:
+    """(trees,): whether a path of each tree can meet more than NARROW players.
+
+    It is None if none can, as is usual. Given None, numba does not compile the walk for those.
+    """
+    is_wide = layout.widths > NARROW
+    return is_wide if is_wide.any() else None
+
+
+@inlined
+def find_paths(
+    layout: Layout, is_wide: Bools | None, tree: int, block: Floats, path_table: Ints
+) -> Word:
+    """Find every leaf of one tree that some coalition reaches, for a block of units.
+
+    `block` is a part of one of `recoded_batches`, and `is_wide` is from `wide_trees`.
 
     A unit's two rows descend together. Where they part on a player not met before, the path forks:
     it goes on with that player at foreground, and a new path has it at background. The first paths
@@ -111,19 +123,16 @@ def find_paths(layout: Layout, tree: int, block: Floats, path_table: Ints) -> Wo
     for unit in range(uint64(len(block))):
         path_table[TIPS, unit] = (unit << _PATH_SHIFT) | (unit << _UNIT_SHIFT) | root
         path_table[SIDES, unit] = 0
-    if layout.widths[tree] > NARROW:
+    if is_wide is not None and is_wide[tree]:
         return _descend_wide(layout.nodes, layout.level_tables, block, path_table)
-    if len(layout.level_tables) > 1:  # its first entry is only padding
-        return _descend_narrow(layout.nodes, layout.level_tables, block, path_table)
-    # No split is on a category. Given None, numba compiles a version without the test for those.
-    return _descend_narrow(layout.nodes, None, block, path_table)
+    return _descend_narrow(layout.nodes, layout.level_tables, block, path_table)
 
 
 @inlined
 def ways_at(node: Node, block: Floats, unit: Word, level_tables: Ints | None) -> tuple[Word, Word]:
     """The ways of a unit's background and foreground row at a node: 0 for left, 1 for right.
 
-    `block` is a `recoded_block`, with the two rows' values side by side. A split on a category
+    `block` is recoded, and has the two rows' values side by side. A split on a category
     looks the way up in `level_tables`, from `node.level_table` on. Any other split compares with
     its threshold, `node.number`, in such a way that NaN goes right.
     """
@@ -208,7 +217,7 @@ def _descend_narrow(
 
 
 @compiled_inner
-def _descend_wide(nodes: Nodes, level_tables: Ints, block: Floats, path_table: Ints) -> Word:
+def _descend_wide(nodes: Nodes, level_tables: Ints | None, block: Floats, path_table: Ints) -> Word:
     """As `_descend_narrow`, for the rare tree with more players on a path than SIDES has bits.
 
     Each half of a path's sides only counts its players here. So it finishes one path after another,

@@ -11,7 +11,7 @@ from math import comb
 import numpy as np
 from numba import uint64
 
-from unitdelta.arrays import Floats, Ints
+from unitdelta.arrays import Bools, Floats, Ints
 from unitdelta.solvers.bits import ONE, Word, count_bits
 from unitdelta.solvers.compiling import compiled, compiled_inner
 from unitdelta.solvers.game import MECHANISM
@@ -26,9 +26,10 @@ from unitdelta.solvers.tree.forking import (
     new_path_table,
     path_of,
     unit_of,
+    wide_trees,
 )
 from unitdelta.solvers.tree.node_layout import NARROW, Layout
-from unitdelta.solvers.tree.recoding import Recoding, recoded_block
+from unitdelta.solvers.tree.recoding import Recoding, recoded_batches
 
 # The last axis of `leaf_weights`. A path's credit has the first two.
 GAIN = 0
@@ -67,38 +68,58 @@ def leaf_weights(width: int, side: int) -> Floats:
     return weights
 
 
-@compiled
 def walk(
-    layout: Layout,
-    recoding: Recoding,
-    start: Floats,
-    end: Floats,
-    weights: Floats,
-    side: int,
-    contributions: Floats,
-    outputs: Floats,
-) -> None:
+    layout: Layout, recoding: Recoding, start: Floats, end: Floats, side: int, players: int
+) -> tuple[Floats, Floats]:
     """Divide the change in the trees' sum from `start` to `end`, both (features, units).
 
     `side` is −1 for the background's model, +1 for the foreground's, and 0 if there is only one.
-    `weights` are the `leaf_weights` for it. Fills `contributions` (players, units), and `outputs`
-    (2, units) with the trees' sum at the START and at the END.
+    Returns the contributions (players, units), and the trees' sum at START and END (2, units).
     """
+    contributions = np.empty((players, start.shape[1]))
+    outputs = np.empty((2, start.shape[1]))
+    weights = leaf_weights(int(layout.widths.max()), side)
+    is_wide = wide_trees(layout)
     block_units, path_table = new_path_table(layout)
     credit = np.empty((path_table.shape[1], 2))
-    for first in range(0, outputs.shape[1], block_units):
-        block = recoded_block(recoding, start, end, first, block_units)
-        shares = np.zeros((len(block), len(contributions)))
-        ends = np.zeros((len(block), 2))
+    for units, batch in recoded_batches(recoding, start, end):
+        shares = np.zeros((len(batch), players))
+        ends = np.zeros((len(batch), 2))
+        _walk_batch(
+            layout, is_wide, batch, block_units, path_table, weights, side, credit, shares, ends
+        )
+        contributions[:, units] = shares.T
+        outputs[:, units] = ends.T
+    return contributions, outputs
+
+
+@compiled
+def _walk_batch(
+    layout: Layout,
+    is_wide: Bools | None,
+    batch: Floats,
+    block_units: int,
+    path_table: Ints,
+    weights: Floats,
+    side: int,
+    credit: Floats,
+    shares: Floats,
+    ends: Floats,
+) -> None:
+    """Take one of `recoded_batches` down every tree, `block_units` at a time.
+
+    `find_paths` and `_settle` explain the other arguments.
+    """
+    for first in range(0, len(batch), block_units):
+        units = slice(first, first + block_units)
+        block = batch[units]
+        block_shares = shares[units]
+        block_ends = ends[units]
         for tree in range(len(layout.widths)):
-            paths = find_paths(layout, tree, block, path_table)
-            _settle(layout, tree, path_table, paths, weights, side, credit, shares, ends)
-        for player in range(len(contributions)):
-            for unit in range(len(block)):
-                contributions[player, first + unit] = shares[unit, player]
-        for unit in range(len(block)):
-            outputs[START, first + unit] = ends[unit, START]
-            outputs[END, first + unit] = ends[unit, END]
+            paths = find_paths(layout, is_wide, tree, block, path_table)
+            _settle(
+                layout, tree, path_table, paths, weights, side, credit, block_shares, block_ends
+            )
 
 
 @compiled_inner

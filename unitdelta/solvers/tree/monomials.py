@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from unitdelta.arrays import Floats, Ints
-from unitdelta.solvers.bits import ONE
+from unitdelta.arrays import Bools, Floats, Ints
+from unitdelta.solvers.bits import ONE, ZERO
 from unitdelta.solvers.compiling import compiled, compiled_inner
-from unitdelta.solvers.polynomials import Terms
+from unitdelta.solvers.polynomials import FORBIDDEN, NEEDED, Terms
 from unitdelta.solvers.tree.forking import (
     BLOCK_UNITS,
     FORKS,
@@ -31,12 +31,19 @@ from unitdelta.solvers.tree.forking import (
     new_path_table,
     path_of,
     unit_of,
+    wide_trees,
 )
 from unitdelta.solvers.tree.node_layout import Layout
-from unitdelta.solvers.tree.recoding import Recoding, recoded_block
+from unitdelta.solvers.tree.recoding import Recoding, recoded_batches
 
 _MOST_EXPANDED = 6  # factors (1 − z_q) of one fork; n of them make 2^n monomials
-_FIRST_ROOM = 2**13  # terms
+_MOST_TERMS_OF_A_FORK = 2**_MOST_EXPANDED
+
+# A table that fits the processor's cache is much faster, so a block is cut to fill about a third.
+_FIRST_ROOM = 2**15  # terms
+_TERMS_PER_BLOCK = _FIRST_ROOM // 3
+_FEWEST_BLOCK_UNITS = 8  # fewer would leave the walk waiting for memory
+_OUT_OF_ROOM = -1  # in place of a count of terms
 
 # A term's key is the exclusive-or of random words: one for its unit, and one for each player that
 # it needs or forbids. These are the rows of the table of those words.
@@ -44,29 +51,18 @@ _NEEDED_WORDS = 0
 _FORBIDDEN_WORDS = 1
 _UNIT_WORDS = 2
 
-# The columns of a term while it is collected.
-_UNIT = 0
-_NEEDED_COUNT = 1
-_FORBIDDEN_COUNT = 2
-_FIRST_MEMBER = 3
-
 
 class _TermTable(NamedTuple):
     """A hash table with open addressing, in which one block's equal terms merge."""
 
     slots: Ints  # (2 × room,): 1 + the number of a term, or 0 if the slot is free
     keys: Ints  # (room,)
-    coefficients: Floats  # (room,)
-    terms: Ints  # (room, _FIRST_MEMBER + width)
-    scratch: Ints  # (2, width + 1): the needed and the forbidden players of the fork in hand
-
-
-class _BlockTerms(NamedTuple):
-    """One block's terms, sorted by unit."""
-
-    counts: Ints  # (units,): how many each has
-    coefficients: Floats  # (terms,)
-    sizes_and_members: Ints  # (terms, 2 + width): those of `Terms`, side by side
+    units: Ints  # (room,)
+    coefficients: Floats  # (room,): this and the next two are those of `Terms`
+    sizes: Ints  # (room, 2)
+    members: Ints  # (room, width)
+    needed: Ints  # (width + 1,): scratch, for the players that the fork in hand needs
+    forbidden: Ints  # (width + 1,): and for those that it forbids
 
 
 def expand(
@@ -77,35 +73,116 @@ def expand(
     A unit's polynomial has a variable per player, which is 0 at `start` and 1 at `end`. Adds to
     `constant` (units,) and `linear` (units, players), and returns the terms of two players or more.
     """
-    players = linear.shape[1]
-    rng = np.random.default_rng(0)
-    # Random numbers from which terms are hashed, so that equal ones can merge. There is a row for
-    # the players that a term needs, one for those that it forbids, and one for its unit.
-    words = rng.integers(2**64, size=(3, max(players, BLOCK_UNITS)), dtype=np.uint64)
-    blocks = _expand_blocks(layout, recoding, start, end, words, constant, linear)
-    counts = np.concatenate([block.counts for block in blocks])
-    sizes_and_members = np.concatenate([block.sizes_and_members for block in blocks])
+    expander = _Expander(layout, players=linear.shape[1])
+    blocks = [expander.no_terms()]  # so that there is one, even without units
+    for units, batch in recoded_batches(recoding, start, end):
+        first = 0
+        while first < len(batch):
+            rows = slice(first, first + expander.block_units)
+            blocks.append(expander.expand(batch[rows], constant[units][rows], linear[units][rows]))
+            first = rows.stop
+    terms_per_unit = np.concatenate([np.diff(block.bounds) for block in blocks])
     return Terms(
-        bounds=np.append(0, counts.cumsum()),
+        bounds=np.append(0, terms_per_unit.cumsum()),
         coefficients=np.concatenate([block.coefficients for block in blocks]),
-        sizes=sizes_and_members[:, :2],
-        members=sizes_and_members[:, 2:],
+        sizes=np.concatenate([block.sizes for block in blocks]),
+        members=np.concatenate([block.members for block in blocks]),
+    )
+
+
+class _Expander:
+    """Expands a forest for one block of units after another, and keeps the arrays they share."""
+
+    def __init__(self, layout: Layout, players: int) -> None:
+        self._layout = layout
+        self._is_wide = wide_trees(layout)
+        self._most_units, self._path_table = new_path_table(layout)
+        self._leaves_and_gains = np.empty((2, self._path_table.shape[1]))
+        self._width = max(2, int(layout.widths.max()))
+        self._table = _new_table(_FIRST_ROOM, self._width)
+        # Random numbers from which terms are hashed, so that equal ones can merge. There is a row
+        # for the players that a term needs, one for those that it forbids, and one for its unit.
+        rng = np.random.default_rng(0)
+        self._words = rng.integers(2**64, size=(3, max(players, BLOCK_UNITS)), dtype=np.uint64)
+        self.block_units = min(_FEWEST_BLOCK_UNITS, self._most_units)  # for the next block
+
+    def no_terms(self) -> Terms:
+        """The terms of no units."""
+        return _sorted_terms(self._table, term_count=0, unit_count=0)
+
+    def expand(self, block: Floats, constant: Floats, linear: Floats) -> Terms:
+        """As the function `expand`, for the recoded rows of at most `block_units` units."""
+        while True:
+            block_constant = np.zeros(constant.shape)
+            block_linear = np.zeros(linear.shape)
+            self._table.slots[:] = 0
+            term_count = _collect_terms(
+                self._layout,
+                self._is_wide,
+                block,
+                self._path_table,
+                self._leaves_and_gains,
+                self._words,
+                block_constant,
+                block_linear,
+                self._table,
+            )
+            if term_count != _OUT_OF_ROOM:
+                break
+            self._table = _new_table(4 * len(self._table.keys), self._width)
+        constant += block_constant
+        linear += block_linear
+
+        units_that_fit = _TERMS_PER_BLOCK * len(block) // max(1, term_count)
+        self.block_units = min(max(units_that_fit, _FEWEST_BLOCK_UNITS), self._most_units)
+        return _sorted_terms(self._table, term_count, len(block))
+
+
+def _new_table(room: int, width: int) -> _TermTable:
+    """A table for `room` terms, a power of two, of up to `width` players each."""
+    return _TermTable(
+        slots=np.empty(2 * room, np.uint32),
+        keys=np.empty(room, np.uint64),
+        units=np.empty(room, np.uint8),
+        coefficients=np.empty(room),
+        sizes=np.empty((room, 2), np.int16),
+        members=np.empty((room, width), np.int16),
+        needed=np.empty(width + 1, np.uint64),
+        forbidden=np.empty(width + 1, np.uint64),
+    )
+
+
+def _sorted_terms(table: _TermTable, term_count: int, unit_count: int) -> Terms:
+    """A copy of the table's terms, in the order of `Terms`, without those that cancelled out."""
+    kept = np.flatnonzero(table.coefficients[:term_count] != 0)
+    units = table.units.take(kept)
+    needed_counts = table.sizes[:term_count, NEEDED].take(kept)
+    order = kept.take(np.lexsort((needed_counts, units)))
+    terms_per_unit = np.bincount(units, minlength=unit_count)
+    return Terms(
+        bounds=np.append(0, terms_per_unit.cumsum()),
+        coefficients=table.coefficients.take(order),
+        sizes=table.sizes.take(order, axis=0),
+        members=table.members.take(order, axis=0),
     )
 
 
 @compiled
-def _expand_blocks(
+def _collect_terms(
     layout: Layout,
-    recoding: Recoding,
-    start: Floats,
-    end: Floats,
+    is_wide: Bools | None,
+    block: Floats,
+    path_table: Ints,
+    leaves_and_gains: Floats,
     words: Ints,
     constant: Floats,
     linear: Floats,
-) -> list[_BlockTerms]:
-    """Write the trees' sum as a polynomial per unit, a block of units at a time.
+    table: _TermTable,
+) -> int:
+    """Add every tree's polynomial for a block of units to `constant`, `linear` and `table`.
 
-    The arguments are those of `expand`, and `words` are the random numbers that hash the terms.
+    Returns how many terms the table then has, or _OUT_OF_ROOM. `words` are the random numbers that
+    hash the terms, and `leaves_and_gains` (2, paths) is scratch.
 
     A tree is the leaf that the background row reaches, plus a gain F − B for each fork that
     `find_paths` finds. F and B are the leaves that the fork's foreground and background branch
@@ -114,66 +191,52 @@ def _expand_blocks(
     with none above it adds its gain to `linear`. The others are nested, and make terms.
     """
     nodes = layout.nodes
-    widths = layout.widths
-    block_units, path_table = new_path_table(layout)
     tips = path_table[TIPS]
     forks = path_table[FORKS]
     last_turn = path_table[LAST_TURN]
     turn_before = path_table[TURN_BEFORE]
     nested = path_table[SIDES]  # the sides are not needed, so their row lists the nested forks
-    leaves = np.empty(path_table.shape[1])  # by path
-    gains = np.empty(path_table.shape[1])  # by fork: F − B
-    # For a bare constant, numba would compile each function that it is passed to once more.
-    no_terms = int64(0)
-    table = _new_table(int64(_FIRST_ROOM), max(2, widths.max()))
-    blocks = [_sorted_by_unit(table, no_terms, no_terms)]  # so that there is one, without units
+    leaves = leaves_and_gains[0]  # by path
+    gains = leaves_and_gains[1]  # by fork: F − B
+    units = uint64(len(block))
+    term_count = int64(0)  # for a bare 0, numba would compile `_add_nested_forks` once more
+    for tree in range(len(layout.widths)):
+        paths = find_paths(layout, is_wide, tree, block, path_table)
+        for path in range(paths):
+            leaves[path] = nodes[low_half(tips[path])].number
+            last_turn[path] = 0
 
-    for first in range(0, len(constant), block_units):
-        block = recoded_block(recoding, start, end, first, block_units)
-        units = uint64(len(block))
-        block_constant = constant[first:]
-        block_linear = linear[first:]
-        table.slots[:] = 0
-        term_count = no_terms
-        for tree in range(len(widths)):
-            paths = find_paths(layout, tree, block, path_table)
-            for path in range(paths):
-                leaves[path] = nodes[low_half(tips[path])].number
-                last_turn[path] = 0
+        # Oldest first, link each fork to the turn that led to it. A turn is one branch of a fork:
+        # twice the fork's number, plus 1 for the foreground branch, with 0 for none.
+        nested_count = ZERO
+        for fork in range(units, paths):
+            parent = path_of(forks[fork])
+            turn_before[fork] = last_turn[parent]
+            nested[nested_count] = fork
+            nested_count += uint64(last_turn[parent] != ZERO)
+            last_turn[parent] = (fork << ONE) | ONE
+            last_turn[fork] = fork << ONE
 
-            # Oldest first, link each fork to the turn that led to it. A turn is one branch of a
-            # fork: twice the fork's number, plus 1 for the foreground branch, with 0 for none.
-            nested_count = 0
-            for fork in range(units, paths):
-                parent = path_of(forks[fork])
-                turn_before[fork] = last_turn[parent]
-                nested[nested_count] = fork
-                nested_count += last_turn[parent] != 0
-                last_turn[parent] = (fork << ONE) | ONE
-                last_turn[fork] = fork << ONE
+        # Newest first, each fork finds its F − B, and hands B up as its parent's leaf.
+        fork = paths
+        while fork > units:
+            fork -= ONE
+            parent = path_of(forks[fork])
+            player = low_half(forks[fork])
+            bg_leaf = leaves[fork]
+            gains[fork] = leaves[parent] - bg_leaf
+            leaves[parent] = bg_leaf
+            is_topmost = turn_before[fork] == ZERO
+            linear[unit_of(tips[fork]), player] += gains[fork] * is_topmost
+        for unit in range(units):
+            constant[unit] += leaves[unit]
 
-            # Newest first, each fork finds its F − B, and hands B up as its parent's leaf.
-            fork = paths
-            while fork > units:
-                fork -= ONE
-                parent = path_of(forks[fork])
-                player = low_half(forks[fork])
-                bg_leaf = leaves[fork]
-                gains[fork] = leaves[parent] - bg_leaf
-                leaves[parent] = bg_leaf
-                is_topmost = turn_before[fork] == 0
-                block_linear[unit_of(tips[fork]), player] += gains[fork] * is_topmost
-            for unit in range(units):
-                block_constant[unit] += leaves[unit]
-
-            most_new_terms = nested_count << min(widths[tree], _MOST_EXPANDED)
-            while term_count + most_new_terms > len(table.keys):
-                table = _doubled(table, term_count)
-            term_count = _add_nested_forks(
-                path_table, nested[:nested_count], gains, words, block_linear, table, term_count
-            )
-        blocks.append(_sorted_by_unit(table, term_count, len(block)))
-    return blocks
+        term_count = _add_nested_forks(
+            path_table, nested[:nested_count], gains, words, linear, table, term_count
+        )
+        if term_count == _OUT_OF_ROOM:
+            break
+    return term_count
 
 
 @compiled_inner
@@ -188,6 +251,8 @@ def _add_nested_forks(
 ) -> int:
     """Add the monomials of the `nested` forks to `table`, and return how many terms it then has.
 
+    That is _OUT_OF_ROOM if they do not fit.
+
     A fork is where a unit's two rows part in a tree, and a nested one has others above it. With z =
     1 for a player at foreground, it adds `gains[fork]` · ∏ z_p · ∏ (1 − z_q). The needed players p
     are its own, and those of the forks above whose foreground branch leads to it. The forbidden
@@ -201,9 +266,11 @@ def _add_nested_forks(
     tips = path_table[TIPS]
     forks = path_table[FORKS]
     turn_before = path_table[TURN_BEFORE]
-    slots, keys, coefficients, terms, (needed, forbidden) = table
+    slots, keys, units, coefficients, sizes, members, needed, forbidden = table
     slot_mask = uint64(len(slots) - 1)
     for fork in nested:
+        if term_count + _MOST_TERMS_OF_A_FORK > len(keys):
+            return _OUT_OF_ROOM
         # Climb from the fork's foreground branch to the root, by turns. A turn is twice a fork's
         # number, plus 1 on its foreground branch, and 0 at the root. Each player on the way is
         # written to both lists, and only the right one grows.
@@ -252,65 +319,11 @@ def _add_nested_forks(
             keys[term_count] = key
             coefficients[term_count] = coefficient
             slots[slot] = term_count + 1
-            terms[term_count, _UNIT] = unit
-            terms[term_count, _NEEDED_COUNT] = size
-            terms[term_count, _FORBIDDEN_COUNT] = kept
-            for member in range(size):
-                terms[term_count, _FIRST_MEMBER + member] = needed[member]
-            for member in range(kept):
-                terms[term_count, _FIRST_MEMBER + size + member] = forbidden[member]
+            units[term_count] = unit
+            sizes[term_count, NEEDED] = size
+            sizes[term_count, FORBIDDEN] = kept
+            for member in range(size + kept):
+                player = needed[member] if member < size else forbidden[member - size]
+                members[term_count, member] = player
             term_count += 1
     return term_count
-
-
-@compiled
-def _new_table(room: int, width: int) -> _TermTable:
-    """An empty table for `room` terms, a power of two, of up to `width` players each."""
-    slots = np.zeros(2 * room, np.uint32)
-    keys = np.empty(room, np.uint64)
-    coefficients = np.empty(room)
-    terms = np.empty((room, _FIRST_MEMBER + width), np.int16)
-    scratch = np.empty((2, width + 1), np.uint64)
-    return _TermTable(slots, keys, coefficients, terms, scratch)
-
-
-@compiled
-def _doubled(old: _TermTable, term_count: int) -> _TermTable:
-    """A table with the same `term_count` terms, and twice the room."""
-    width = old.terms.shape[1] - _FIRST_MEMBER
-    new = _new_table(2 * len(old.keys), width)
-    slots, keys, coefficients, terms, _ = new
-    slot_mask = uint64(len(slots) - 1)
-    for term in range(term_count):
-        keys[term] = old.keys[term]
-        coefficients[term] = old.coefficients[term]
-        for column in range(terms.shape[1]):
-            terms[term, column] = old.terms[term, column]
-        # The term takes the first free slot from the one that its key points to.
-        slot = keys[term] & slot_mask
-        while slots[slot]:
-            slot = (slot + ONE) & slot_mask
-        slots[slot] = term + 1
-    return new
-
-
-@compiled
-def _sorted_by_unit(table: _TermTable, term_count: int, units: int) -> _BlockTerms:
-    """Copy the table's terms out by a counting sort, which keeps each unit's in their order."""
-    terms = table.terms
-    counts = np.zeros(units, np.int64)
-    for term in range(term_count):
-        counts[terms[term, _UNIT]] += 1
-    next_row = counts.cumsum() - counts  # by unit
-    coefficients = np.empty(term_count)
-    # A row of `terms` is the unit, the counts of needed and forbidden players, and those players.
-    # All but the unit are copied.
-    sizes_and_members = np.empty((term_count, terms.shape[1] - 1), np.int16)
-    for term in range(term_count):
-        unit = terms[term, _UNIT]
-        row = next_row[unit]
-        next_row[unit] = row + 1
-        coefficients[row] = table.coefficients[term]
-        for column in range(sizes_and_members.shape[1]):
-            sizes_and_members[row, column] = terms[term, _NEEDED_COUNT + column]
-    return _BlockTerms(counts, coefficients, sizes_and_members)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from unitdelta.arrays import Ints
-from unitdelta.solvers.compiling import compiled
 from unitdelta.solvers.forest import Forest, LevelSplit, Tree
+from unitdelta.solvers.tree.path_slots import slots_by_depth
 from unitdelta.solvers.tree.recoding import (
     FLAG_COMBINATIONS,
     LEVELS,
@@ -20,7 +20,7 @@ from unitdelta.solvers.tree.recoding import (
 NODE = np.dtype(
     [
         ("number", np.float64),  # the threshold, or a leaf's value
-        ("column", np.uint32),  # in a `recoded_block`, so twice the column's number
+        ("column", np.uint32),  # in one of `recoded_batches`, so twice the column's number
         ("jump", np.uint32),  # to the left child, with the right one next to it; 0 at a leaf
         ("player_bit", np.uint32),  # the player's place among those met on the path to here
         ("player", np.uint32),  # the feature's owner; 0 if it is held, and so never moves
@@ -43,7 +43,9 @@ class Layout(NamedTuple):
     nodes: Nodes
     roots: Ints  # (trees + 1,): each tree's first node, and then the end
     widths: Ints  # (trees,): the most players that any of the tree's paths meets
-    level_tables: Ints  # end to end: for each level split, the way of each recoded level
+    # End to end: for each level split, the way of each recoded level. It is None if there are no
+    # such splits, and numba then compiles kernels without the test for them.
+    level_tables: Ints | None
 
 
 def lay_out(forest: Forest, owners: Ints) -> tuple[Layout, Recoding]:
@@ -80,8 +82,11 @@ def lay_out(forest: Forest, owners: Ints) -> tuple[Layout, Recoding]:
         nodes["level_table"][node] = table_start
         table_start += len(table)
 
-    arranged, roots, widths = _arrange(nodes, left, right, tree_starts)
-    return Layout(arranged, roots, widths, np.concatenate(tables)), recoding
+    level_tables = np.concatenate(tables) if level_splits else None
+
+    arranged, roots = _breadth_first(nodes, left, right, tree_starts)
+    widths = _give_players_bits(arranged, roots)
+    return Layout(arranged, roots, widths, level_tables), recoding
 
 
 def _joined(arrays: Sequence[Ints]) -> Ints:
@@ -127,11 +132,10 @@ def _plan_columns(
     split_keys = features * FLAG_COMBINATIONS + flags
     column_keys, column_of_split = np.unique(split_keys, return_inverse=True)
     column_features, column_flags = np.divmod(column_keys, FLAG_COMBINATIONS)
-    no_codes = np.empty(0, np.int64)
-    codes = [listed_codes.get(feature, no_codes) for feature in column_features]
-    code_starts = np.cumsum([0, *map(len, codes)])
-    all_codes = np.concatenate([no_codes, *codes])
-    return Recoding(column_features, column_flags, code_starts, all_codes), column_of_split
+    codes = {}
+    for column in np.flatnonzero(column_flags & LEVELS):
+        codes[int(column)] = listed_codes[column_features[column]]
+    return Recoding(column_features, column_flags, codes), column_of_split
 
 
 def _level_table(split: LevelSplit, listed_codes: Ints, flags: int) -> Ints:
@@ -146,55 +150,46 @@ def _level_table(split: LevelSplit, listed_codes: Ints, flags: int) -> Ints:
     return np.append(listed_go_right, [others_go_right, missing_goes_right]).view(np.uint8)
 
 
-@compiled
-def _arrange(nodes: Nodes, left: Ints, right: Ints, tree_starts: Ints) -> tuple[Nodes, Ints, Ints]:
-    """Reorder each tree breadth first, and fill in three fields of each split.
-
-    - `jump` is how many nodes further on its left child is. The right one comes next.
-    - `inner_children` has bit 0 set if the left child is a split too, and bit 1 if the right is.
-    - `player_bit` is 1 << n, if its player is the n-th from 0 that the path from the root meets.
-      It stops at the last of NARROW bits, since trees with more players on a path do not use it.
+def _breadth_first(nodes: Nodes, left: Ints, right: Ints, tree_starts: Ints) -> tuple[Nodes, Ints]:
+    """A `Layout`'s nodes and roots: each tree reordered breadth first, with its splits linked.
 
     `left` and `right` (nodes,) count from the start of their tree, and are negative at a leaf.
-    Returns a `Layout`'s nodes, roots and widths.
+    A node that no root leads to is left out, and leaves a blank one at the very end.
     """
-    arranged = np.zeros_like(nodes)
-    roots = np.zeros_like(tree_starts)
-    widths = np.zeros(len(tree_starts) - 1, np.int64)
-    # Per arranged node: its number in `nodes`, its parent, and how many players are met above it.
-    source = np.zeros(len(nodes), np.int64)
-    parent = np.zeros(len(nodes), np.int64)
-    players_met = np.zeros(len(nodes), np.int64)
-    for tree in range(len(widths)):
-        # The nodes from `here` to `end` are the queue of the search.
-        here = roots[tree]
-        end = here + 1
-        source[here] = tree_starts[tree]
-        parent[here] = -1
-        while here < end:
-            original = source[here]
-            arranged[here] = nodes[original]
-            if left[original] >= 0:
-                # A player keeps the bit that it got where the path first met it.
-                ancestor = parent[here]
-                while ancestor >= 0 and arranged[ancestor].player != arranged[here].player:
-                    ancestor = parent[ancestor]
-                is_new_player = ancestor < 0
-                if is_new_player:
-                    arranged[here].player_bit = 1 << min(players_met[here], NARROW - 1)
-                else:
-                    arranged[here].player_bit = arranged[ancestor].player_bit
+    tree_count = len(tree_starts) - 1
+    tree_of = np.repeat(np.arange(tree_count), np.diff(tree_starts))
+    is_split = left >= 0
+    children = np.column_stack([left, right]) + tree_starts[tree_of, None]
 
-                source[end] = tree_starts[tree] + left[original]
-                source[end + 1] = tree_starts[tree] + right[original]
-                left_is_inner = left[source[end]] >= 0
-                right_is_inner = left[source[end + 1]] >= 0
-                arranged[here].inner_children = left_is_inner + 2 * right_is_inner
-                arranged[here].jump = end - here
-                parent[end : end + 2] = here
-                players_met[end : end + 2] = players_met[here] + is_new_player
-                end += 2
-            widths[tree] = max(widths[tree], players_met[here])
-            here += 1
-        roots[tree + 1] = end
-    return arranged, roots, widths
+    # Go down all the trees at once. A stable sort then parts the trees, each in the order visited.
+    depths = [tree_starts[:-1]]
+    while is_split[depths[-1]].any():
+        splits = depths[-1][is_split[depths[-1]]]
+        depths.append(children[splits].ravel())
+    visited = np.concatenate(depths)
+    order = visited[np.argsort(tree_of[visited], kind="stable")]
+    place_of = np.zeros(len(nodes), np.int64)
+    place_of[order] = np.arange(len(order))
+
+    arranged = np.zeros_like(nodes)
+    np.take(nodes, order, out=arranged[: len(order)])
+    splits = order[is_split[order]]
+    places = place_of[splits]
+    left_children, right_children = children[splits].T
+    arranged["jump"][places] = place_of[left_children] - places
+    arranged["inner_children"][places] = is_split[left_children] + 2 * is_split[right_children]
+    roots = np.append(place_of[tree_starts[:-1]], len(order))
+    return arranged, roots
+
+
+def _give_players_bits(nodes: Nodes, roots: Ints) -> Ints:
+    """Fill in each split's `player_bit`, and return a `Layout`'s widths.
+
+    The bit is 1 << n, if the split's player is the n-th from 0 that the path from the root meets.
+    It stops at the last of NARROW bits, since trees with more players on a path do not use it.
+    """
+    players_met = np.zeros(len(nodes), np.int64)
+    for depth in slots_by_depth(roots[:-1], nodes["jump"], nodes["player"]):
+        nodes["player_bit"][depth.splits] = 1 << np.minimum(depth.slots, NARROW - 1)
+        players_met[depth.splits] = depth.slots + 1
+    return np.maximum.reduceat(players_met, roots[:-1])

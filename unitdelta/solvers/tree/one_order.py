@@ -15,7 +15,7 @@ from unitdelta.solvers.bits import ONE, ZERO, Word
 from unitdelta.solvers.compiling import compiled, compiled_inner, inlined
 from unitdelta.solvers.tree.forking import BLOCK_UNITS, ways_at
 from unitdelta.solvers.tree.node_layout import Layout, Nodes
-from unitdelta.solvers.tree.recoding import Recoding, recoded_block
+from unitdelta.solvers.tree.recoding import Recoding, recoded_batches
 
 # The columns of a list of stretches.
 _UNIT = 0
@@ -24,7 +24,6 @@ _FIRST_STEP = 2
 _END_STEP = 3  # the one after its last
 
 
-@compiled
 def add_jumps(
     layout: Layout, recoding: Recoding, start: Floats, end: Floats, turns: Ints, jumps: Floats
 ) -> None:
@@ -33,18 +32,20 @@ def add_jumps(
     `start` and `end` are (features, units). `turns` (units, players) has the step at which each
     player switches. The sum comes from 0 at step 0, and goes back to 0 in the spare last column.
     """
-    units, columns = jumps.shape
     # A unit has at most one stretch for each step. The spare row takes one that is not needed.
-    lists = np.empty((2, BLOCK_UNITS * columns + 1, 4), np.uint32)
-    has_level_splits = len(layout.level_tables) > 1  # its first entry is only padding
-    for first in range(0, units, BLOCK_UNITS):
-        block = recoded_block(recoding, start, end, first, BLOCK_UNITS)
-        of_block = (block, turns[first:], jumps[first:], lists)
-        for root in layout.roots[:-1]:
-            if has_level_splits:
-                _descend(layout.nodes, layout.level_tables, root, *of_block)
-            else:  # given None, numba compiles a version without the test for those
-                _descend(layout.nodes, None, root, *of_block)
+    lists = np.empty((2, BLOCK_UNITS * jumps.shape[1] + 1, 4), np.uint32)
+    for units, batch in recoded_batches(recoding, start, end):
+        _add_batch(layout, batch, turns[units], jumps[units], lists)
+
+
+@compiled
+def _add_batch(layout: Layout, batch: Floats, turns: Ints, jumps: Floats, lists: Ints) -> None:
+    """Take one of `recoded_batches` down every tree, a block of units at a time."""
+    for first in range(0, len(batch), BLOCK_UNITS):
+        units = slice(first, first + BLOCK_UNITS)
+        of_block = (batch[units], turns[units], jumps[units], lists)
+        for tree in range(len(layout.widths)):
+            _descend(layout.nodes, layout.level_tables, layout.roots[tree], *of_block)
 
 
 @compiled_inner
@@ -57,7 +58,7 @@ def _descend(
     jumps: Floats,
     lists: Ints,
 ) -> None:
-    """Take a `recoded_block`'s units down one tree, a level at a time.
+    """Take a block of recoded units down one tree, a level at a time.
 
     The two `lists` take turns in holding the stretches of one level, and those of the next.
     """

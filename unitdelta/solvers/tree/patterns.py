@@ -10,28 +10,34 @@ Two sibling leaves share one table, at their parent. A row's cell in it is the r
 parent, with one more bit on top for its way there.
 """
 
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numba import uint16, uint64
 
 from unitdelta.arrays import Floats, Ints
-from unitdelta.solvers.compiling import compiled
+from unitdelta.solvers.bits import Word
+from unitdelta.solvers.compiling import compiled, inlined
 from unitdelta.solvers.tree.node_layout import BOTH_INNER, Layout, Nodes
+from unitdelta.solvers.tree.path_slots import slots_by_depth
 
 WIDEST = 15  # players on a path; a cell has one bit more, and has to fit in 16
-# `_assign_slots` writes a node's player to the first free slot before it knows if the player is
-# new. So even a path that has met WIDEST players needs room for one more.
-_SLOTS_WITH_SPARE = WIDEST + 1
-BLOCK_ROWS = 512
 
 # Past these, the tables take too much memory or too long to fill.
 _MOST_CELLS = 2**25
 _MOST_STEPS = 2e10
 
+# A grove's cells for a block of rows should stay in the processor's cache.
+_GROVE_NODES = 512
+_NODES_TIMES_ROWS = 2**20
+_FEWEST_BLOCK_ROWS = 256
+_ROWS_PER_CACHE_LINE = 32
 
-class Slots(NamedTuple):
-    """The slots on the path to each node of a forest, and where the nodes' tables lie.
+
+class Grove(NamedTuple):
+    """A few trees that are worked on together, with the slots on the path to each of their nodes.
 
     The players on a path are numbered as they are met, and the number is a player's slot. A row's
     pattern at a node has a slot's bit set if the row fails it: some split on that player sends the
@@ -39,13 +45,23 @@ class Slots(NamedTuple):
     there, with one more bit on top for its way (0 left, 1 right).
     """
 
-    of_node: Ints  # (nodes,): the slot of the node's own player
-    above: Ints  # (nodes,): how many slots the nodes above it fill
-    players: Ints  # (nodes, _SLOTS_WITH_SPARE): the player in each slot, the node's own included
-    table_starts: Ints  # (nodes + 1,): its first cell; only a leaf's parent has any
+    nodes: Nodes
+    level_tables: Ints | None  # those of the whole `Layout`
+    slot_of: Ints  # (nodes,): the slot of a split's own player
+    above: Ints  # (nodes,): how many slots the nodes above a split fill, which is 0 only at a root
+    parents: Ints  # (tables,): the node that has each table
+    players: Ints  # (tables, WIDEST): the player in each slot at the parent, and then padding
+    table_starts: Ints  # (tables + 1,): each table's first cell in the grove, and then the end
+    first_cell: int  # the grove's, among all the forest's
+    lone_leaves: float  # the sum of the trees that are a single leaf, and so have no table
+
+    @property
+    def cells(self) -> slice:
+        """Where its tables lie among all the forest's."""
+        return slice(self.first_cell, self.first_cell + self.table_starts[-1])
 
 
-def affordable_slots(layout: Layout, owners: Ints, column_features: Ints) -> Slots | None:
+def affordable_groves(layout: Layout, owners: Ints, column_features: Ints) -> list[Grove] | None:
     """Number the players on each path of a forest, or return None if its trees are too deep.
 
     Comparing rows with a population takes tables that double in size with each player on a path.
@@ -60,129 +76,176 @@ def affordable_slots(layout: Layout, owners: Ints, column_features: Ints) -> Slo
         widest += 1
     if widest > WIDEST:
         return None
-    slots = _assign_slots(layout.nodes, owners[column_features])
-    has_table = np.diff(slots.table_starts) > 0
-    # Filling a table takes a step for each pair of a row and a reference row that can reach a leaf
-    # together. In such a pair, each player's splits turn away the row, the reference, or neither.
-    pairs_of_patterns = 3.0 ** (slots.above + 1)
-    steps = pairs_of_patterns[has_table].sum()
-    if slots.table_starts[-1] > _MOST_CELLS or steps > _MOST_STEPS:
-        return None
-    return slots
 
-
-@compiled
-def _assign_slots(nodes: Nodes, column_owners: Ints) -> Slots:
-    """Number the players along every path as they are met. The number is a player's slot.
-
-    `column_owners` has each recoded column's player. No path may meet more than WIDEST players.
-    """
+    nodes = layout.nodes
+    is_split = nodes["jump"] > 0
+    split_columns = nodes["column"][is_split] // 2  # a node holds twice the column's number
+    node_players = np.zeros(len(nodes), np.int64)
+    node_players[is_split] = owners[column_features[split_columns]]
     slot_of = np.zeros(len(nodes), np.int64)
     above = np.zeros(len(nodes), np.int64)
-    players = np.zeros((len(nodes), _SLOTS_WITH_SPARE), np.int16)
-    table_starts = np.zeros(len(nodes) + 1, np.int64)
-    for here in range(len(nodes)):  # parents come before their children
-        node = nodes[here]
-        table_starts[here + 1] = table_starts[here]
-        if not node.jump:  # a leaf
-            continue
-        player = column_owners[node.column // 2]  # `node.column` is twice the column's number
-        # Write the player to the first free slot, and search from slot 0. The search ends at the
-        # player's earlier slot if it has one, and else at the new one.
-        players[here, above[here]] = player
-        while players[here, slot_of[here]] != player:
-            slot_of[here] += 1
-        for child in range(here + node.jump, here + node.jump + 2):
-            above[child] = max(above[here], slot_of[here] + 1)
-            players[child] = players[here]
-        if node.inner_children != BOTH_INNER:
-            # The parent of a leaf gets a table, with a cell for each subset of the slots above it
-            # and each of the two ways out.
-            table_starts[here + 1] += 2 << above[here]
-    return Slots(slot_of, above, players, table_starts)
+    players = np.zeros((len(nodes), WIDEST), np.int16)
+    for depth in slots_by_depth(layout.roots[:-1], nodes["jump"], node_players):
+        slot_of[depth.splits] = depth.slots
+        above[depth.splits] = depth.above
+        in_slots = depth.players[:, :WIDEST]
+        players[depth.splits, : in_slots.shape[1]] = in_slots
+
+    # A table has a cell for each subset of the slots above it, and each of the two ways out.
+    has_table = is_split & (nodes["inner_children"] != BOTH_INNER)
+    table_sizes = (2 << above) * has_table
+    # Filling a table takes a step for each pair of a row and a reference row that can reach a leaf
+    # together. In such a pair, each player's splits turn away the row, the reference, or neither.
+    steps = np.sum(3.0 ** (above[has_table] + 1))
+    if table_sizes.sum() > _MOST_CELLS or steps > _MOST_STEPS:
+        return None
+    return list(_groves(layout, slot_of, above, players, table_sizes))
+
+
+def _groves(
+    layout: Layout, slot_of: Ints, above: Ints, players: Ints, table_sizes: Ints
+) -> Iterator[Grove]:
+    """Cut a forest into groves of about _GROVE_NODES nodes. The arrays go by node."""
+    grove_of_tree = layout.roots[:-1] // _GROVE_NODES
+    first_trees = np.flatnonzero(np.diff(grove_of_tree, prepend=-1))
+    first_cell = 0
+    for first_tree, end_tree in pairwise([*first_trees, len(grove_of_tree)]):
+        own = slice(layout.roots[first_tree], layout.roots[end_tree])
+        parents = np.flatnonzero(table_sizes[own])
+        table_starts = np.append(0, table_sizes[own][parents].cumsum())
+        roots = layout.nodes[layout.roots[first_tree:end_tree]]
+        yield Grove(
+            nodes=layout.nodes[own],
+            level_tables=layout.level_tables,
+            slot_of=slot_of[own],
+            above=above[own],
+            parents=parents,
+            players=players[own][parents],
+            table_starts=table_starts,
+            first_cell=first_cell,
+            lone_leaves=float(roots["number"][roots["jump"] == 0].sum()),
+        )
+        first_cell += int(table_starts[-1])
+
+
+def cells_in_blocks(grove: Grove, columns: Floats) -> Iterator[tuple[int, int, Ints]]:
+    """The cells of the recoded `columns` (columns, all rows), a block of rows at a time.
+
+    Yields the block's first row, its number of rows, and an array (nodes, room for the rows) with
+    each row's cell in each parent's table. The next block writes over that array.
+    """
+    all_rows = columns.shape[1]
+    block_rows = max(_FEWEST_BLOCK_ROWS, _NODES_TIMES_ROWS // len(grove.nodes))
+    # With an odd number of cache lines for each node, the nodes do not push one another out.
+    lines = min(block_rows, all_rows) // _ROWS_PER_CACHE_LINE + 1
+    room = (lines | 1) * _ROWS_PER_CACHE_LINE
+    cells = np.empty((len(grove.nodes), room), np.uint16)
+    ways = np.empty(room, np.uint16)
+    is_root = (grove.above == 0) & (grove.nodes["jump"] > 0)
+    for first in range(0, all_rows, block_rows):
+        rows = min(block_rows, all_rows - first)
+        cells[is_root] = 0  # no row has failed a condition yet
+        _find_cells(
+            grove.nodes,
+            grove.level_tables,
+            grove.slot_of,
+            grove.above,
+            columns,
+            first,
+            ways[:rows],
+            cells,
+        )
+        yield first, rows, cells
 
 
 @compiled
-def find_cells(
-    layout: Layout, slots: Slots, tree: int, columns: Floats, first: int, cells: Ints
+def _find_cells(
+    nodes: Nodes,
+    level_tables: Ints | None,
+    slot_of: Ints,
+    above: Ints,
+    columns: Floats,
+    first: int,
+    ways: Ints,
+    cells: Ints,
 ) -> None:
-    """Find the cell of each row of a block, in each table of one tree.
+    """Find the cell of each row of a block, in each table of a `Grove`, which explains those.
 
-    The players on the path to a node are numbered, and the number is a player's slot. A row's
-    pattern at the node has a slot's bit set if some split on that player sends the row off the
-    path. Each parent of a leaf has a table. A row's cell in it is the row's pattern there, with one
-    more bit on top for the way that it goes: 0 for left, and 1 for right.
-
-    The block is that of the recoded `columns` (columns, all rows) from row `first` on. The result
-    goes to `cells` (the tree's nodes, BLOCK_ROWS). A split without a table is left with patterns.
+    The block is that of the recoded `columns` (columns, all rows) from row `first` on, and `ways`
+    (rows,) is scratch. `cells` (nodes, room) comes with the roots' patterns, which are 0. Each
+    parent of a leaf is left with cells, and any other split with patterns.
     """
-    nodes, roots, _, level_tables = layout
-    rows = uint64(min(BLOCK_ROWS, columns.shape[1] - first))
-    root = roots[tree]
-    ways = np.empty(rows, np.uint16)
-    cells[0] = 0  # no row has failed a condition at the root
-    for here in range(root, roots[tree + 1]):
+    rows = uint64(len(ways))
+    first_row = uint64(first)
+    for here in range(len(nodes)):  # parents come before their children
         node = nodes[here]
         if not node.jump:  # a leaf
             continue
-        values = columns[node.column // 2, first:]  # `node.column` is twice the column's number
-        patterns = cells[here - root]
+        values = columns[node.column // 2]  # `node.column` is twice the column's number
+        patterns = cells[here]
         threshold = node.number
-        if node.level_table:  # a split on a category
+        if level_tables is not None and node.level_table:  # a split on a category
             for row in range(rows):
-                ways[row] = level_tables[node.level_table + uint64(values[row])]
+                ways[row] = level_tables[node.level_table + uint64(values[first_row + row])]
         else:
             for row in range(rows):
-                ways[row] = not values[row] <= threshold
+                ways[row] = not values[first_row + row] <= threshold
 
-        slot_bit = uint16(1 << slots.of_node[here])
-        way_bit = uint16(1 << slots.above[here])
+        # Each child that is a split too gets these patterns, with this node's slot failed by the
+        # rows that go the other way. A leaf's parent gets each row's way on top of its pattern.
+        slot_bit = uint16(1 << slot_of[here])
+        way_bit = uint16(1 << above[here])
         for way in range(2):
-            if (node.inner_children >> way) & 1:  # this child is a split too
-                child_patterns = cells[here - root + node.jump + way]
+            if (node.inner_children >> way) & 1:
+                child_patterns = cells[here + node.jump + way]
                 for row in range(rows):
                     failure = slot_bit if ways[row] != uint16(way) else uint16(0)
                     child_patterns[row] = patterns[row] | failure
-        if node.inner_children != BOTH_INNER:  # a leaf's parent, so its patterns become cells
+        if node.inner_children != BOTH_INNER:
             for row in range(rows):
                 patterns[row] |= way_bit if ways[row] else uint16(0)
 
 
-@compiled
-def pattern_at_child(slots: Slots, parent: int, cell: int, way: int) -> int:
-    """The pattern at the child on this `way`, of a row that has this `cell` at the parent.
-
-    A pattern has a bit for each player on the path, which is set if one of that player's splits
-    sends the row off the path. A cell is the pattern at the parent, with one more bit on top for
-    the way that the row goes there: 0 for left, and 1 for right.
-    """
-    above = slots.above[parent]
-    pattern_at_parent = cell & ((1 << above) - 1)
-    goes_other_way = (cell >> above) != way
-    return pattern_at_parent | (goes_other_way << slots.of_node[parent])
-
-
-@compiled
-def count_patterns(layout: Layout, slots: Slots, columns: Floats, weights: Floats) -> Floats:
+def count_patterns(groves: Sequence[Grove], columns: Floats, weights: Floats) -> Floats:
     """The weight of a population's rows in each cell, for all the tables end to end.
 
-    Each parent of a leaf has a table. Rows share a cell in it if that parent's leaves cannot tell
-    them apart, as `find_cells` explains.
-
-    `columns` (columns, rows) are recoded, and `weights` is (rows,).
+    Rows share a cell if the leaves of its table cannot tell them apart. `columns` (columns, rows)
+    are recoded, and `weights` is (rows,).
     """
-    nodes = layout.nodes
-    roots = layout.roots
-    counts = np.zeros(slots.table_starts[-1])
-    cells = np.empty((np.diff(roots).max(), BLOCK_ROWS), np.uint16)
-    for tree in range(len(roots) - 1):
-        for first in range(0, len(weights), BLOCK_ROWS):
-            find_cells(layout, slots, tree, columns, first, cells)
-            block_weights = weights[first : first + BLOCK_ROWS]
-            for here in range(roots[tree], roots[tree + 1]):
-                if nodes[here].jump and nodes[here].inner_children != BOTH_INNER:
-                    node_counts = counts[slots.table_starts[here] :]
-                    node_cells = cells[here - roots[tree]]
-                    for row in range(uint64(len(block_weights))):
-                        node_counts[node_cells[row]] += block_weights[row]
+    weights = np.array(weights, float)  # any other form would make numba compile once more
+    counts = np.zeros(groves[-1].cells.stop)
+    for grove in groves:
+        for first, rows, cells in cells_in_blocks(grove, columns):
+            block_weights = weights[first : first + rows]
+            _count(grove.parents, grove.table_starts, cells, block_weights, counts[grove.cells])
     return counts
+
+
+@compiled
+def _count(parents: Ints, table_starts: Ints, cells: Ints, weights: Floats, counts: Floats) -> None:
+    """Add each row's weight to its cell in each of a grove's tables."""
+    rows = uint64(len(weights))
+    # Rows often share a cell, and each then waits for the sum before it. Four tables at once keep
+    # the processor busy meanwhile.
+    in_fours = len(parents) - len(parents) % 4
+    for table in range(0, in_fours, 4):
+        four_starts = four_from(table_starts, table)
+        four_parents = four_from(parents, table)
+        for row in range(rows):
+            weight = weights[row]
+            for one in range(4):
+                counts[four_starts[one] + cells[four_parents[one], row]] += weight
+    for table in range(in_fours, len(parents)):
+        for row in range(rows):
+            counts[table_starts[table] + cells[parents[table], row]] += weights[row]
+
+
+@inlined
+def four_from(numbers: Ints, first: int) -> tuple[Word, Word, Word, Word]:
+    """Four numbers of an array as a tuple, which the compiler can keep in registers."""
+    return (
+        uint64(numbers[first]),
+        uint64(numbers[first + 1]),
+        uint64(numbers[first + 2]),
+        uint64(numbers[first + 3]),
+    )

@@ -4,19 +4,21 @@ Splits on one feature may treat missing values in different ways. So the kernels
 for each feature and way, in which a missing value is already a number that goes the right way.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import float64, uint64
 
 from unitdelta.arrays import Floats, Ints
-from unitdelta.solvers.compiling import compiled
 
 # The flags that say how a split reads its feature.
 MISSING_LEFT = 1
 ZERO_IS_MISSING = 2
 LEVELS = 4
 FLAG_COMBINATIONS = 8
+
+_CELLS_PER_BATCH = 2**17  # units × columns; so few stay in the cache until the trees read them
+_FEWEST_UNITS = 128
 
 
 class Recoding(NamedTuple):
@@ -28,52 +30,54 @@ class Recoding(NamedTuple):
 
     features: Ints  # (columns,): the feature that it reads
     flags: Ints  # (columns,)
-    code_starts: Ints  # (columns + 1,): where its codes start, and then the end
-    codes: Ints  # column after column, the sorted codes that any split lists for its feature
+    codes: dict[int, Ints]  # by column with LEVELS: the sorted codes that its feature's splits list
 
 
 def recoded(recoding: Recoding, features: Floats) -> Floats:
-    """(columns, rows): `features` (features, rows), in the form that the tree kernels read."""
-    columns = np.empty((len(recoding.features), features.shape[1]))
-    _recode(recoding, np.ascontiguousarray(features), 0, columns)
+    """(columns, rows): `features` (features, rows), in the form that the tree kernels read.
+
+    A missing value becomes −inf to go left, or NaN, which fails every `<=`, to go right.
+    """
+    columns = np.ascontiguousarray(features[recoding.features], dtype=float)
+    for column, codes in recoding.codes.items():
+        columns[column] = _positions_among(codes, columns[column])
+
+    holds_numbers = recoding.flags & LEVELS == 0
+    zero_is_missing = holds_numbers & (recoding.flags & ZERO_IS_MISSING != 0)
+    if zero_is_missing.any():
+        columns[(columns == 0) & zero_is_missing[:, None]] = np.nan
+    is_missing = np.isnan(columns)
+    if is_missing.any():
+        missing_goes_left = recoding.flags & MISSING_LEFT != 0
+        columns[is_missing & missing_goes_left[:, None]] = -np.inf
     return columns
 
 
-@compiled
-def recoded_block(recoding: Recoding, bg: Floats, fg: Floats, first: int, units: int) -> Floats:
-    """Recode up to `units` units of `bg` and `fg`, both (features, all units), from `first` on.
+def _positions_among(listed_codes: Ints, values: Floats) -> Ints:
+    """The position of each value among the sorted codes that a category's splits list.
 
-    Returns (units, 2 × columns): each column's background value, and then its foreground value.
-    """
-    units_left = bg.shape[1] - first
-    block = np.empty((min(units, units_left), 2 * len(recoding.features)))
-    _recode(recoding, bg, first, block[:, ::2].T)
-    _recode(recoding, fg, first, block[:, 1::2].T)
-    return block
-
-
-@compiled
-def _recode(recoding: Recoding, features: Floats, first: int, columns: Floats) -> None:
-    """Fill `columns` (columns, rows) from `features` (features, all rows), from row `first` on.
-
-    A missing value becomes −inf to go left, or NaN, which fails every `<=`, to go right.
-
-    A category's code becomes its position among the codes that any split lists for the feature.
     With n listed codes, any other code becomes n, and a missing value n + 1.
     """
-    feature_of, flags_of, code_starts, codes = recoding
-    for column in range(len(feature_of)):
-        values = features[feature_of[column], first:]
-        flags = flags_of[column]
-        listed = codes[code_starts[column] : code_starts[column + 1]]
-        for row in range(uint64(columns.shape[1])):
-            value = float64(values[row])
-            if flags & LEVELS:
-                code = np.trunc(value)
-                entry = np.searchsorted(listed, code)
-                is_listed = entry < len(listed) and listed[entry] == code
-                value = entry if is_listed else len(listed) + np.isnan(value)
-            # Without flags, a missing value goes right, as the NaN that it already is.
-            elif flags and (np.isnan(value) or (flags & ZERO_IS_MISSING and value == 0)):
-                value = -np.inf if flags & MISSING_LEFT else np.nan
-            columns[column, row] = value
+    codes = np.trunc(values)
+    # The NaN at the end is a place to land for the codes past the last, and equals none of them.
+    listed = np.append(listed_codes, np.nan)
+    positions = np.searchsorted(listed, codes)
+    is_listed = listed[positions] == codes
+    return np.where(is_listed, positions, len(listed_codes) + np.isnan(values))
+
+
+def recoded_batches(recoding: Recoding, bg: Floats, fg: Floats) -> Iterator[tuple[slice, Floats]]:
+    """Recode `bg` and `fg`, both (features, units), a batch of units at a time.
+
+    Yields which units a batch holds, and their rows side by side, as (units, 2 × columns): each
+    column's background value, and then its foreground value.
+    """
+    column_count = len(recoding.features)
+    unit_count = bg.shape[1]
+    step = max(_FEWEST_UNITS, _CELLS_PER_BATCH // max(1, column_count))
+    for first in range(0, unit_count, step):
+        units = slice(first, min(first + step, unit_count))
+        batch = np.empty((units.stop - first, 2 * column_count))
+        batch[:, ::2] = recoded(recoding, bg[:, units]).T
+        batch[:, 1::2] = recoded(recoding, fg[:, units]).T
+        yield units, batch
