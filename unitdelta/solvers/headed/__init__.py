@@ -3,7 +3,8 @@
 A head is not linear, so the summands cannot be solved one by one. Instead each unit is reduced to
 its margins' polynomials (reduction.py), and the models are not called again. The margins are then
 valued on every subset of the unit's inputs (subsets.py), or along permutations if it has too many
-(permutations.py, mean_gains.py). reduced_game.py runs those steps, on batches of slabs.py.
+(permutations.py, tiles.py, mean_gains.py, control_means.py, steepness.py). reduced_game.py runs
+those steps, on batches of slabs.py.
 
 one_order.py is a cheaper way for when only the mean over many units is wanted.
 """

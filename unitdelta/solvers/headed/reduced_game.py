@@ -6,9 +6,11 @@ import numpy as np
 
 from unitdelta.arrays import Floats, Ints
 from unitdelta.solvers.game import Solution, Stage
-from unitdelta.solvers.headed import mean_gains, permutations, subsets
+from unitdelta.solvers.headed import subsets
+from unitdelta.solvers.headed.mean_gains import MeanGains, Tiles
 from unitdelta.solvers.headed.reduction import margins_of_first_model, polynomials_of, rank_inputs
 from unitdelta.solvers.headed.slabs import Slabs, in_batches
+from unitdelta.solvers.headed.tiles import TileFiller
 from unitdelta.solvers.heads import Head
 from unitdelta.solvers.structured import Addend
 
@@ -49,15 +51,29 @@ class ReducedGame:
         """Estimate these units' Shapley values along `orders`, which are from `draw_orders`.
 
         `keys` has a random number for every unit of the block, which picks its variant of the
-        orders. `use_control_variate` cuts the noise, as `mean_gains.divide_change` explains.
+        orders. `use_control_variate` cuts the noise, as mean_gains.py explains.
         """
         variant_count, tile_count, pairs_per_tile, _ = orders.shape
         variants = (keys % np.uint64(variant_count)).astype(np.int64)
         permutation_count = 2 * tile_count * pairs_per_tile
         # A permutation of k inputs passes through k + 1 coalitions, from the empty to the full one.
         cell_counts = (self.input_counts[units] + 1) * permutation_count
+        filler = TileFiller(self._polynomials, self._ranked, orders, variants)
+        gains = MeanGains(
+            self._polynomials,
+            self._ranked,
+            self.input_counts,
+            self._second_model_start,
+            orders,
+            use_control_variate=use_control_variate,
+        )
         for slabs in self._batches(units, cell_counts):
-            self._sample_batch(slabs, orders, variants, use_control_variate=use_control_variate)
+            self._sample_batch(slabs, filler, gains, pairs_per_tile)
+
+        changes = self._end[units] - self._start[units]
+        contributions, variances = gains.estimates(units, changes)
+        self._contributions[:, units] = contributions.T
+        self._variances[:, units] = variances.T
         self._sampled += len(units)
 
     def solution(self) -> Solution:
@@ -72,8 +88,7 @@ class ReducedGame:
 
         Its arrays are freed on return, so the next batch gets memory that is still in the cache.
         """
-        margins = np.empty((self._margin_count, slabs.starts[-1]))
-        subsets.fill_margins(self._polynomials, self._ranked, slabs, margins)
+        margins = subsets.margins_on_subsets(self._polynomials, self._ranked, slabs)
         old, new = self._outputs(margins)
         subsets.divide_change(
             self._ranked,
@@ -86,41 +101,17 @@ class ReducedGame:
         self._record_ends(slabs, old, new)
 
     def _sample_batch(
-        self, slabs: Slabs, orders: Ints, variants: Ints, *, use_control_variate: bool
+        self, slabs: Slabs, filler: TileFiller, gains: MeanGains, pairs_per_tile: int
     ) -> None:
-        """Solve one batch along the permutations in `orders`, which are from `draw_orders`.
+        """Value one batch along its permutations, and add that to the `gains`.
 
-        `variants` (all units,) says which variant of them each unit takes. The batch's arrays are
-        freed on return, so the next batch gets memory that is still in the cache.
+        Its arrays are freed on return, so the next batch gets memory that is still in the cache.
         """
-        tiles = self._fill_tiles(slabs, orders, variants)
-        mean_gains.divide_change(
-            self._polynomials,
-            self._ranked,
-            slabs,
-            tiles,
-            use_control_variate=use_control_variate,
-            contributions=self._contributions,
-            variances=self._variances,
-        )
-        self._record_ends(slabs, tiles.old_outputs, tiles.new_outputs)
-
-    def _fill_tiles(self, slabs: Slabs, orders: Ints, variants: Ints) -> mean_gains.Tiles:
-        """Value a batch's margins and outputs along each unit's variant of the orders.
-
-        `orders` are from `draw_orders`, and `variants` (all units,) says which a unit takes.
-        """
-        cell_count = slabs.starts[-1]
-        margins = np.empty((self._margin_count, cell_count))
-        switch_cells = np.empty(cell_count, np.uint32)
-        permutations.fill_margins(
-            self._polynomials, self._ranked, slabs, orders, variants, margins, switch_cells
-        )
+        margins, switch_cells = filler.fill(slabs)
         old, new = self._outputs(margins)
-        pairs_per_tile = orders.shape[2]
-        return mean_gains.Tiles(
-            margins, switch_cells, old, new, pairs_per_tile, self._second_model_start
-        )
+        tiles = Tiles(margins, switch_cells, old, new, pairs_per_tile, self._second_model_start)
+        gains.add(slabs, tiles)
+        self._record_ends(slabs, old, new)
 
     def _outputs(self, margins: Floats) -> tuple[Floats, Floats]:
         """The background and the foreground model's outputs (cells,), from (margins, cells)."""

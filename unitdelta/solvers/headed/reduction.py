@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numba import uint64
 
 from unitdelta.arrays import Floats, Ints
 from unitdelta.solvers.compiling import compiled
@@ -74,35 +75,29 @@ def _with_terms(
     return Polynomials(constant, linear, margin_of_forest, bounds, coefficients, sizes, members)
 
 
-@compiled
 def rank_inputs(polynomials: Polynomials) -> tuple[Ints, Ints]:
     """Rank each unit's inputs by importance: the summed size of the coefficients that they have.
 
     Returns the players by rank (units, ranks), the most important first, and how many of them each
-    unit has (units,). A player that is in no term is left out, and the rest of the row is unset.
+    unit has (units,). The players that are in no term come after those, and do not count.
     """
-    _, linear, _, bounds, coefficients, sizes, members = polynomials
-    margins, units, players = linear.shape
-    ranked = np.empty((units, players), np.int64)
-    counts = np.zeros(units, np.int64)
-    for unit in range(units):
-        importance = np.zeros(players)
-        for margin in range(margins):
-            for player in range(players):
-                importance[player] += abs(linear[margin, unit, player])
-        for forest in range(len(bounds)):
-            for term in range(bounds[forest, unit], bounds[forest, unit + 1]):
-                member_count = sizes[term, NEEDED] + sizes[term, FORBIDDEN]
-                for player in members[term, :member_count]:
-                    importance[player] += abs(coefficients[term])
+    importance = np.abs(polynomials.linear).sum(axis=0)
+    _, _, _, bounds, coefficients, sizes, members = polynomials
+    if len(coefficients):
+        _add_importance_in_terms(bounds, coefficients, sizes, members, importance)
+    importance[np.isnan(importance)] = np.inf  # a sort would put NaN among those that do not count
+    ranked = np.argsort(-importance, axis=1, kind="stable")
+    return ranked, np.count_nonzero(importance, axis=1)
 
-        for player in range(players):  # an insertion sort, which keeps ties in order
-            if importance[player] == 0:
-                continue
-            rank = counts[unit]
-            while rank and importance[ranked[unit, rank - 1]] < importance[player]:
-                ranked[unit, rank] = ranked[unit, rank - 1]
-                rank -= 1
-            ranked[unit, rank] = player
-            counts[unit] += 1
-    return ranked, counts
+
+@compiled
+def _add_importance_in_terms(
+    bounds: Ints, coefficients: Floats, sizes: Ints, members: Ints, importance: Floats
+) -> None:
+    """Add the size of each term of some `Polynomials` to its members' `importance`."""
+    for unit in range(len(importance)):
+        for forest in range(len(bounds)):
+            for term in range(uint64(bounds[forest, unit]), uint64(bounds[forest, unit + 1])):
+                size = abs(coefficients[term])
+                for member in range(sizes[term, NEEDED] + sizes[term, FORBIDDEN]):
+                    importance[unit, uint64(members[term, member])] += size

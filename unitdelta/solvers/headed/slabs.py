@@ -12,7 +12,7 @@ import numpy as np
 
 from unitdelta.arrays import Ints
 
-_CELLS_IN_FLIGHT = 2**16  # over all margins; so few stay in the cache
+_CELLS_IN_FLIGHT = 2**17  # over all margins; so few stay in the cache
 
 
 class Slabs(NamedTuple):
