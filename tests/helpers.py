@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from itertools import combinations
@@ -112,6 +113,13 @@ def environment(**extra):
 
 
 def cli(*arguments, cwd, env=None, **settings):
+    """Run the command. Its note on compiling is left out, since any test may be the first."""
+    done = cli_as_it_is(*arguments, cwd=cwd, env=env, **settings)
+    done.stderr = re.sub("note: Compiling solvers .*\n", "", done.stderr)
+    return done
+
+
+def cli_as_it_is(*arguments, cwd, env=None, **settings):
     return subprocess.run(
         [*COMMAND, *map(str, arguments)],
         cwd=cwd,

@@ -15,9 +15,12 @@ from unitdelta.cli.invocation import Invocation
 from unitdelta.cli.process import GATE_FAILED, SUCCESS, complain, reporting_errors
 from unitdelta.cli.streams import stdout_reserved
 from unitdelta.notes import Notes
+from unitdelta.solvers import compile_notice
 
 if TYPE_CHECKING:
     from unitdelta.findings.shared.finished_run import FinishedRun
+
+_COMPILING = "Compiling solvers for this machine, which takes a few seconds. Later runs reuse them."
 
 
 def analyse(command: str, typed: Mapping[str, object], config: Path | None) -> int:
@@ -80,7 +83,10 @@ def _importing_for_good() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _showing_progress(invocation: Invocation, notes: Notes) -> Iterator[None]:
-    """Send the progress that `notes` is told of to a forecast and, on a terminal, to a bar."""
+    """Send the progress that `notes` is told of to a forecast and, on a terminal, to a bar.
+
+    A wait for the compiler gets a line of its own, so that the log of a job shows it too.
+    """
     if invocation.quiet:
         yield
         return
@@ -95,4 +101,5 @@ def _showing_progress(invocation: Invocation, notes: Notes) -> Iterator[None]:
         )
         notes.progress = forecast.progress
         notes.expect = forecast.expect
+        stack.enter_context(compile_notice.sent_to(lambda: complain("note", _COMPILING)))
         yield
