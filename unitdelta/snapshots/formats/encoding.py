@@ -12,10 +12,13 @@ def as_utf8(data: bytes, name: str, encoding: str | None) -> bytes:
     """The same text in UTF-8, with no byte-order mark. `encoding` is the user's --encoding."""
     if encoding:
         text = _decoded_as(encoding, data, name)
+    elif data.isascii():  # it is UTF-8 already, so only its start is decoded, to refuse binary data
+        _decoded(data[:_CHECKED_CHARACTERS], name)
+        return data
     else:
         text = _decoded(data, name)
     is_plain_ascii = len(text) == len(data) and data.isascii()
-    return data if is_plain_ascii else text.encode()  # which spares most files a copy
+    return data if is_plain_ascii else text.encode()  # which spares a copy
 
 
 def _decoded_as(encoding: str, data: bytes, name: str) -> str:

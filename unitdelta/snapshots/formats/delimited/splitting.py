@@ -81,7 +81,8 @@ def _parse(data: bytes, layout: Layout) -> _Parsed:
 
 def _without_spaces_before_quotes(data: bytes, separator: str) -> bytes:
     """Turn `a, "b"` into `a,"b"`, since pyarrow would keep quotes that follow a space."""
-    if b'"' not in data or f'{separator} "'.encode() not in data:
+    # A search for one byte is many times faster than that for all three.
+    if b'"' not in data or b" " not in data or f'{separator} "'.encode() not in data:
         return data
     spaces_and_value = rb"(?<=%s) +(?P<spaced>%s)" % (_escaped(separator), _QUOTED_VALUE)
     # A quoted value with no spaces before it is matched too, and put back as it is. The search
