@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from unitdelta.execution.local import on_threads
@@ -13,6 +14,7 @@ from unitdelta.snapshots.formats.delimited.sniffing import (
     padded_columns,
     sniff_layout,
 )
+from unitdelta.snapshots.formats.delimited.spilling import spilled_if_large
 from unitdelta.snapshots.formats.delimited.splitting import split_into_columns
 from unitdelta.snapshots.formats.grid import grid_source
 from unitdelta.snapshots.formats.text_files import read_utf8
@@ -23,12 +25,21 @@ _ROWS_FOR_NOTATION = 1000
 
 
 def open_file(path: Path, name: str, options: FileOptions) -> Source:
-    """Read a whole file of delimited text into columns of trimmed cells."""
+    """Open a file of delimited text, all of which is read and checked at once."""
+    source = spilled_if_large(_read_cells(path, name, options))
+    pa.default_memory_pool().release_unused()  # or Arrow would keep what the cells took
+    return source
+
+
+def _read_cells(path: Path, name: str, options: FileOptions) -> Source:
+    """Read a whole file into columns of trimmed cells, in memory."""
     data = read_utf8(path, name, options.encoding)
     opening = opening_text(data)
     layout = sniff_layout(opening, name, options.sep)
     columns = split_into_columns(data, layout, name)
-    if _may_have_padding(data, layout.separator):
+    needs_trimming = _may_have_padding(data, layout.separator)
+    del data  # makes room for the trimmed copy of the cells
+    if needs_trimming:
         columns = on_threads(pc.utf8_trim_whitespace, columns)
 
     source = grid_source(name, layout.header, columns, padded_columns(opening, layout))
