@@ -1,6 +1,8 @@
 """A large text file's cells wait on disk, and read as they do from memory."""
 
+import errno
 import gc
+import io
 import tempfile
 from pathlib import Path
 
@@ -51,11 +53,19 @@ def test_without_a_temporary_folder_the_cells_stay_in_memory(cells, monkeypatch)
     assert source.column("label").to_pylist() == list(cells["label"])
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+class FileOnFullDisk(io.BytesIO):
+    def write(self, data):
+        if self.tell() > 100_000:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return super().write(data)
+
+
 def test_on_a_full_disk_the_cells_stay_in_memory(cells, monkeypatch):
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: Path("/dev/full").open("r+b"))  # noqa: SIM115
+    file = FileOnFullDisk()
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: file)
     source = open_path("cells.csv", FileOptions())
     assert source.column("label").to_pylist() == list(cells["label"])
+    assert file.closed
 
 
 def test_a_run_gives_what_it_gives_on_frames_and_leaves_no_file(every_file_is_large, monkeypatch):
