@@ -12,6 +12,7 @@ from unitdelta.findings.shared.labels import refuse_unknown_keys
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.findings.verdicts import Verdicts
 from unitdelta.gates import P_VALUE, Gate, Offer
+from unitdelta.memory import memory_for
 from unitdelta.notes import Notes
 from unitdelta.options import ModelOptions
 from unitdelta.runfolder.record import run_record
@@ -21,6 +22,9 @@ from unitdelta.snapshots.source import Source
 from unitdelta.views import render_report
 
 _LONGEST_PATH = 255  # a longer SPEC or graph is text, and no file
+
+_FIX_FOR_OPENING = "Give only the rows and columns that the run needs, or use Parquet files."
+_FIX_FOR_PREPARING = "Use fewer inputs, smaller models, or --cluster."
 
 
 def run(job: Job, *, keep_tables: bool) -> FinishedRun:
@@ -34,7 +38,8 @@ def run(job: Job, *, keep_tables: bool) -> FinishedRun:
 
     with using_cores(options.running.jobs):
         notes.progress("Reading", 0, 0)
-        snapshots = command.open(job)
+        with memory_for("opening the snapshots", _FIX_FOR_OPENING):
+            snapshots = command.open(job)
         sources = snapshots.sources
         unit_format = options.results.format or _default_format(sources[-1])
         inputs = _input_paths(options.models, sources, notes)
@@ -43,9 +48,11 @@ def run(job: Job, *, keep_tables: bool) -> FinishedRun:
             study = command.study(job, snapshots)
             reading = read_partitions(study.request, sources, options.running, store.scratch, notes)
             with reading as data:
-                prepared = study.prepare(data)
+                with memory_for("pairing the rows and preparing the models", _FIX_FOR_PREPARING):
+                    prepared = study.prepare(data)
                 _check_labels(job, prepared, sources)
-                solved = _solve_and_judge(job, prepared, gates, store)
+                with memory_for("computing the contributions", _fix_for_solving(keep_tables)):
+                    solved = _solve_and_judge(job, prepared, gates, store)
 
             notes.progress("Writing", 0, 0)
             results = prepared.record | command.conclude(job, solved, store)
@@ -54,6 +61,13 @@ def run(job: Job, *, keep_tables: bool) -> FinishedRun:
             schema = prepared.schema
             record = run_record(options.command, resolved, sources, schema, results, notes, seconds)
             return store.finish(record, render_report if options.results.report else None)
+
+
+def _fix_for_solving(keep_tables: bool) -> str:
+    fix = "Use fewer --jobs, or --cluster."
+    if keep_tables:
+        return f"{fix} Or use the command, which does not hold the results in memory."
+    return fix
 
 
 def _default_format(foreground: Source) -> str:

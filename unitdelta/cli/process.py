@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from unitdelta.cli.streams import reopen_standard_streams, write_failure
 from unitdelta.errors import UnitdeltaError, describe
+from unitdelta.memory import StageMemoryError
 from unitdelta.sections.text import safe
 
 SUCCESS = 0
@@ -108,11 +109,11 @@ def reporting_errors(*, debug: bool) -> Iterator[None]:
 
 def _report(error: Exception) -> int:
     """Print an error, and return the exit code for it."""
+    if isinstance(error, UnitdeltaError | StageMemoryError):
+        complain("error", str(error))
+        return BAD_INPUT
     if isinstance(error, MemoryError):
         complain("error", "Out of memory.\nUse fewer --jobs, Parquet files, or --cluster.")
-        return BAD_INPUT
-    if isinstance(error, UnitdeltaError):
-        complain("error", str(error))
         return BAD_INPUT
     advice = "This is a fault in unitdelta. Please report it, with the output of --debug."
     complain("internal error", f"{describe(error)}\n{advice}")

@@ -10,6 +10,7 @@ import pandas as pd
 from unitdelta.errors import UnitdeltaError, counted, listing
 from unitdelta.mechanisms.base import Mechanism, is_labels
 from unitdelta.mechanisms.binding import bind, bind_with_offsets, columns_read
+from unitdelta.mechanisms.fit_memory import memory_for_fit
 from unitdelta.mechanisms.fitting.base import Fitter, Resample, Training
 from unitdelta.mechanisms.fitting.design import Design
 from unitdelta.mechanisms.fitting.formula import Computed
@@ -62,7 +63,8 @@ class SnapshotModels:
         notes: Notes,
     ) -> "SnapshotModels":
         """Fit a mechanism for each training. A single training serves all the snapshots."""
-        fits = fitter.fit(data, trainings, notes)
+        with memory_for_fit(fitter):
+            fits = fitter.fit(data, trainings, notes)
         snapshots_per_fit = len(data.names) // len(trainings)
         mechanisms = fits.mechanisms * snapshots_per_fit
         return cls(mechanisms, target, Output(), fitter, trainings, fits.reports)

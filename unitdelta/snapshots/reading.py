@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from unitdelta.errors import counted, listing
+from unitdelta.memory import memory_for
 from unitdelta.notes import Notes
 from unitdelta.options import RunningOptions
 from unitdelta.snapshots.bins import binned
@@ -58,6 +60,15 @@ def read_partitions(
 
 def _read_here(request: Request, sources: Sequence[Source], notes: Notes) -> Partitions:
     """Read every snapshot into this machine's memory, as a single partition."""
+    columns = counted(len(request.values), "column")
+    names = listing(source.name for source in sources)
+    fix = "Use fewer inputs, or Parquet files with --cluster."
+    with memory_for(f"reading {columns} of {names}", fix):
+        return _single_partition(request, sources, notes)
+
+
+def _single_partition(request: Request, sources: Sequence[Source], notes: Notes) -> Partitions:
+    """Read and check the ids, the segments and the values of every snapshot."""
     ids = _ids_of(request, sources)
     sources, ids = _without_absent_rows(request, sources, ids, notes)
     names = [source.name for source in sources]

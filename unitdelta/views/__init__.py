@@ -6,6 +6,8 @@ A format lays out sections. It knows no finding, and works out no figure.
 import importlib
 from typing import TYPE_CHECKING
 
+from unitdelta.memory import memory_for
+
 if TYPE_CHECKING:
     from unitdelta.findings.shared.finished_run import FinishedRun
 
@@ -15,4 +17,6 @@ REPORTS = {"html": "html", "md": "markdown", "xlsx": "workbook", "png": "picture
 
 def render_report(run: "FinishedRun", format: str = "html") -> bytes:
     """A run's report in one of the `REPORTS` formats. Only that format's libraries are imported."""
-    return importlib.import_module(f"{__name__}.{REPORTS[format]}").render(run)
+    fix = "Do without --report, or have `unitdelta report` make one in another --format."
+    with memory_for(f"making the {format} report", fix):
+        return importlib.import_module(f"{__name__}.{REPORTS[format]}").render(run)

@@ -16,6 +16,7 @@ from unitdelta.findings.base import AnyMeter
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.mechanisms.fitting.base import Fitter, Resample
+from unitdelta.memory import memory_for
 from unitdelta.metrics.performance.task import Task
 from unitdelta.options import Options
 from unitdelta.records import Record
@@ -97,14 +98,17 @@ class _Solver:
         if not options.intervals.bootstrap:
             return [None for _ in plans]
         in_parallel = max(self.data.rows) >= _FEW_ROWS or options.models.fit == "gbm"
-        by_step = draw_replicates(
-            partial(self.planned.refit, plans),
-            count=options.intervals.bootstrap,
-            seed=options.method.seed,
-            in_parallel=in_parallel,
-            notes=self.job.notes,
-        )
-        return [
-            Bootstrap.of(replicates, options.intervals.confidence, plan, self.planned.fitter)
-            for replicates, plan in zip(by_step, plans, strict=True)
-        ]
+        stage = f"refitting the models for --bootstrap {options.intervals.bootstrap}"
+        fix = "Every replicate's models stay in memory. Use a smaller --bootstrap, or fewer --jobs."
+        with memory_for(stage, fix):
+            by_step = draw_replicates(
+                partial(self.planned.refit, plans),
+                count=options.intervals.bootstrap,
+                seed=options.method.seed,
+                in_parallel=in_parallel,
+                notes=self.job.notes,
+            )
+            return [
+                Bootstrap.of(replicates, options.intervals.confidence, plan, self.planned.fitter)
+                for replicates, plan in zip(by_step, plans, strict=True)
+            ]

@@ -21,6 +21,7 @@ from unitdelta.errors import UnitdeltaError
 from unitdelta.games.base import Models
 from unitdelta.games.players import Players
 from unitdelta.mechanisms.base import Mechanism
+from unitdelta.mechanisms.fit_memory import memory_for_fit
 from unitdelta.mechanisms.fitting.base import Fitter, Training
 from unitdelta.mechanisms.fitting.design import Design
 from unitdelta.mechanisms.fitting.design_matrix import blocks
@@ -69,7 +70,8 @@ class FittedExplainer(Explainer):
             Training(name, (side,), _values_in, weight)
             for side, name in enumerate(self.snapshot_names)
         ]
-        fits = fitter.fit(data, trainings, notes)
+        with memory_for_fit(fitter):
+            fits = fitter.fit(data, trainings, notes)
         effects = replace(self._of_models(fits.mechanisms, rows, notes), fits=fits.reports)
 
         # Those variances take the models as given. The fits' own noise comes on top.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from unitdelta.errors import UnitdeltaError
+from unitdelta.memory import memory_for
 from unitdelta.options import FileOptions
 from unitdelta.snapshots.formats.compression import contents, is_compressed, packed_name
 from unitdelta.snapshots.source import Source
@@ -29,6 +30,7 @@ FORMATS = {
     "stata": FormatSigns((".dta",), first_bytes=(b"<stata_dta>",)),
 }
 _BYTES_TO_RECOGNISE = 16
+_FIX_FOR_MEMORY = "Save it as Parquet, of which only the columns that the run needs are read."
 _SUFFIX_AND_SHEET = r"(?i)(?P<suffix>\.xls[xm](?:\.\w+)?|\.zip):[^/\\]*$"  # as in sales.xlsx:2024
 
 
@@ -36,7 +38,7 @@ def open_path(name: str, options: FileOptions) -> Source:
     """Open a file or a folder, on this machine or in a store. `name` may end in :SHEET."""
     without_sheet = re.sub(_SUFFIX_AND_SHEET, r"\g<suffix>", name)
     path = location(without_sheet)
-    with reading_path(name):
+    with reading_path(name), memory_for(f"reading {name}", _FIX_FOR_MEMORY):
         size = path.stat().st_size
         module = importlib.import_module(f"{__name__}.{_module_for(path)}")
         source = module.open_file(path, name, options)
