@@ -9,7 +9,7 @@ SCORING := build/scoring
 .PHONY: run test lint models review monitor nightly credit close ledger orders deliveries causal lowest bench paper
 
 run: .venv/run-ready
-	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --detail --report
+	@$(BIN)/unitdelta attribute sample_data/psid_1976.csv sample_data/psid_1982.csv --report
 
 # Many tests start the command, so bytecode is kept even where the environment says otherwise.
 test: .venv/dev-ready
