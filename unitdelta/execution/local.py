@@ -14,11 +14,13 @@ import threading
 import time
 import uuid
 import warnings
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
+from multiprocessing.pool import AsyncResult, ThreadPool
 from typing import Any, TypeAlias, TypeVar
 
 import joblib
@@ -32,7 +34,7 @@ Outcome = TypeVar("Outcome")
 _AnyWork: TypeAlias = Callable[..., Any]  # a pickle does not keep a function's signature
 
 _WORTH_PROCESSES = 4.0  # seconds of work left; starting them costs one or two
-_CHUNKS_IN_FLIGHT = 4  # per core; joblib has no back-pressure, so work goes out in waves
+_CHUNKS_IN_FLIGHT = 4  # per core, which bounds the outcomes that wait in memory
 _PARENT_POLL_SECONDS = 0.5
 
 # A worker thread sees the default, so work that is nested in it stays on that thread.
@@ -112,9 +114,24 @@ def map_chunks(
     workers = min(cores(), count)
     if threads and workers > 1:
         run = functools.partial(_on_this_thread, work)
-        yield from _in_waves(run, iter(chunks), workers, backend="threading")
+        yield from _streamed_over_threads(run, chunks, workers)
     else:
         yield from _here_or_on_processes(work, iter(chunks), count, workers, eager=eager)
+
+
+def _streamed_over_threads(
+    run: Callable[[Item], Outcome], chunks: Iterable[Item], workers: int
+) -> Iterator[Outcome]:
+    """Run the chunks on threads, and keep their order. Each one taken lets another start."""
+    started: deque[AsyncResult[Outcome]] = deque()
+    # Unlike those of a ThreadPoolExecutor, these threads do not hold up the exit after Ctrl-C.
+    with ThreadPool(workers) as pool:
+        for chunk in chunks:
+            started.append(pool.apply_async(run, (chunk,)))
+            if len(started) == workers * _CHUNKS_IN_FLIGHT:
+                yield started.popleft().get()
+        while started:
+            yield started.popleft().get()
 
 
 def _here_or_on_processes(
@@ -137,7 +154,7 @@ def _here_or_on_processes(
                 may_hand_over = False
             else:
                 run = functools.partial(_in_worker, shared, parent_pid=os.getpid())
-                yield from _in_waves(run, chunks, workers, backend="loky")
+                yield from _in_waves_on_processes(run, chunks, workers)
                 return
         began = time.perf_counter()
         with _one_thread():
@@ -146,16 +163,19 @@ def _here_or_on_processes(
         yield outcome
 
 
-def _in_waves(
-    run: Callable[[Item], Outcome], chunks: Iterator[Item], workers: int, backend: str
+def _in_waves_on_processes(
+    run: Callable[[Item], Outcome], chunks: Iterator[Item], workers: int
 ) -> Iterator[Outcome]:
-    """Run the chunks on a joblib backend, a few per worker at a time, and keep their order."""
+    """Run the chunks on worker processes, and keep their order.
+
+    joblib has no back-pressure, so they go out in waves of a few per worker.
+    """
     task_for = joblib.delayed(run)
     wave_size = workers * _CHUNKS_IN_FLIGHT
     try:
         with joblib.Parallel(
             workers,
-            backend,
+            "loky",
             return_as="generator",
             batch_size=1,
             max_nbytes=None,
