@@ -10,6 +10,7 @@ from unitdelta.engine.plan import Plan
 from unitdelta.errors import UnitdeltaError
 from unitdelta.execution.local import on_threads
 from unitdelta.findings.shared.chunk import Chunk, Intervals
+from unitdelta.findings.shared.replicate_sums import ReplicateSums
 from unitdelta.mechanisms.fitting.base import Fitter, Resample
 from unitdelta.notes import Notes
 from unitdelta.snapshots.pairing import Pair
@@ -132,31 +133,28 @@ class Bootstrap:
         # A unit counts toward a cause's mean only where that cause is known.
         known = ~np.isnan([chunk.causes[name] for name in names])
         all_known = known.all()
-        fixed_weights = summed(known)
+        # Unless the rows are resampled, the replicates all share these weights.
+        weights = summed(known)[:, np.newaxis]
+        sides, _, *per_replicate = weights.shape
+        totals = np.empty((sides, len(self.replicates), *per_replicate))
+        if any(replicate.resampled for replicate in self.replicates):
+            weights = weights.repeat(len(self.replicates), axis=1)
 
-        def summary_sums(replicate: Replicate, contributions: Floats) -> tuple[Floats, Floats]:
-            """One replicate's sums of the weights, and of the weighted contributions."""
-            if replicate.resampled is None:
-                totals = contributions if all_known else np.nan_to_num(contributions)
-                return fixed_weights, summed(totals)
-            # In `explain` the rows are resampled too, and not only the fits. So they are solved
-            # against the resampled background, and each counts as often as it was drawn.
-            draws = replicate.resampled.resample.draws(chunk.rows.keys)
-            drawn = np.nan_to_num(solved(replicate.resampled.plan) * draws)
-            return summed(known * draws), summed(drawn)
-
-        sides, *per_side = fixed_weights.shape
-        replicate_weights = np.empty((sides, len(self.replicates), *per_side))
-        replicate_totals = np.empty(replicate_weights.shape)
         extremes = _Extremes(np.empty((self.held, len(names), len(chunk))), self._tail)
         for number, replicate in enumerate(self.replicates):
             contributions = solved(replicate.plan)
             extremes.add(contributions)
-            weights, totals = summary_sums(replicate, contributions)
-            replicate_weights[:, number] = weights
-            replicate_totals[:, number] = totals
+            if replicate.resampled is None:
+                counted = contributions if all_known else np.nan_to_num(contributions)
+            else:
+                # In `explain` the rows are resampled too, and not only the fits. So they are solved
+                # against the resampled background, and each counts as often as it was drawn.
+                draws = replicate.resampled.resample.draws(chunk.rows.keys)
+                counted = np.nan_to_num(solved(replicate.resampled.plan) * draws)
+                weights[:, number] = summed(known * draws)
+            totals[:, number] = summed(counted)
         low, high = extremes.at_rank(self._rank)
-        return Intervals(low, high, replicate_weights, replicate_totals)
+        return Intervals(low, high, ReplicateSums(weights, totals))
 
     def _encoded(self, pair: Pair) -> Pair:
         """The units' rows in the form that the replicates' structures read, if there is one."""
@@ -171,17 +169,16 @@ class Bootstrap:
 class _Extremes:
     """The lowest and highest of many arrays, cell by cell. A percentile needs no others."""
 
-    buffer: Floats  # (room for this many arrays, ...)
+    buffer: Floats  # (room for this many arrays, causes, units)
     tail: int  # how many to keep at each end
     filled: int = 0
 
     def add(self, values: Floats) -> None:
         """Take in one more array. When the buffer is full, all but its two tails are dropped."""
         if self.filled == len(self.buffer):
-            ordered = _sorted(self.buffer)
+            _sort(self.buffer)
             self.filled = 2 * self.tail
-            self.buffer[: self.tail] = ordered[: self.tail]
-            self.buffer[self.tail : self.filled] = ordered[-self.tail :]
+            self.buffer[self.tail : self.filled] = self.buffer[-self.tail :]
         self.buffer[self.filled] = values
         self.filled += 1
 
@@ -190,7 +187,8 @@ class _Extremes:
 
         A rank of 0 is the extreme itself, and 1.5 lies halfway between the next two values.
         """
-        ascending = _sorted(self.buffer[: self.filled])
+        ascending = self.buffer[: self.filled]
+        _sort(ascending)
         descending = ascending[::-1]
         before = int(rank)
 
@@ -200,7 +198,13 @@ class _Extremes:
         return between(ascending), between(descending)
 
 
-def _sorted(values: Floats) -> Floats:
-    """Sorted along the first axis. NumPy sorts several times faster along the last."""
-    by_cell = values.reshape(len(values), -1).T.copy()
-    return np.sort(by_cell).T.reshape(values.shape)
+def _sort(values: Floats) -> None:
+    """Sort (arrays, causes, units) along the first axis, in place.
+
+    NumPy sorts several times faster along the last axis. That takes a copy, which is small if it is
+    of one cause at a time.
+    """
+    for of_one_cause in values.swapaxes(0, 1):
+        by_unit = of_one_cause.T.copy()
+        by_unit.sort()
+        of_one_cause[:] = by_unit.T

@@ -15,6 +15,7 @@ from unitdelta.findings.shared.cause_sums import INTERVAL, STATISTICS, CauseSums
 from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.finished_run import FinishedRun, in_period, period_between
 from unitdelta.findings.shared.leading import Contribution, leading_cells
+from unitdelta.findings.shared.replicate_sums import SegmentReplicates
 from unitdelta.findings.shared.schema import TIMES, Schema
 from unitdelta.findings.shared.segmenting import BySegment
 from unitdelta.findings.shared.step_results import StepResults
@@ -178,7 +179,15 @@ def _leader(rows: pd.DataFrame, among: Sequence[str]) -> Contribution:
 
 
 @dataclass(frozen=True)
-class SegmentsMeter(Meter[BySegment[CauseSums]]):
+class SegmentSums:
+    """The sums over each segment's attributed units."""
+
+    causes: BySegment[CauseSums]
+    replicates: SegmentReplicates | None = None  # with --bootstrap
+
+
+@dataclass(frozen=True)
+class SegmentsMeter(Meter[SegmentSums]):
     """Sums every cause over each segment's attributed units."""
 
     schema: Schema
@@ -186,16 +195,22 @@ class SegmentsMeter(Meter[BySegment[CauseSums]]):
     top: int
     categorical: Sequence[str]
 
-    def measure(self, chunk: Chunk) -> BySegment[CauseSums]:
-        return chunk.grouping.keyed(chunk.cause_sums)
+    def measure(self, chunk: Chunk) -> SegmentSums:
+        causes = chunk.grouping.keyed(chunk.cause_sums)
+        if chunk.intervals is None:
+            return SegmentSums(causes)
+        return SegmentSums(causes, SegmentReplicates.of(causes.keys, chunk.intervals.sums))
 
-    def finish(self, tally: BySegment[CauseSums], results: StepResults) -> Segments:
+    def finish(self, tally: SegmentSums, results: StepResults) -> Segments:
         """Write segments.csv, and keep the segments that add most to the change."""
-        check_segment_count(len(tally.keys))
+        check_segment_count(len(tally.causes.keys))
         causes = self.schema.causes
-        segments = tally.in_order(self.schema)
+        segments = tally.causes.in_order(self.schema)
         units = segments.sums.units.astype(np.int64)
-        table = segments.sums.table(causes, self.confidence)
+        intervals = None
+        if tally.replicates is not None:
+            intervals = tally.replicates.intervals(segments.keys, self.confidence)
+        table = segments.sums.table(causes, intervals)
         table.insert(0, "units", units.repeat(len(causes.names)))
         labels = segments.label_columns(rows_each=len(causes.names))
         table = results.add_table("segments", table, labels)

@@ -9,6 +9,7 @@ from unitdelta.findings.base import CSV, TOP_LEVEL, Finding, GateValues, Meter, 
 from unitdelta.findings.shared.cause_sums import INTERVAL, STATISTICS, CauseSums
 from unitdelta.findings.shared.chunk import Chunk
 from unitdelta.findings.shared.finished_run import FinishedRun
+from unitdelta.findings.shared.replicate_sums import ReplicateSums
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.step_results import StepResults
 from unitdelta.options import Options
@@ -160,16 +161,30 @@ class CauseTotals:
 
 
 @dataclass(frozen=True)
-class SummaryMeter(Meter[CauseSums]):
+class SummarySums:
+    """The sums over all attributed units, as a single segment."""
+
+    causes: CauseSums
+    replicates: ReplicateSums | None = None  # with --bootstrap
+
+
+@dataclass(frozen=True)
+class SummaryMeter(Meter[SummarySums]):
     """Sums every cause over all attributed units."""
 
     schema: Schema
     confidence: float
 
-    def measure(self, chunk: Chunk) -> CauseSums:
-        return chunk.cause_sums.as_one_segment()
+    def measure(self, chunk: Chunk) -> SummarySums:
+        causes = chunk.cause_sums.as_one_segment()
+        if chunk.intervals is None:
+            return SummarySums(causes)
+        return SummarySums(causes, chunk.intervals.sums.as_one_segment())
 
-    def finish(self, tally: CauseSums, results: StepResults) -> Summary:
-        table = results.add_table("summary", tally.table(self.schema.causes, self.confidence))
+    def finish(self, tally: SummarySums, results: StepResults) -> Summary:
+        intervals = None
+        if tally.replicates is not None:
+            intervals = tally.replicates.intervals_within(tally.replicates, self.confidence)
+        table = results.add_table("summary", tally.causes.table(self.schema.causes, intervals))
         rows = table.assign(**results.step.times).to_dict("records")
         return Summary(tuple(CauseRow(**row) for row in rows))

@@ -1,7 +1,7 @@
 """The sums behind summary.csv and segments.csv, and the statistics that follow from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,8 +42,6 @@ class CauseSums:
     # The size under retraining the old model, and the new one. NaN for a cause that has none.
     noise_size: Floats | None
     fg_noise_size: Floats | None
-    replicate_weights: Floats | None = None  # (sides, replicates, causes, segments)
-    replicate_totals: Floats | None = None
 
     @classmethod
     def of(cls, chunk: "Chunk") -> "CauseSums":
@@ -73,23 +71,17 @@ class CauseSums:
         output_bg, output_fg = chunk.outputs
         output_size = sizes.sums(abs(output_bg) + abs(output_fg), add_up)
         noise, fg_noise = (_noise_sizes(chunk, side, add_up, size.shape) for side in (BG, FG))
-        sums = cls(add_up(ones), weight, absolute_weight, total, size, output_size, noise, fg_noise)
-        if chunk.intervals is None:
-            return sums
-        return replace(
-            sums,
-            replicate_weights=chunk.intervals.replicate_weights,
-            replicate_totals=chunk.intervals.replicate_totals,
-        )
+        return cls(add_up(ones), weight, absolute_weight, total, size, output_size, noise, fg_noise)
 
     def as_one_segment(self) -> "CauseSums":
         """The sums over all the segments together."""
         return with_each_array(self, lambda _, sums: add_up_all(sums))
 
-    def table(self, causes: Causes, confidence: float) -> pd.DataFrame:
+    def table(self, causes: Causes, intervals: Floats | None) -> pd.DataFrame:
         """The summary's columns, with a row for each segment and cause.
 
         A total weighs a unit by its mean weight, and a mean by its mean share of the weight.
+        `intervals` is (2, causes, segments), in a run with a bootstrap.
         """
         is_known = self.absolute_weight.any(axis=0)
         totals = np.where(is_known, self.total.mean(axis=0), np.nan)
@@ -100,8 +92,8 @@ class CauseSums:
             "share": self._shares(totals, causes),
             "gross_share": self._gross_shares(causes),
         }
-        if self.replicate_totals is not None:
-            columns["low"], columns["high"] = self._intervals(confidence)
+        if intervals is not None:
+            columns["low"], columns["high"] = intervals
         if self.noise_size is not None:
             columns["noise"] = self._mean_sizes(self.noise_size)
         if self.fg_noise_size is not None:
@@ -144,18 +136,6 @@ class CauseSums:
         shares = self.size.mean(axis=0) / np.where(movement > 0, movement, np.inf)
         shares[~_among(causes, causes.contributions)] = np.nan
         return np.minimum(shares, 1)
-
-    def _intervals(self, confidence: float) -> Floats:
-        """(2, causes, segments): the percentiles of the replicates' means."""
-        assert self.replicate_weights is not None and self.replicate_totals is not None
-        # Each replicate's weight over all segments, read off the first cause, which every unit has.
-        side_weights = self.replicate_weights[:, :, :1].sum(axis=-1, keepdims=True)
-        weights = pooled(self.replicate_weights, side_weights)
-        means = pooled(self.replicate_totals, side_weights) / weights
-        # A weight of 0 leaves a replicate without a mean. Only then is the slow nanquantile needed.
-        quantile = np.quantile if weights.all() else np.nanquantile
-        tail = (1 - confidence) / 2
-        return quantile(means, [tail, 1 - tail], axis=0, method="weibull")
 
 
 def causes_with_noise(causes: Causes) -> list[str]:

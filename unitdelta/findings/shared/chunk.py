@@ -12,6 +12,7 @@ from unitdelta.arrays import Floats, Ints, Objects
 from unitdelta.figures.amounts import Amounts
 from unitdelta.figures.weighting import UnitWeights
 from unitdelta.findings.shared.cause_sums import CauseSums
+from unitdelta.findings.shared.replicate_sums import ReplicateSums
 from unitdelta.findings.shared.schema import Schema
 from unitdelta.findings.shared.segmenting import Grouping
 from unitdelta.snapshots.bins import Bins
@@ -30,10 +31,7 @@ class Intervals:
 
     low: Floats  # (causes, units)
     high: Floats
-    # These two are (sides, replicates, causes, segments): each replicate's sums of the units'
-    # weights, and of their weighted contributions.
-    replicate_weights: Floats
-    replicate_totals: Floats
+    sums: ReplicateSums  # per segment
 
 
 @dataclass(frozen=True)
