@@ -72,6 +72,11 @@ def main():
         for replicates, cost in processes(commands, 1).items():
             print(f"50,000 units, --bootstrap {replicates}: {cost}")
 
+        segmented = [with_segments(path, 30_000) for path in some]
+        command = ours(segmented, "--bootstrap", 100, "--by", "segment")
+        cost = processes({"ours": command}, 1)["ours"]
+        print(f"50,000 units in 30,000 segments, --bootstrap 100: {cost} (target: at most 1 GB)")
+
         large = processes({"ours": ours(write_snapshots(folder, 10**7), "--no-values")}, 1)["ours"]
         arrays = 2 * 10**7 * 20 * 8 / 1e9
         print(
@@ -79,6 +84,15 @@ def main():
             "at most 11), "
             f"{large.gigabytes / arrays:.2f} times the inputs as float64 (target: at most 2)"
         )
+
+
+def with_segments(path, count):
+    """A copy of a snapshot, with a column that deals its units out to this many segments."""
+    table = pq.read_table(path)
+    segments = table["id"].to_numpy() % count
+    copy = path.with_stem(f"{path.stem}_segmented")
+    pq.write_table(table.append_column("segment", [segments]), copy)
+    return copy
 
 
 def report(title, costs):
