@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from unitdelta.arrays import Floats, Ints
 from unitdelta.solvers.forest import Forest
 from unitdelta.solvers.game import MECHANISM, Solution, Stage
@@ -60,12 +62,17 @@ class TreeWalk:
         contributions[MECHANISM] += side * self.constant
         return Solution(contributions, outputs[START] + self.constant, outputs[END] + self.constant)
 
-    def expand(self, start: Floats, end: Floats, constant: Floats, linear: Floats) -> Terms:
+    def expand(self, start: Floats, end: Floats, constant: Floats, linear: Floats) -> Terms | None:
         """Write each unit's output as a polynomial in which players are at `end`, not `start`.
 
         Both are (features, units). Adds to `constant` (units,) and `linear` (units, players), and
-        returns the terms of two players or more.
+        returns the terms of two players or more, or None if no player moves.
         """
+        if np.array_equal(start, end, equal_nan=True):
+            # So it is in `review`, whose first run is then spared compiling the expansion.
+            constant += self.divide(start, end, ONLY_MODEL, players=linear.shape[1]).end
+            return None
+
         from unitdelta.solvers.tree import monomials
 
         constant += self.constant
