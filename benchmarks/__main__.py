@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 SUITES = (
     "startup",
+    "first_run",
     "throughput",
     "totals",
     "databases",
