@@ -30,8 +30,8 @@ _MOST_CELLS = 2**25
 _MOST_STEPS = 2e10
 
 # A grove's cells for a block of rows should stay in the processor's cache.
-_GROVE_NODES = 512
-_NODES_TIMES_ROWS = 2**20
+_GROVE_NODES = 2048
+_NODES_TIMES_ROWS = 2**21
 _FEWEST_BLOCK_ROWS = 256
 _ROWS_PER_CACHE_LINE = 32
 
