@@ -1,14 +1,13 @@
 """report --format xlsx: an overview with the bridge as a chart, and a sheet for each table."""
 
-import io
 import tempfile
-import zipfile
+from pathlib import Path
 
 from unitdelta.errors import UnitdeltaError, describe, optional
 from unitdelta.findings.shared.finished_run import FinishedRun
-from unitdelta.runfolder.folder import REPORT_MARK
 from unitdelta.sections.room import SPREADSHEET
 from unitdelta.views.outline import outline
+from unitdelta.views.workbook.archive import finished_archive
 from unitdelta.views.workbook.chart_sheet import WaterfallChart
 from unitdelta.views.workbook.overview import fill_overview
 from unitdelta.views.workbook.table_sheets import add_table_sheets
@@ -27,22 +26,20 @@ _SETTINGS = {
 def render(run: FinishedRun) -> bytes:
     """The workbook, marked as ours in its archive's comment so that a later run may replace it."""
     xlsxwriter = optional("xlsxwriter", "excel")
-    file = io.BytesIO()
     try:
         with tempfile.TemporaryDirectory(
             prefix="unitdelta-", ignore_cleanup_errors=True
         ) as scratch:
-            workbook = xlsxwriter.Workbook(file, {**_SETTINGS, "tmpdir": scratch})
-            _fill(Book(workbook), run)
-            workbook.close()
+            draft = Path(scratch) / "draft.xlsx"
+            book = Book(xlsxwriter.Workbook(draft, {**_SETTINGS, "tmpdir": scratch}))
+            _fill(book, run)
+            book.workbook.close()
+            return finished_archive(draft, book.tables)
     except (OSError, xlsxwriter.exceptions.XlsxFileError) as error:
         raise UnitdeltaError(
             f"The workbook cannot be put together in the temporary folder ({describe(error)}).",
             "Free some space there, or set TMPDIR to another folder.",
         ) from error
-    with zipfile.ZipFile(file, "a") as archive:
-        archive.comment = REPORT_MARK.encode()
-    return file.getvalue()
 
 
 def _fill(book: Book, run: FinishedRun) -> None:

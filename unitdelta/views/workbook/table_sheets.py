@@ -79,9 +79,8 @@ def _add_sheet(book: Book, run: FinishedRun, table_name: str, table: pd.DataFram
         style = book.style(num_format=_excel_format(run, table_name, values))
         sheet.set_column(position, position, width, style, {"hidden": column in idle})
     write_row(sheet, 0, header, book.style(bold=True, bottom=1))
-    cells = _cells(run, table_name, table)
-    for number, row in enumerate(cells.itertuples(index=False, name=None), 1):
-        write_row(sheet, number, row)
+    if not table.empty:
+        book.add_table(sheet, _cells(run, table_name, table))
 
 
 def _cells(run: FinishedRun, table_name: str, table: pd.DataFrame) -> pd.DataFrame:

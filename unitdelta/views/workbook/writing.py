@@ -19,10 +19,19 @@ class Book:
 
     def __init__(self, workbook: "Workbook") -> None:
         self.workbook = workbook
+        self.tables: dict[int, pd.DataFrame] = {}  # by their sheet's number, from 1
         self._styles: dict[tuple[tuple[str, object], ...], Format] = {}
 
     def add_sheet(self, name: str) -> "Worksheet":
         return self.workbook.add_worksheet(name)
+
+    def add_table(self, sheet: "Worksheet", table: pd.DataFrame) -> None:
+        """Keep rows that go below the sheet's header when the archive is finished.
+
+        Each of their columns must have been given a style, which its cells then take.
+        """
+        number = self.workbook.worksheets().index(sheet) + 1
+        self.tables[number] = table
 
     def style(self, **properties: object) -> "Format":
         """The cell format with these of XlsxWriter's properties. Each is made only once."""
