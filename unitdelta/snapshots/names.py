@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 _ROW_INDEX = re.compile(r"unnamed: \d+(\.\d+)?|rownames|__index_level_\d+__|__null_dask_index__")
 
@@ -20,12 +21,20 @@ def fold(text: str) -> str:
 
 def find(name: str, names: Iterable[str]) -> str | None:
     """The entry of `names` that `name` means: the exact one, or the only one in another case."""
-    distinct = dict.fromkeys(names)
-    matches = [candidate for candidate in distinct if fold(candidate) == fold(name)]
+    matches = _spellings(tuple(names)).get(fold(name), [])
     exact = tidy(name)
     if exact in matches:
         return exact
     return matches[0] if len(matches) == 1 else None
+
+
+@lru_cache(maxsize=16)  # a wide header may be searched once for each of its columns
+def _spellings(names: tuple[str, ...]) -> dict[str, list[str]]:
+    """The distinct names, by their folded form."""
+    spellings: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        spellings.setdefault(fold(name), []).append(name)
+    return spellings
 
 
 def is_row_index(name: str) -> bool:
