@@ -25,6 +25,7 @@ def main():
     levels = [
         own.assign(g=rng.integers(0, 1900, len(own)).astype(str)) for own in drifting(20_000, 2, 1)
     ]
+    with_text = [own.assign(g=rng.choice(list("abcde"), 5000)) for own in drifting(5000, 600, 1)]
     chain = " -> ".join([*(f"x{number}" for number in range(20)), "y"])
     with threadpool_limits(1):
         timed(
@@ -44,3 +45,5 @@ def main():
         )
         timed("OLS, 1,900 levels", run, labelled(levels), target="y", categorical="g")
         timed("OLS, 1,000 columns", run, labelled(drifting(5000, 1000, 1)), target="y")
+        timed("OLS, 1,900 columns", run, labelled(drifting(5000, 1900, 1)), target="y")
+        timed("OLS, 600 columns and one of text", run, labelled(with_text), target="y")

@@ -15,7 +15,7 @@ _NARROW = 0.1  # a snapshot's spread in a column, against that of all snapshots
 _SMALLEST_NORM = 1e-300  # keeps a column of zeros from being divided by 0
 
 # A dependency is a vector of length 1, with an entry per column. These say what counts as 0.
-_NEGLIGIBLE_ENTRY = 1e-6
+_ROUNDING_OF_SQUARES = 1e-20
 _NEGLIGIBLE_SQUARES = 1e-10
 _NEGLIGIBLE_SINGULAR_VALUE = 1e-6
 _NEGLIGIBLE_INVOLVEMENT = 1e-5
@@ -55,27 +55,29 @@ def _harmless_dependencies(design: Design, null_space: Floats) -> Floats:
     """Find the exact dependencies among X's columns that stay within one term's inputs.
 
     A dependency is a weighted sum of the columns that vanishes. `null_space` is (columns,
-    dependencies), and holds the weights of a basis of them. Any mixture of those is a dependency
-    too. It is harmless if it has weight only on terms made from one term's inputs. For example, the
-    columns of region:price add up to the column of price.
+    dependencies), and holds the weights of an orthonormal basis of them. Any mixture of those is a
+    dependency too. It is harmless if it has weight only on terms made from one term's inputs. For
+    example, the columns of region:price add up to the column of price.
 
     The result is (harmless mixtures, dependencies): how much of each basis vector a mixture takes.
     """
-    inputs_per_term = [frozenset(term.sources) for term in design.terms]
-    term_widths = [term.width for term in design.terms]
+    # Most terms of a wide design are in no dependency, and need not be searched.
+    weighted_terms = [
+        (frozenset(term.sources), null_space[span])
+        for term, span in zip(design.terms, design.spans, strict=True)
+        if (null_space[span] ** 2).sum() > _ROUNDING_OF_SQUARES
+    ]
     dependency_count = null_space.shape[1]
     harmless: list[Floats] = [np.zeros((0, dependency_count))]  # gives even no mixtures a shape
-    for allowed_inputs in set(inputs_per_term):
+    for allowed_inputs in {frozenset(term.sources) for term in design.terms}:
         # A term is inside if it reads no other inputs than these, and so are its columns.
-        is_term_inside = np.array([inputs <= allowed_inputs for inputs in inputs_per_term])
-        is_inside = np.repeat(is_term_inside, term_widths)  # (columns,)
-        has_weight_inside = abs(null_space[is_inside]).max() > _NEGLIGIBLE_ENTRY
-        if has_weight_inside:
-            # Each eigenvector is a mixture, and its eigenvalue is the sum of its squared weights
-            # on the columns outside. Where that is 0, the mixture stays inside.
-            outside = null_space[~is_inside]  # (columns outside, dependencies)
-            squares_outside, mixtures = np.linalg.eigh(outside.T @ outside)
-            harmless.append(mixtures.T[squares_outside < _NEGLIGIBLE_SQUARES])
+        inside = [weights for inputs, weights in weighted_terms if inputs <= allowed_inputs]
+        if inside:
+            # Each right singular vector is a mixture of length 1, and its singular value is its
+            # length on the columns inside. Where that leaves nothing, the mixture stays inside.
+            _left, lengths, mixtures = np.linalg.svd(np.vstack(inside), full_matrices=False)
+            squares_outside = 1 - lengths**2
+            harmless.append(mixtures[squares_outside < _NEGLIGIBLE_SQUARES])
     return np.vstack(harmless)
 
 

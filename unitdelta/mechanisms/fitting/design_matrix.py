@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Matrix: TypeAlias = "Floats | csr_matrix"  # sparse if the design is
 
 _BLOCK_ROWS = 2**16
-_DENSE_BLOCK_CELLS = 2**22
+_BLOCK_CELLS = 2**22
 _FEWEST_ROWS_PER_COLUMN = 4  # a block has to be tall for its triangle to be any smaller
 
 
@@ -52,11 +52,13 @@ def blocks(design: Design, frame: pd.DataFrame, target: Floats) -> Iterator[Bloc
 
 
 def _rows_per_block(design: Design) -> int:
-    """How many rows a block has: few enough to fit in memory, but well more than its columns."""
-    if design.sparse:
-        return _BLOCK_ROWS
-    rows_that_fit = min(_BLOCK_ROWS, _DENSE_BLOCK_CELLS // (design.width + 2))
-    return max(_FEWEST_ROWS_PER_COLUMN * design.width, rows_that_fit)
+    """How many rows a block has: few enough to fit in memory, but well more than its columns.
+
+    Of a sparse design's columns, only as many count as one row has entries in.
+    """
+    columns = sum(term.shape[-1] for term in design.terms) if design.sparse else design.width
+    rows_that_fit = min(_BLOCK_ROWS, _BLOCK_CELLS // (columns + 2))
+    return max(_FEWEST_ROWS_PER_COLUMN * columns, rows_that_fit)
 
 
 def _matrix(design: Design, frame: pd.DataFrame, target: Floats) -> tuple[Matrix, Ints]:

@@ -116,6 +116,8 @@ def _early_value(target: Floats) -> float:
 def _square_triangle(matrices: list[Floats], size: int) -> Floats:
     """One (size, size) triangle that stands for the rows of all these matrices, however few."""
     no_rows = np.zeros((0, size))
-    triangle = qr_triangle(np.vstack([no_rows, *matrices]))
+    rows = np.vstack([no_rows, *matrices])
+    is_triangle = len(rows) <= size and not np.tril(rows, -1).any()  # as one dense block's is
+    triangle = rows if is_triangle else qr_triangle(rows)
     missing_rows = size - len(triangle)
     return np.pad(triangle, ((0, missing_rows), (0, 0)))

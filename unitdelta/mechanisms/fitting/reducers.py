@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unitdelta.arrays import Floats
+from unitdelta.arrays import Bools, Floats
 from unitdelta.mechanisms.fitting.base import check_size
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ _CELLS_IN_CACHE = 2**15
 _TALL_ROWS = 2**15  # past this many rows, Cholesky's method is tried before QR
 _FEWEST_ROWS_PER_COLUMN = 8  # of a slice, which has to be tall for its triangle to be any smaller
 _FAR_FROM_COLLINEAR = 1e-3  # the weakest eigenvalue of MᵀM for unit columns, over the strongest
+_CROWDED = 1 / 8  # the share of rows with an entry, from which a column is faster as a dense one
 _RANK_TOLERANCE = 1e-12  # the pivot of MᵀM for unit columns at which the rank is reached
 
 
@@ -85,43 +86,58 @@ class SparseReducer:
     """
 
     def __init__(self) -> None:
-        self._gram: csr_matrix | None = None
+        self._gram: Floats | None = None
         self._origin: Floats | None = None  # (columns,): what is taken off every row
 
     def add(self, matrix: "csr_matrix", root_weights: Floats | None) -> None:
         """Take in a block, with the square root of each row's weight."""
-        from scipy.sparse import csr_matrix
-
         check_size("The data", matrix.data)
-        if self._origin is None:
-            self._origin = _origin_of(matrix)
-        ones = csr_matrix(np.ones((matrix.shape[0], 1)))
-        # Take the origin off every row. A sparse matrix cannot broadcast, hence the product.
-        shifted = matrix - ones @ csr_matrix(self._origin)
+        rows, columns = matrix.shape
+        entry_counts = np.bincount(matrix.indices, minlength=columns)
+        if self._gram is None or self._origin is None:
+            self._gram = np.zeros((columns, columns))
+            self._origin = _origin_of(matrix, is_full=entry_counts == rows)
+        # Taking its origin off a column fills it, however few entries it had.
+        is_dense = (entry_counts >= _CROWDED * rows) | (self._origin != 0)
+        dense = matrix[:, is_dense].toarray() - self._origin[is_dense]
+        sparse = matrix[:, ~is_dense]
         if root_weights is not None:
-            shifted = shifted.multiply(root_weights[:, np.newaxis]).tocsr()
-        gram = shifted.T @ shifted
-        self._gram = gram if self._gram is None else self._gram + gram
+            dense *= root_weights[:, np.newaxis]
+            sparse = sparse.multiply(root_weights[:, np.newaxis]).tocsr()
+        _add_products(self._gram, dense, sparse, is_dense)
 
     def reduced_rows(self) -> list[Floats]:
         """Matrices that, stacked, stand for all the rows so far."""
         if self._gram is None or self._origin is None:  # no block was added
             return []
-        shifted = _square_root(self._gram.toarray())
+        shifted = _square_root(self._gram)
         # Add the origin back. The first column stands for the constant 1, and so says how much of
         # the origin each reduced row lacks.
         constant_column = shifted[:, 0]
         return [shifted + np.outer(constant_column, self._origin)]
 
 
-def _origin_of(matrix: "csr_matrix") -> Floats:
+def _add_products(gram: Floats, dense: Floats, sparse: "csr_matrix", is_dense: Bools) -> None:
+    """Add MᵀM to `gram`, for a matrix M whose columns are split in two as `is_dense` says.
+
+    On columns that are full, a dense product is many times faster than a sparse one.
+    """
+    dense_columns = np.flatnonzero(is_dense)
+    sparse_columns = np.flatnonzero(~is_dense)
+    gram[np.ix_(dense_columns, dense_columns)] += dense.T @ dense
+    across = sparse.T @ dense
+    gram[np.ix_(sparse_columns, dense_columns)] += across
+    gram[np.ix_(dense_columns, sparse_columns)] += across.T
+    within = (sparse.T @ sparse).tocoo()
+    gram[sparse_columns[within.row], sparse_columns[within.col]] += within.data
+
+
+def _origin_of(matrix: "csr_matrix", is_full: Bools) -> Floats:
     """(columns,): a value to take off each column before it is squared.
 
     Squaring a column such as 1e9 ± 1 would round its variation away. So a column with an entry in
     every row is measured from its first value. Any other gets 0, to keep it sparse.
     """
-    rows, columns = matrix.shape
-    is_full = np.bincount(matrix.indices, minlength=columns) == rows
     first_row = matrix[0].toarray()[0]
     origin = np.where(is_full, first_row, 0.0)
     origin[0] = 0  # the constant stays 1, since the origin is added back through it

@@ -190,8 +190,8 @@ def _tail_bound(gaps: Floats, observed: float) -> float:
     max λ) gives the bound exp(-t × observed - Σ log(1 - 2 t λ) / 2). The least on a grid of t is
     taken.
     """
-    eigenvalues = np.linalg.svd(gaps, compute_uv=False) ** 2  # the largest first
-    t = (1 - _CHERNOFF_GRID) / (2 * eigenvalues[0])
+    eigenvalues = np.linalg.eigvalsh(gaps.T @ gaps)
+    t = (1 - _CHERNOFF_GRID) / (2 * eigenvalues.max())
     log_terms = np.log1p(-2 * np.outer(t, eigenvalues))
     log_bounds = -t * observed - log_terms.sum(axis=1) / 2
     return float(np.exp(log_bounds.min()))

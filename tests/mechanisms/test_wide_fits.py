@@ -1,0 +1,40 @@
+"""Fits with many columns, against NumPy on the whole matrix."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import csr_matrix
+
+import unitdelta
+from unitdelta.mechanisms.fitting.reducers import SparseReducer
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_sparse_blocks_keep_the_products_of_full_and_rare_columns(is_weighted):
+    rng = np.random.default_rng(0)
+    # The first level fills the first block, and is rare in the others.
+    levels = np.append(np.zeros(200, dtype=int), rng.integers(0, 30, 400))
+    half_empty = rng.normal(size=600) * rng.integers(0, 2, 600)
+    matrix = np.column_stack(
+        [np.ones(600), rng.normal(5, 1, (600, 3)), np.eye(30)[levels], half_empty]
+    )
+    root_weights = rng.random(600) if is_weighted else np.ones(600)
+    reducer = SparseReducer()
+    for rows in np.split(np.arange(600), [200, 597]):
+        reducer.add(csr_matrix(matrix[rows]), root_weights[rows] if is_weighted else None)
+    (reduced,) = reducer.reduced_rows()
+    weighted = matrix * root_weights[:, np.newaxis]
+    np.testing.assert_allclose(reduced.T @ reduced, weighted.T @ weighted, atol=1e-9)
+
+
+def test_a_wide_fit_with_text_predicts_as_numpy_and_names_only_what_is_collinear():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(900, 140))).add_prefix("x").copy()
+    frame["total"] = frame["x0"] + frame["x1"]
+    frame["shop"] = [f"shop {number}" for number in rng.integers(0, 40, 900)]
+    X = pd.get_dummies(frame).to_numpy(dtype=float)
+    frame["y"] = X @ rng.normal(size=X.shape[1]) + rng.normal(size=900)
+    result = unitdelta.attribute(frame, frame.assign(y=2 * frame["y"]), id="row")
+    expected = X @ np.linalg.lstsq(X, frame["y"], rcond=None)[0]
+    np.testing.assert_allclose(result.units["prediction_bg"], expected, atol=1e-8)
+    assert any("their effect evenly: x0, x1, total." in warning for warning in result.warnings)
