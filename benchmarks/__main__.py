@@ -21,6 +21,7 @@ SUITES = (
     "detail",
     "sampling",
     "set_up",
+    "workbook",
     "simulations",
     "compare_simulations",
     "performance_simulations",
