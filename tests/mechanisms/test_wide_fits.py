@@ -38,3 +38,23 @@ def test_a_wide_fit_with_text_predicts_as_numpy_and_names_only_what_is_collinear
     expected = X @ np.linalg.lstsq(X, frame["y"], rcond=None)[0]
     np.testing.assert_allclose(result.units["prediction_bg"], expected, atol=1e-8)
     assert any("their effect evenly: x0, x1, total." in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize("offset", [1e3, 1e4, 1e5, 1e6, 1e8])
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_slope_per_level_survives_a_large_offset(offset, weight):
+    """With this many levels the design is sparse, and h:b is nearly a multiple of h."""
+    rng = np.random.default_rng(0)
+    rows = 2000
+    spread = rng.normal(size=rows)
+    frame = pd.DataFrame({"b": offset + spread, "y": spread + rng.normal(size=rows)})
+    frame["g"] = [f"g{level}" for level in rng.integers(150, size=rows)]
+    frame["h"] = rng.choice(list("pqr"), rows)
+    frame["w"] = rng.uniform(1, 2, rows) if weight else 1.0
+    result = unitdelta.attribute(frame, frame, id="row", formula="y ~ g + h + h:b", weight=weight)
+
+    slopes = pd.get_dummies(frame["h"]).to_numpy() * spread[:, None]
+    X = np.column_stack([pd.get_dummies(frame[["g", "h"]]), slopes])
+    roots = np.sqrt(frame["w"].to_numpy())
+    coefficients = np.linalg.lstsq(X * roots[:, None], frame["y"] * roots, rcond=None)[0]
+    np.testing.assert_allclose(result.units["prediction_bg"], X @ coefficients, atol=1e-5)

@@ -16,6 +16,8 @@ _FEWEST_ROWS_PER_COLUMN = 8  # of a slice, which has to be tall for its triangle
 _FAR_FROM_COLLINEAR = 1e-3  # the weakest eigenvalue of MᵀM for unit columns, over the strongest
 _CROWDED = 1 / 8  # the share of rows with an entry, from which a column is faster as a dense one
 _RANK_TOLERANCE = 1e-12  # the pivot of MᵀM for unit columns at which the rank is reached
+_NEARLY_LEVEL = 1e-4  # the range of a column's entries over their size, below which MᵀM blurs it
+_DENSE_SLICE_CELLS = 2**24
 
 
 def qr_triangle(matrix: Floats) -> Floats:
@@ -37,6 +39,10 @@ class DenseReducer:
         if root_weights is not None:
             matrix = matrix * root_weights[:, np.newaxis]
         self._triangles.append(_triangle(matrix))
+
+    def compact(self) -> None:
+        """Reduce the triangles so far to one, which saves memory if they are wide."""
+        self._triangles = [qr_triangle(np.vstack(self._triangles))]
 
     def reduced_rows(self) -> list[Floats]:
         """Matrices that, stacked, stand for all the rows so far."""
@@ -88,6 +94,7 @@ class SparseReducer:
     def __init__(self) -> None:
         self._gram: Floats | None = None
         self._origin: Floats | None = None  # (columns,): what is taken off every row
+        self._unsquared = DenseReducer()  # for the rare block that squaring would spoil
 
     def add(self, matrix: "csr_matrix", root_weights: Floats | None) -> None:
         """Take in a block, with the square root of each row's weight."""
@@ -97,6 +104,10 @@ class SparseReducer:
         if self._gram is None or self._origin is None:
             self._gram = np.zeros((columns, columns))
             self._origin = _origin_of(matrix, is_full=entry_counts == rows)
+        if _has_nearly_level_column(matrix[:, self._origin == 0]):
+            self._add_unsquared(matrix, root_weights)
+            return
+
         # Taking its origin off a column fills it, however few entries it had.
         is_dense = (entry_counts >= _CROWDED * rows) | (self._origin != 0)
         dense = matrix[:, is_dense].toarray() - self._origin[is_dense]
@@ -106,15 +117,41 @@ class SparseReducer:
             sparse = sparse.multiply(root_weights[:, np.newaxis]).tocsr()
         _add_products(self._gram, dense, sparse, is_dense)
 
+    def _add_unsquared(self, matrix: "csr_matrix", root_weights: Floats | None) -> None:
+        """Take in a block as dense slices, which is slow but loses no digits."""
+        rows, columns = matrix.shape
+        slice_rows = max(1, _DENSE_SLICE_CELLS // columns)
+        for start in range(0, rows, slice_rows):
+            own = slice(start, start + slice_rows)
+            own_weights = None if root_weights is None else root_weights[own]
+            self._unsquared.add(matrix[own].toarray(), own_weights)
+            self._unsquared.compact()
+
     def reduced_rows(self) -> list[Floats]:
         """Matrices that, stacked, stand for all the rows so far."""
         if self._gram is None or self._origin is None:  # no block was added
             return []
+        if not self._gram.any():
+            return self._unsquared.reduced_rows()
         shifted = _square_root(self._gram)
         # Add the origin back. The first column stands for the constant 1, and so says how much of
         # the origin each reduced row lacks.
         constant_column = shifted[:, 0]
-        return [shifted + np.outer(constant_column, self._origin)]
+        return [shifted + np.outer(constant_column, self._origin), *self._unsquared.reduced_rows()]
+
+
+def _has_nearly_level_column(matrix: "csr_matrix") -> bool:
+    """Whether a column's entries differ, but only slightly for their size.
+
+    A column of region:date is like that. It is nearly a multiple of the region's own column, and
+    squaring would round the difference away. It has no entry in other regions' rows, so it cannot
+    be measured from an origin.
+    """
+    by_column = matrix.tocsc()
+    starts = by_column.indptr[:-1][np.diff(by_column.indptr) > 0]
+    highest = np.maximum.reduceat(by_column.data, starts)
+    ranges = highest - np.minimum.reduceat(by_column.data, starts)
+    return bool(np.any((ranges > 0) & (ranges < _NEARLY_LEVEL * abs(highest))))
 
 
 def _add_products(gram: Floats, dense: Floats, sparse: "csr_matrix", is_dense: Bools) -> None:
