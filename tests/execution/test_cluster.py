@@ -31,6 +31,7 @@ from unitdelta.findings.base import Finding, Meter, Statistic
 from unitdelta.games import routes
 from unitdelta.games.routes.base import Route
 from unitdelta.sections.blocks import Section
+from unitdelta.snapshots import regrouping, shuffle
 from unitdelta.solvers.game import Solution
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -257,6 +258,25 @@ def test_a_killed_worker_loses_and_doubles_no_unit(address, tmp_path):
     assert_same(address, save(".", bg, fg, "parquet"), model=model)
     assert Path("killed").exists()
     assert not list(Path("there").glob(".*"))
+
+
+def test_a_worker_that_is_killed_while_it_shuffles_loses_and_doubles_no_unit(
+    address, files, tmp_path, monkeypatch
+):
+    read_packed, flag = shuffle._read_packed, tmp_path / "killed"
+
+    def read_or_die(reader, partition_count, piece):
+        if piece.rows_before and not flag.exists():
+            flag.touch()
+            os.kill(os.getpid(), 9)
+        return read_packed(reader, partition_count, piece)
+
+    monkeypatch.setattr(shuffle, "_read_packed", read_or_die)
+    monkeypatch.setattr(shuffle, "_TASK_CELLS", 500)
+    monkeypatch.setattr(shuffle, "_FEWEST_PARTITIONS", 5)
+    monkeypatch.setattr(regrouping, "_MOST_SHARDS", 3)  # so it takes two rounds
+    assert_same(address, files, by="region")
+    assert flag.exists()
 
 
 @pytest.mark.parametrize(

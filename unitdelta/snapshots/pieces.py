@@ -28,6 +28,10 @@ class Piece:
     source: Source
     rows_before: int = 0  # in the snapshot's earlier pieces
 
+    @property
+    def rows(self) -> int:
+        return self.source.rows
+
     def without_absent_rows(self, request: Request) -> tuple[Source, Ints]:
         """Give the rows whose weight is not 0, and their positions in this piece."""
         present = present_rows(request, self.source, self.rows_before)

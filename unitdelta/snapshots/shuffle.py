@@ -12,16 +12,18 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from unitdelta.execution.cluster import Cluster
 from unitdelta.notes import Notes
 from unitdelta.snapshots.id_parsing import clock_of, parse_id
 from unitdelta.snapshots.labels import is_text
-from unitdelta.snapshots.pairing import take
-from unitdelta.snapshots.partition_files import KEY, PartitionFiles, loaders_from, packed
+from unitdelta.snapshots.partition_files import PartitionFiles, loaders_from, packed
 from unitdelta.snapshots.partitions import Partitions
 from unitdelta.snapshots.pieces import IdType, Piece, PieceReader, pieces_of, text_meanings
+from unitdelta.snapshots.regrouping import PARTITION, Regrouping
 from unitdelta.snapshots.segment_columns import segment_column, segment_type
+from unitdelta.snapshots.shards import write_shards
 from unitdelta.snapshots.snapshot import Request
 from unitdelta.snapshots.source import Source
 from unitdelta.snapshots.stand_ins import refuse_many_labels, stand_in_for
@@ -29,6 +31,7 @@ from unitdelta.snapshots.typed_frames import settle_frames
 
 _PARTITION_CELLS = 2**23  # over all snapshots: 32 MB for each of two
 _FEWEST_PARTITIONS = 4
+_TASK_CELLS = 2**22  # that a worker shuffles at a time: 32 MB
 
 
 def deal_out(cluster: Cluster, data: Partitions, scratch: Path) -> Partitions:
@@ -36,14 +39,14 @@ def deal_out(cluster: Cluster, data: Partitions, scratch: Path) -> Partitions:
     count = _partition_count(data.rows, data.frames)
     (load_everything,) = data.loaders
     folders = []
+    shards = []
     for position, snapshot in enumerate(load_everything().snapshots):
         files = PartitionFiles.create(snapshot, scratch / str(position))
-        rows = packed(snapshot)
-        partition_of_row = rows[KEY].to_numpy() % count
-        for number in range(count):
-            files.save(take(rows, partition_of_row == number), {"number": number})
+        rows = packed(snapshot, count)
+        partitions = (rows.filter(pc.equal(rows[PARTITION], number)) for number in range(count))
         folders.append(files)
-    return replace(data, loaders=loaders_from(folders, count), run=cluster.map, scratch=scratch)
+        shards.append([[shard] for shard in write_shards(files.folder, partitions)])
+    return replace(data, loaders=loaders_from(folders, shards), run=cluster.map, scratch=scratch)
 
 
 def read_on_workers(
@@ -69,21 +72,21 @@ def read_on_workers(
     notes.progress("Joining", 0, 0)
     count = _partition_count(rows, frames)
     folders = []
+    shards = []
     for position, source in enumerate(sources):
         reader = readers[position]
         example = reader.read(Piece(stand_ins[position]))
         files = PartitionFiles.create(example, scratch / str(position))
-        # Dask needs an empty frame that shows the columns and their types.
-        no_rows = packed(example)[:0]
-        read_packed = partial(_read_packed, reader)
-        cluster.regroup(read_packed, pieces_of(source), no_rows, count, files.save)
+        task_rows = math.ceil(_TASK_CELLS / _width(frames[position]))
+        regrouping = Regrouping(cluster, files.folder, count, task_rows)
         folders.append(files)
+        shards.append(regrouping.run(partial(_read_packed, reader, count), pieces_of(source)))
     return Partitions(
         names=[source.name for source in sources],
         rows=rows,
         sources=stand_ins,
         frames=frames,
-        loaders=loaders_from(folders, count),
+        loaders=loaders_from(folders, shards),
         run=cluster.map,
         scratch=scratch,
         has_all_rows=False,
@@ -144,14 +147,18 @@ def _segment_types(names: Sequence[str], stand_ins: Sequence[Source]) -> dict[st
     return segment_types
 
 
-def _read_packed(reader: PieceReader, piece: Piece) -> pd.DataFrame:
-    return packed(reader.read(piece))
+def _read_packed(reader: PieceReader, partition_count: int, piece: Piece) -> pa.Table:
+    return packed(reader.read(piece), partition_count)
 
 
 def _partition_count(rows: Sequence[int], frames: Sequence[pd.DataFrame]) -> int:
     """Choose how many partitions to make, from each snapshot's number of rows and its columns."""
     cells = 0
     for row_count, frame in zip(rows, frames, strict=True):
-        columns_with_id = frame.shape[1] + 1
-        cells += row_count * columns_with_id
+        cells += row_count * _width(frame)
     return max(_FEWEST_PARTITIONS, math.ceil(cells / _PARTITION_CELLS))
+
+
+def _width(frame: pd.DataFrame) -> int:
+    """Count the cells in a row of a snapshot with these values, which has an id too."""
+    return frame.shape[1] + 1

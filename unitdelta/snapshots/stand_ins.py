@@ -83,8 +83,7 @@ def _summarise_piece(
     """
     source, _ = piece.without_absent_rows(request)
     for name, clock in clocks.items():
-        # This is only a check. Raised later, its error would come wrapped in that of a failed
-        # shuffle.
+        # This is only a check, which stops the run before any rows are shuffled.
         parse_id(name, source, clock)
     if not source.rows:
         return _PieceSummary({}, rows=0)
