@@ -10,14 +10,13 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import joblib
-import pandas as pd
 
 from unitdelta.errors import UnitdeltaError, describe
+from unitdelta.execution.allocator import reusing_freed_memory
 from unitdelta.execution.local import SharedWork
 
 try:
     import dask
-    import dask.dataframe as dd
     import distributed
 except ImportError as error:
     raise UnitdeltaError(
@@ -52,26 +51,6 @@ class Cluster:
             # Dask frees an outcome once its future is dropped.
             yield self._result(futures.popleft())
 
-    def regroup(
-        self,
-        load: Callable[[Item], pd.DataFrame],
-        items: Sequence[Item],
-        meta: pd.DataFrame,
-        partitions: int,
-        save: Callable[..., pd.Series],
-    ) -> None:
-        """Load each item's rows, shuffle them by their first column, and `save` each partition.
-
-        `meta` is an empty frame with the rows' columns, and `partitions` is how many to make.
-        """
-        with self.client.as_current():
-            rows = dd.from_map(load, items, meta=meta, enforce_metadata=False)
-            shuffled = rows.shuffle(
-                meta.columns[0], ignore_index=True, npartitions=partitions, shuffle_method="p2p"
-            )
-            saved = shuffled.map_partitions(save, meta=(None, "int64"))
-            self._result(self.client.compute(saved))
-
     def _result(self, future: distributed.Future) -> Any:
         """Wait for whatever a task returns, for as long as the cluster has workers."""
         last_had_workers = time.monotonic()
@@ -102,7 +81,8 @@ def _itself(work: SharedWork) -> SharedWork:
 def _call(work: SharedWork, item: object) -> object:
     """Run the work on a worker. Our own errors come back as values, and so stay out of its log."""
     try:
-        return work(item)
+        with reusing_freed_memory():
+            return work(item)
     except UnitdeltaError as error:
         return UnitdeltaError(str(error))  # without its cause, which may not pickle
 
