@@ -45,3 +45,5 @@ def main():
         f"without the cluster: {costs['here']}; "
         f"summaries differ by {np.max(abs(totals[0] / totals[1] - 1)):.0e}"
     )
+    ratio = costs["there"].seconds / costs["here"].seconds
+    print(f"the cluster takes {ratio:.2f} times as long (target: at most 1.4)")
