@@ -16,11 +16,11 @@ import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
-from multiprocessing.pool import AsyncResult, ThreadPool
+from multiprocessing.pool import ThreadPool
 from typing import Any, TypeAlias, TypeVar
 
 import joblib
@@ -123,15 +123,25 @@ def _streamed_over_threads(
     run: Callable[[Item], Outcome], chunks: Iterable[Item], workers: int
 ) -> Iterator[Outcome]:
     """Run the chunks on threads, and keep their order. Each one taken lets another start."""
-    started: deque[AsyncResult[Outcome]] = deque()
+    started: deque[Future[Outcome]] = deque()
     # Unlike those of a ThreadPoolExecutor, these threads do not hold up the exit after Ctrl-C.
     with ThreadPool(workers) as pool:
         for chunk in chunks:
-            started.append(pool.apply_async(run, (chunk,)))
+            future: Future[Outcome] = Future()
+            pool.apply_async(_fulfil, (future, run, chunk))
+            started.append(future)
             if len(started) == workers * _CHUNKS_IN_FLIGHT:
-                yield started.popleft().get()
+                yield started.popleft().result()
         while started:
-            yield started.popleft().get()
+            yield started.popleft().result()
+
+
+def _fulfil(future: Future[Outcome], run: Callable[[Item], Outcome], chunk: Item) -> None:
+    """Give the future what running a chunk returns or raises."""
+    try:
+        future.set_result(run(chunk))
+    except BaseException as error:  # the pool would lose a SystemExit, and we would wait for ever
+        future.set_exception(error)
 
 
 def _here_or_on_processes(
