@@ -1,4 +1,4 @@
-"""The sampler behind a head, on polynomials that are written out by hand or at random."""
+"""The sampler behind a head, on random polynomials."""
 
 from itertools import permutations
 
@@ -16,6 +16,9 @@ from unitdelta.solvers.headed.permutations import draw_orders
 from unitdelta.solvers.headed.reduced_game import ReducedGame
 from unitdelta.solvers.polynomials import Terms
 from unitdelta.solvers.structured import BG_MODEL, FG_MODEL, Addend
+
+# Of four inputs, as one variant with one tile. Each order stands for its reverse too.
+ALL_ORDERS = np.array([[[o for o in permutations(range(4)) if o[0] < o[-1]]]], np.int16)
 
 
 class RandomMargin:
@@ -63,11 +66,9 @@ def test_all_the_orders_give_the_shapley_values(link, inverse, seed, use_control
     """So each control variate's mean is exactly what is added back for it."""
     rng = np.random.default_rng(seed)
     margins = [RandomMargin(rng, inputs=4, term_count=6) for _ in range(2)]
-    one_of_each_pair = [order for order in permutations(range(4)) if order[0] < order[-1]]
-    orders = np.array([[one_of_each_pair]], np.int16)
     game = game_of(margins, heads.INVERSE_LINKS[link])
     keys = np.zeros(1, np.uint64)
-    game.sample(np.arange(1), orders, keys, use_control_variate=use_control_variate)
+    game.sample(np.arange(1), ALL_ORDERS, keys, use_control_variate=use_control_variate)
 
     def output(switched):
         return inverse(margins[0 in switched].value(switched))
@@ -97,3 +98,16 @@ def test_taking_out_the_luck_cuts_the_error_of_a_steep_model(monkeypatch):
         mean_gains, "without_luck", lambda moments, *_: (moments.gain, moments.gain_gain)
     )
     assert without < 0.9 * error()
+
+
+def test_a_huge_term_does_not_round_the_others_away():
+    """A booster can have such a leaf. It saturates the sigmoid only while the term is on."""
+    rng = np.random.default_rng(0)
+    margins = [RandomMargin(rng, inputs=4, term_count=6) for _ in range(2)]
+    margins[0].coefficients[0] = 1e8
+    margins[0].sizes[0] = (2, 1)
+    game = game_of(margins, heads.INVERSE_LINKS["logit"])
+    game.sample(np.arange(1), ALL_ORDERS, np.zeros(1, np.uint64), use_control_variate=False)
+
+    expected = shapley(range(5), lambda switched: expit(margins[0 in switched].value(switched)))
+    np.testing.assert_allclose(game.solution().contributions.T, [[*expected.values()]], atol=1e-7)

@@ -25,12 +25,13 @@ from unitdelta.solvers.structured import Addend, mean_over_references, of_model_
 _EXACT_INPUTS = 14  # whatever the budget
 
 _NODES_TIMES_PAIRS = 2**25  # in a block, which bounds the terms that are held at once
+_COEFFICIENTS_PER_BLOCK = 2**19  # pairs × margins × players; sampling holds about ten of each
 _FEWEST_PAIRS_PER_BLOCK = 16
 _MOST_PAIRS_PER_BLOCK = 4096
 
 _DEFAULT_BUDGET = 1024
 _AIM = 0.009  # at the default budget; the few units that it is measured on leave some doubt
-_STEEPNESS = 1.5  # half the error takes about 2 to this power times the permutations
+_COST_OF_ACCURACY = 1.5  # half the error takes about 2 to this power times the permutations
 _RERUN_FACTOR = 4  # how many times the permutations the rerun gets, which measures the error
 _PERMUTATIONS_IF_UNMEASURED = 256
 # The permutations to try first and at most, for each pair of rows at the default budget.
@@ -75,7 +76,7 @@ class HeadSolver:
             of_one_model = replace(self, heads=(head,))
             return of_one_model.solve(of_model_in_force(addends, stage), keys, stage)
 
-        step = _units_per_block(addends)
+        step = _units_per_block(addends, players=len(stage.free))
         blocks = []
         for first in range(0, len(keys), step):
             units = slice(first, first + step)
@@ -112,8 +113,8 @@ class HeadSolver:
             if count >= ceiling or not misses_aim:
                 scales = ErrorScales.to_cover(rough, fine, has_mechanism=True)
                 return replace(solver, error_scales=scales)
-            # Half the error takes about 2 ** _STEEPNESS times the permutations.
-            wanted = count * (error / allowed) ** _STEEPNESS
+            # Half the error takes about 2 ** _COST_OF_ACCURACY times the permutations.
+            wanted = count * (error / allowed) ** _COST_OF_ACCURACY
             count = round_up_count(min(ceiling, wanted))
 
     def _solve_block(
@@ -157,14 +158,17 @@ class HeadSolver:
         return game.solution()
 
 
-def _units_per_block(addends: Sequence[Addend]) -> int:
-    """How many units to turn into polynomials at once, without holding too many terms.
+def _units_per_block(addends: Sequence[Addend], players: int) -> int:
+    """How many units to turn into polynomials at once, without holding too many numbers.
 
     The terms grow with the tree nodes times the pairs of rows. A unit is one pair, or one for each
     reference row if the addends have `weights`.
     """
     nodes = sum(addend.divider.node_count for addend in addends)
-    affordable = _NODES_TIMES_PAIRS // max(1, nodes)
+    margins = len({(addend.side, addend.margin) for addend in addends})
+    by_terms = _NODES_TIMES_PAIRS // max(1, nodes)
+    by_coefficients = _COEFFICIENTS_PER_BLOCK // (margins * players)
+    affordable = min(by_terms, by_coefficients)
     pairs = int(np.clip(affordable, _FEWEST_PAIRS_PER_BLOCK, _MOST_PAIRS_PER_BLOCK))
     weights = addends[0].weights
     if weights is None:

@@ -20,21 +20,21 @@ LANES = 64
 Lanes: TypeAlias = Any
 
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_ITEM_BYTES = 4
+_ALIGNMENT = 4  # bytes; all that a vector's address can be trusted to be a multiple of
 _CACHE_LINE_BYTES = 64
+_ZEROS = None  # as llvmlite spells a constant that is all zeros
 _INTEGER_ARRAY = types.uint32[::1]
-_FLOAT_ARRAY = types.float32[::1]
 
 
-def padded_zeros(count: int, dtype: type[np.uint32] | type[np.float32]) -> np.ndarray:
+def padded_zeros(count: int, dtype: type[np.number[Any]]) -> np.ndarray:
     """An array of zeros with room for lanes to start at any of its first `count` numbers.
 
     It starts on a cache line, since a vector that straddles two takes twice as long.
     """
-    spare = _CACHE_LINE_BYTES // _ITEM_BYTES
+    item_bytes = np.dtype(dtype).itemsize
+    spare = _CACHE_LINE_BYTES // item_bytes
     zeros = np.zeros(count + LANES + spare, dtype)
-    first = -zeros.ctypes.data % _CACHE_LINE_BYTES // _ITEM_BYTES
+    first = -zeros.ctypes.data % _CACHE_LINE_BYTES // item_bytes
     return zeros[first : first + count + LANES]
 
 
@@ -63,7 +63,7 @@ def load(typing_context: Codegen, array: Codegen, index: Codegen) -> Codegen:
     def generate(context: Codegen, builder: Codegen, _: Codegen, arguments: Codegen) -> Codegen:
         items = context.make_array(_INTEGER_ARRAY)(context, builder, arguments[0])
         address = _address(builder, items, arguments[1], _INTEGERS)
-        return builder.load(address, align=_ITEM_BYTES)
+        return builder.load(address, align=_ALIGNMENT)
 
     return _LANES(_INTEGER_ARRAY, types.uint64), generate
 
@@ -97,22 +97,23 @@ def add_where_equal(
     one: Codegen,
     other: Codegen,
 ) -> Codegen:
-    """`add_where_equal(array, index, amount, one, other)` adds to a float32 array from `index` on.
+    """`add_where_equal(array, index, amount, one, other)` adds to a float array from `index` on.
 
     It adds `amount` in each lane in which `one` and `other` are equal.
     """
 
     def generate(context: Codegen, builder: Codegen, _: Codegen, arguments: Codegen) -> Codegen:
-        array, index, amount, one, other = arguments
-        items = context.make_array(_FLOAT_ARRAY)(context, builder, array)
-        address = _address(builder, items, index, _FLOATS)
-        is_equal = builder.icmp_unsigned("==", one, other)
-        amounts = builder.select(is_equal, _in_every_lane(builder, amount), _FLOATS(None))
-        sums = builder.fadd(builder.load(address, align=_ITEM_BYTES), amounts)
-        builder.store(sums, address, align=_ITEM_BYTES)
+        array_value, first, number, *compared = arguments
+        floats = ir.VectorType(number.type, LANES)
+        items = context.make_array(array)(context, builder, array_value)
+        address = _address(builder, items, first, floats)
+        is_equal = builder.icmp_unsigned("==", *compared)
+        amounts = builder.select(is_equal, _in_every_lane(builder, number), floats(_ZEROS))
+        sums = builder.fadd(builder.load(address, align=_ALIGNMENT), amounts)
+        builder.store(sums, address, align=_ALIGNMENT)
         return context.get_dummy_value()
 
-    return types.none(_FLOAT_ARRAY, types.uint64, types.float32, _LANES, _LANES), generate
+    return types.none(array, types.uint64, array.dtype, _LANES, _LANES), generate
 
 
 def _address(builder: Codegen, items: Codegen, index: Codegen, vector_type: Codegen) -> Codegen:
@@ -122,7 +123,7 @@ def _address(builder: Codegen, items: Codegen, index: Codegen, vector_type: Code
 
 
 def _in_every_lane(builder: Codegen, number: Codegen) -> Codegen:
-    """A vector of floats with this number in every lane."""
-    in_lane_zero = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
-    all_from_lane_zero = _INTEGERS(None)  # None stands for zeros
-    return builder.shuffle_vector(in_lane_zero, in_lane_zero, all_from_lane_zero)
+    """A vector with this number in every lane."""
+    zeros = ir.VectorType(number.type, LANES)(_ZEROS)
+    in_lane_zero = builder.insert_element(zeros, number, ir.IntType(32)(0))
+    return builder.shuffle_vector(in_lane_zero, in_lane_zero, _INTEGERS(_ZEROS))

@@ -122,7 +122,7 @@ class MeanGains:
     def estimates(self, units: Ints, changes: Floats) -> tuple[Floats, Floats]:
         """These units' contributions and their variances, both (units, players).
 
-        A unit's contributions add up to its one of `changes`.
+        `changes` (units,) are what each unit's contributions must add up to.
         """
         moments = Moments(*self._sums.moments.take(units, axis=1))
         if self._use_control_variate:
@@ -175,7 +175,7 @@ def _close_gaps(
     """Make the `contributions` (units, players) add up to the units' `changes`.
 
     The control variate leaves a small gap, which a unit's players share in proportion to their
-    `variances`. If those are all 0, the unit's one of `top_inputs` takes the whole gap.
+    `variances`. If those are all 0, its player in `top_inputs` (units,) takes the whole gap.
     """
     gaps = changes - contributions.sum(axis=1)
     weights = variances.copy()
@@ -186,7 +186,7 @@ def _close_gaps(
 
 @compiled
 def _add_tiles(
-    slabs: Slabs, tiles: Tiles, measures_luck: bool, sums: _Sums, scratch: _Scratch
+    slabs: Slabs, tiles: Tiles, use_control_variate: bool, sums: _Sums, scratch: _Scratch
 ) -> None:
     """Fill the `sums` from the gains in a batch's tiles, and from the luck if that is wanted."""
     units, input_counts, starts = slabs
@@ -194,7 +194,8 @@ def _add_tiles(
     fits, steepness_by_row, moments = sums
     by_cell, _, by_pair = scratch
     mechanism_moves = second_model_start < len(margins)
-    models_with_luck = (1 + mechanism_moves) * measures_luck
+    model_count = 2 if mechanism_moves else 1
+    models_with_luck = model_count if use_control_variate else 0
     # The chance that each model is in force, at the start and at the end of an order.
     chances = ((1.0, 0.0 if mechanism_moves else 1.0), (0.0, 1.0))
     pairs = uint64(pairs_per_tile)

@@ -6,8 +6,9 @@ from math import ceil
 import numpy as np
 
 from unitdelta.arrays import Ints
+from unitdelta.solvers.headed.lanes import LANES
 
-WIDEST_TILE = 64  # permutations, the reverses included
+WIDEST_TILE = LANES  # permutations, the reverses included; tiles.py gives each a lane
 _SOBOL_BITS = 30
 _RANKS_IN_ALL_VARIANTS = 2**19
 _FEWEST_VARIANTS = 4

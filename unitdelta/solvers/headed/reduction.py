@@ -79,7 +79,7 @@ def rank_inputs(polynomials: Polynomials) -> tuple[Ints, Ints]:
     """Rank each unit's inputs by importance: the summed size of the coefficients that they have.
 
     Returns the players by rank (units, ranks), the most important first, and how many of them each
-    unit has (units,). The players that are in no term come after those, and do not count.
+    unit has (units,). The players without any coefficient come after those, and do not count.
     """
     importance = np.abs(polynomials.linear).sum(axis=0)
     _, _, _, bounds, coefficients, sizes, members = polynomials

@@ -23,14 +23,16 @@ from unitdelta.solvers.polynomials import FORBIDDEN, NEEDED, Polynomials
 
 _STEPS_PER_RANK = np.uint64(LANES)  # a lane for each column of the widest tile
 
+# Single precision halves the time that terms take, and rounds far below the error of sampling. But
+# a larger coefficient than this would round away the small steps that a sigmoid still responds to.
+_LARGEST_IN_SINGLE_PRECISION = 1e3
+
 
 class _Scratch(NamedTuple):
     """Arrays for the unit in hand."""
 
     rank_of: Ints  # (players,)
-    # By rank and column: what the terms add to that input's step. Single precision halves the time,
-    # and its rounding is far below the error of sampling.
-    term_steps: Floats
+    term_steps: Floats  # by rank and column: what the terms add to that input's step
 
 
 class TileFiller:
@@ -50,7 +52,9 @@ class TileFiller:
         self._variants = variants
         self._at_end = _margins_at_end(polynomials)
         players = ranked.shape[1]
-        term_steps = lanes.padded_zeros(players * LANES, np.float32)
+        largest = np.abs(polynomials.coefficients).max(initial=0)
+        precision = np.float32 if largest <= _LARGEST_IN_SINGLE_PRECISION else np.float64
+        term_steps = lanes.padded_zeros(players * LANES, precision)
         self._scratch = _Scratch(np.empty(players, np.uint64), term_steps)
         self._switch_cells = lanes.padded_zeros(0, np.uint32)
 

@@ -69,7 +69,7 @@ class TreeWalk:
         returns the terms of two players or more, or None if no player moves.
         """
         if np.array_equal(start, end, equal_nan=True):
-            # So it is in `review`, whose first run is then spared compiling the expansion.
+            # Nothing moves in a `review`. This spares its first run the compiling of monomials.py.
             constant += self.divide(start, end, ONLY_MODEL, players=linear.shape[1]).end
             return None
 

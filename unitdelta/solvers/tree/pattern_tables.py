@@ -131,7 +131,8 @@ def _tables_of(grove: Grove, counts: Floats, moves: Bools, stays_at_fg: Bools) -
 
     # A slot that stays at background always has the reference's value, so a reference that fails it
     # never reaches the child. A slot that stays at foreground never has that value, and is ignored.
-    can_reach = fails & by_cell(~(moving_slots | slots_at_fg)) == 0
+    slots_at_bg = ~(moving_slots | slots_at_fg)
+    can_reach = (fails & by_cell(slots_at_bg)) == 0
     places = table_start + (fails & by_cell(moving_slots))
     by_pattern = np.empty(fails.shape)
     for way in range(2):

@@ -62,7 +62,7 @@ class Grove(NamedTuple):
 
 
 def affordable_groves(layout: Layout, owners: Ints, column_features: Ints) -> list[Grove] | None:
-    """Number the players on each path of a forest, or return None if its trees are too deep.
+    """A forest cut into groves, or None if its trees are too deep for tables of patterns.
 
     Comparing rows with a population takes tables that double in size with each player on a path.
     `owners` has each feature's player, or a negative number if the feature is held at one snapshot.
@@ -110,17 +110,17 @@ def _groves(
     first_trees = np.flatnonzero(np.diff(grove_of_tree, prepend=-1))
     first_cell = 0
     for first_tree, end_tree in pairwise([*first_trees, len(grove_of_tree)]):
-        own = slice(layout.roots[first_tree], layout.roots[end_tree])
-        parents = np.flatnonzero(table_sizes[own])
-        table_starts = np.append(0, table_sizes[own][parents].cumsum())
+        its_nodes = slice(layout.roots[first_tree], layout.roots[end_tree])
+        parents = np.flatnonzero(table_sizes[its_nodes])
+        table_starts = np.append(0, table_sizes[its_nodes][parents].cumsum())
         roots = layout.nodes[layout.roots[first_tree:end_tree]]
         yield Grove(
-            nodes=layout.nodes[own],
+            nodes=layout.nodes[its_nodes],
             level_tables=layout.level_tables,
-            slot_of=slot_of[own],
-            above=above[own],
+            slot_of=slot_of[its_nodes],
+            above=above[its_nodes],
             parents=parents,
-            players=players[own][parents],
+            players=players[its_nodes][parents],
             table_starts=table_starts,
             first_cell=first_cell,
             lone_leaves=float(roots["number"][roots["jump"] == 0].sum()),

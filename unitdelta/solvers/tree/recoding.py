@@ -42,13 +42,13 @@ def recoded(recoding: Recoding, features: Floats) -> Floats:
     for column, codes in recoding.codes.items():
         columns[column] = _positions_among(codes, columns[column])
 
-    holds_numbers = recoding.flags & LEVELS == 0
-    zero_is_missing = holds_numbers & (recoding.flags & ZERO_IS_MISSING != 0)
+    holds_numbers = (recoding.flags & LEVELS) == 0
+    zero_is_missing = holds_numbers & ((recoding.flags & ZERO_IS_MISSING) != 0)
     if zero_is_missing.any():
         columns[(columns == 0) & zero_is_missing[:, None]] = np.nan
     is_missing = np.isnan(columns)
     if is_missing.any():
-        missing_goes_left = recoding.flags & MISSING_LEFT != 0
+        missing_goes_left = (recoding.flags & MISSING_LEFT) != 0
         columns[is_missing & missing_goes_left[:, None]] = -np.inf
     return columns
 
