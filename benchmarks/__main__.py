@@ -2,6 +2,7 @@ import importlib
 import os
 import platform
 import sys
+import time
 from importlib.metadata import version
 
 SUITES = (
@@ -45,4 +46,6 @@ print(
 )
 for suite in sys.argv[1:] or SUITES:
     print(f"\n## {suite}", flush=True)
+    began = time.monotonic()
     importlib.import_module(f"benchmarks.{suite}").main()
+    print(f"({(time.monotonic() - began) / 60:.1f} minutes)", flush=True)

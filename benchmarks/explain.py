@@ -47,7 +47,7 @@ def trees():
     )
     print(
         f"200 trees, 30,000 rows against 30,000: {seconds:.2f} s against Woodelf's {peer:.2f}, "
-        f"{peer / seconds:.1f} times as fast (target: at least 3); {gap:.1e} from shap's values"
+        f"{peer / seconds:.1f} times as fast (target: at least 8); {gap:.1e} from shap's values"
     )
     longer, _ = fastest(lambda: ours(*drifting(300_000, 30, None), model), 1)
     print(

@@ -42,9 +42,9 @@ def trained(make, noise=1):
 def main():
     with threadpool_limits(1):
         usual = trained(booster)
-        measure("Usual (target: 1% at 15 times)", usual, 0.5, 100_000, peer=True)
-        measure("Redrawn inputs", usual, None, 10_000)
-        measure("Steep", trained(lambda: booster(0.3), noise=0), 0.5, 10_000)
+        measure("Usual (target: 1% at 5 times)", usual, 0.5, 100_000, peer=True)
+        measure("Redrawn inputs (target: 35 times)", usual, None, 10_000)
+        measure("Steep (target: 25 times)", trained(lambda: booster(0.3), noise=0), 0.5, 10_000)
         calibrated = trained(lambda: CalibratedClassifierCV(booster(), cv=3))
         measure("Calibrated, 3 folds", calibrated, 0.5, 10_000)
         measure("Logistic regression", trained(LogisticRegression), 0.5, 100_000)

@@ -65,7 +65,7 @@ def main():
             "pyarrow alone": script(BASELINE.format(module="csv", verb="csv"), texts),
             "unitdelta --no-values": ours(texts, "--no-values"),
         }
-        report("1M units, CSV", processes(commands, 1))
+        report("1M units, CSV (target: at most 1.3 GB)", processes(commands, 1))
 
         some = write_snapshots(folder, 50_000)
         commands = {n: ours(some, "--no-values", "--bootstrap", n) for n in (50, 400)}

@@ -66,7 +66,7 @@ def measure(name, make, inputs, drift, units):
     )
     print(
         f"{name}: {one / units * 1e6:.1f} µs a unit, {one / plain:.2f} times four predictions "
-        f"(target for XGBoost: 1.5); a second core gains {one / two:.2f} times (target: 1.7)"
+        f"(target for XGBoost: 1.5); a second core gains {one / two:.2f} times (target: 1.8)"
     )
     if name.startswith("XGBoost, 30"):
         some = [frame[:5000] for frame in frames]
