@@ -26,7 +26,7 @@ from unitdelta.mechanisms.expression_values import FUNCTIONS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BASE = {"causes", "storage", "merging", "records", "errors", "arrays", "limits", "notes", "options"}
-BASE |= {"database_uri", "inline_queries", "memory"}
+BASE |= {"database_uri", "inline_queries", "memory", "compile_notice"}
 MAY_IMPORT = {
     "solvers": set(),
     "execution": set(),

@@ -10,12 +10,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from unitdelta import compile_notice
 from unitdelta.cli.forecast import Forecast
 from unitdelta.cli.invocation import Invocation
 from unitdelta.cli.process import GATE_FAILED, SUCCESS, complain, reporting_errors
 from unitdelta.cli.streams import stdout_reserved
 from unitdelta.notes import Notes
-from unitdelta.solvers import compile_notice
 
 if TYPE_CHECKING:
     from unitdelta.findings.shared.finished_run import FinishedRun

@@ -21,7 +21,6 @@ Beside them:
     polynomials.py    the form in which headed/ gets a margin from additive.py and tree/
     error_scales.py   calibrates the standard errors of both samplers
     compiling.py      numba's decorators, with bits.py for kernels that work on bits
-    compile_notice.py tells the command line when a kernel has to be compiled
 
 tree/, headed/, exponential.py, compiling.py and bits.py import numba, which is slow to load. Code
 outside them imports them inside the function that needs them.

@@ -16,7 +16,7 @@ import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 
-from unitdelta.solvers import compile_notice
+from unitdelta import compile_notice
 
 Kernel = TypeVar("Kernel", bound=Callable[..., object])
 # One of the untyped objects that numba hands to an intrinsic: a context, a builder, a type.
