@@ -111,3 +111,20 @@ def test_a_huge_term_does_not_round_the_others_away():
 
     expected = shapley(range(5), lambda switched: expit(margins[0 in switched].value(switched)))
     np.testing.assert_allclose(game.solution().contributions.T, [[*expected.values()]], atol=1e-7)
+
+
+@pytest.mark.parametrize("size", [1e2, 1e4, 1e8])
+def test_a_huge_term_that_few_orders_meet_does_not_swamp_the_rest(size):
+    """The control variate adds back its exact mean step, whether or not a row has met it."""
+    rng = np.random.default_rng(0)
+    margins = [RandomMargin(rng, inputs=16, term_count=10) for _ in range(2)]
+    margins[0].coefficients[0] = size
+    margins[0].sizes[0] = (2, 2)
+    exact = game_of(margins, heads.INVERSE_LINKS["logit"])
+    exact.enumerate(np.arange(1))
+    truth = exact.solution().contributions
+
+    game = game_of(margins, heads.INVERSE_LINKS["logit"], units=50)
+    keys = np.arange(50, dtype=np.uint64)
+    game.sample(np.arange(50), draw_orders(16, 256, seed=0), keys, use_control_variate=True)
+    assert abs(game.solution().contributions - truth).mean() < 0.05 * abs(truth).mean()

@@ -8,6 +8,8 @@ last sum as well. With the polynomial, any coalition can be valued without the m
 
 from typing import NamedTuple
 
+import numpy as np
+
 from unitdelta.arrays import Floats, Ints
 
 # The columns of `sizes`: how many players a term needs at foreground, and how many at background.
@@ -45,3 +47,13 @@ class Polynomials(NamedTuple):
     coefficients: Floats  # (terms,)
     sizes: Ints  # (terms, 2)
     members: Ints  # (terms, width)
+
+
+def sum_by_margin(polynomials: Polynomials, by_term: Floats) -> Floats:
+    """(margins, units): the sums of some numbers `by_term` (terms,)."""
+    sums = np.zeros(polynomials.constant.shape)
+    for margin, bounds in zip(polynomials.margin_of_forest, polynomials.bounds, strict=True):
+        has_terms = np.diff(bounds) > 0
+        first_terms = bounds[:-1][has_terms]
+        sums[margin, has_terms] += np.add.reduceat(by_term[: bounds[-1]], first_terms)
+    return sums

@@ -31,9 +31,14 @@ from unitdelta.solvers.headed.steepness import (
     turn_into_luck,
     without_luck,
 )
-from unitdelta.solvers.polynomials import Polynomials
+from unitdelta.solvers.polynomials import Polynomials, sum_by_margin
 
 _FITTED_TILES = 4  # further ones would hardly improve the slopes
+# The steps that a row happens to show may be far smaller than those that it can have, or be mere
+# rounding. A slope fitted to them alone would be huge, and so would its product with the exact mean
+# step. So each column counts as having a further step without a gain. Its square is this share of
+# the mean square of the unit's coefficients.
+_RIDGE = 3e-3
 
 # The second axis of the `fits` of gains to steps.
 _GAIN_TIMES_STEP = 0  # summed over the fitted tiles
@@ -62,6 +67,7 @@ class _Sums(NamedTuple):
     """What the tiles of a block's units have given. After k inputs, the mechanism has rank k."""
 
     fits: Floats  # (units, 4, margins, rows)
+    ridges: Floats  # (units, margins): what each column adds to a sum of squared steps
     steepness_by_row: Floats  # (units, models, rows)
     moments: Floats  # (the fields of `Moments`, units, ranks)
 
@@ -106,6 +112,7 @@ class MeanGains:
         controlled_margins = margins if use_control_variate else 0
         self._sums = _Sums(
             fits=np.zeros((units, 4, controlled_margins, rows)),
+            ridges=_ridges(polynomials, input_counts),
             steepness_by_row=np.zeros((units, 2, rows)),
             moments=np.zeros((len(Moments._fields), units, rows)),
         )
@@ -169,6 +176,13 @@ class MeanGains:
         return row_starts[:, None] + self._ranked[units, :ranks]
 
 
+def _ridges(polynomials: Polynomials, input_counts: Ints) -> Floats:
+    """(units, margins): _RIDGE times a margin's squared coefficients, per input."""
+    of_terms = sum_by_margin(polynomials, polynomials.coefficients**2)
+    squares = np.sum(polynomials.linear**2, axis=2) + of_terms
+    return np.ascontiguousarray((_RIDGE * squares / np.maximum(input_counts, 1)).T)
+
+
 def _close_gaps(
     changes: Floats, top_inputs: Ints, contributions: Floats, variances: Floats
 ) -> None:
@@ -191,7 +205,7 @@ def _add_tiles(
     """Fill the `sums` from the gains in a batch's tiles, and from the luck if that is wanted."""
     units, input_counts, starts = slabs
     margins, switch_cells, old_outputs, new_outputs, pairs_per_tile, second_model_start = tiles
-    fits, steepness_by_row, moments = sums
+    fits, ridges, steepness_by_row, moments = sums
     by_cell, _, by_pair = scratch
     mechanism_moves = second_model_start < len(margins)
     model_count = 2 if mechanism_moves else 1
@@ -210,7 +224,8 @@ def _add_tiles(
             cells = switch_cells[tile_start:]
             old = old_outputs[tile_start:]
             new = new_outputs[tile_start:]
-            _find_gains(tiles, tile_start, k, tile < _FITTED_TILES, fits[unit], scratch)
+            fits_slopes = tile < _FITTED_TILES
+            _find_gains(tiles, tile_start, k, fits_slopes, fits[unit], ridges[unit], scratch)
             _collect(by_cell, cells, k, pairs, int64(GAIN), first_pair, by_pair)
             _collect_mechanism(old, new, k, pairs, first_pair, by_pair[k, GAIN])
             for model in range(models_with_luck):
@@ -227,13 +242,19 @@ def _add_tiles(
 
 @compiled_inner_summing
 def _find_gains(
-    tiles: Tiles, tile_start: Word, k: Word, fits_slopes: bool, fits: Floats, scratch: _Scratch
+    tiles: Tiles,
+    tile_start: Word,
+    k: Word,
+    fits_slopes: bool,
+    fits: Floats,
+    ridges: Floats,
+    scratch: _Scratch,
 ) -> None:
     """Fill `scratch.by_cell` with the gain of the input that switches in each cell of one tile.
 
     The t-th input's gain is row t less row t − 1. From it goes slope × step, for each margin that
     the unit's `fits` have room for. The slope is Σ gain · step / Σ step², over row t of the tiles
-    with `fits_slopes` so far.
+    with `fits_slopes` so far. `ridges` (margins,) keep it from being huge.
     """
     margins, _, old, new, pairs_per_tile, second_model_start = tiles
     by_cell, model_gains, _ = scratch
@@ -254,7 +275,7 @@ def _find_gains(
             model = uint64(margin >= uint64(second_model_start))
             if fits_slopes:
                 products = fits[_GAIN_TIMES_STEP, margin, t]
-                squares = fits[_STEP_SQUARED, margin, t]
+                squares = fits[_STEP_SQUARED, margin, t] + ridges[margin] * width
                 for column in range(width):
                     step = margins[margin, after + column] - margins[margin, before + column]
                     products = products + model_gains[model, column] * step

@@ -19,7 +19,7 @@ from unitdelta.solvers.compiling import compiled, compiled_inner
 from unitdelta.solvers.headed import lanes
 from unitdelta.solvers.headed.lanes import LANES
 from unitdelta.solvers.headed.slabs import Slabs
-from unitdelta.solvers.polynomials import FORBIDDEN, NEEDED, Polynomials
+from unitdelta.solvers.polynomials import FORBIDDEN, NEEDED, Polynomials, sum_by_margin
 
 _STEPS_PER_RANK = np.uint64(LANES)  # a lane for each column of the widest tile
 
@@ -84,14 +84,9 @@ class TileFiller:
 
 def _margins_at_end(polynomials: Polynomials) -> Floats:
     """(margins, units): the margins with every input at foreground."""
-    at_end = polynomials.constant + polynomials.linear.sum(axis=2)
     is_on = polynomials.sizes[:, FORBIDDEN] == 0
-    coefficients = polynomials.coefficients * is_on
-    for margin, bounds in zip(polynomials.margin_of_forest, polynomials.bounds, strict=True):
-        has_terms = np.diff(bounds) > 0
-        first_terms = bounds[:-1][has_terms]
-        at_end[margin, has_terms] += np.add.reduceat(coefficients[: bounds[-1]], first_terms)
-    return at_end
+    of_terms = sum_by_margin(polynomials, polynomials.coefficients * is_on)
+    return polynomials.constant + polynomials.linear.sum(axis=2) + of_terms
 
 
 @compiled
