@@ -30,7 +30,7 @@ _FEWEST_PAIRS_PER_BLOCK = 16
 _MOST_PAIRS_PER_BLOCK = 4096
 
 _DEFAULT_BUDGET = 1024
-_AIM = 0.009  # at the default budget; the few units that it is measured on leave some doubt
+_AIM = 0.008  # at the default budget; the few units that it is measured on leave some doubt
 _COST_OF_ACCURACY = 1.5  # half the error takes about 2 to this power times the permutations
 _RERUN_FACTOR = 4  # how many times the permutations the rerun gets, which measures the error
 _PERMUTATIONS_IF_UNMEASURED = 256
