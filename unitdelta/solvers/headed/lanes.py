@@ -16,14 +16,14 @@ from unitdelta.solvers.compiling import Codegen
 
 LANES = 64
 
-# LANES whole numbers of 32 bits, in a kernel.
+# LANES whole numbers of 16 bits, in a kernel.
 Lanes: TypeAlias = Any
 
-_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
-_ALIGNMENT = 4  # bytes; all that a vector's address can be trusted to be a multiple of
+_INTEGERS = ir.VectorType(ir.IntType(16), LANES)
+_ALIGNMENT = 2  # bytes; all that a vector's address can be trusted to be a multiple of
 _CACHE_LINE_BYTES = 64
 _ZEROS = None  # as llvmlite spells a constant that is all zeros
-_INTEGER_ARRAY = types.uint32[::1]
+_INTEGER_ARRAY = types.uint16[::1]
 
 
 def padded_zeros(count: int, dtype: type[np.number[Any]]) -> np.ndarray:
@@ -58,7 +58,7 @@ _LANES = _LanesType()
 
 @intrinsic
 def load(typing_context: Codegen, array: Codegen, index: Codegen) -> Codegen:
-    """`load(array, index)` is the lanes of a uint32 array from this index on."""
+    """`load(array, index)` is the lanes of a uint16 array from this index on."""
 
     def generate(context: Codegen, builder: Codegen, _: Codegen, arguments: Codegen) -> Codegen:
         items = context.make_array(_INTEGER_ARRAY)(context, builder, arguments[0])
@@ -126,4 +126,5 @@ def _in_every_lane(builder: Codegen, number: Codegen) -> Codegen:
     """A vector with this number in every lane."""
     zeros = ir.VectorType(number.type, LANES)(_ZEROS)
     in_lane_zero = builder.insert_element(zeros, number, ir.IntType(32)(0))
-    return builder.shuffle_vector(in_lane_zero, in_lane_zero, _INTEGERS(_ZEROS))
+    always_lane_zero = ir.VectorType(ir.IntType(32), LANES)(_ZEROS)
+    return builder.shuffle_vector(in_lane_zero, in_lane_zero, always_lane_zero)

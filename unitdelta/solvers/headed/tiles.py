@@ -4,8 +4,9 @@ The slab of a unit with k inputs is a run of tiles, each small enough for the fi
 has k + 1 rows, and row t holds the values after t inputs have switched. Its columns are some
 permutations, and then their reverses in the same order. Cells are numbered row after row.
 
-An input's *step* is the change that its switch makes in a margin. A tile first finds each input's
-step in each column, and then sums the steps down its rows.
+An input's *turn* in a column is the row in which it switches, and its *step* is the change that
+this makes in a margin. A tile first finds each input's step in each column, and then sums the steps
+down its rows.
 """
 
 from typing import NamedTuple
@@ -21,7 +22,7 @@ from unitdelta.solvers.headed.lanes import LANES
 from unitdelta.solvers.headed.slabs import Slabs
 from unitdelta.solvers.polynomials import FORBIDDEN, NEEDED, Polynomials, sum_by_margin
 
-_STEPS_PER_RANK = np.uint64(LANES)  # a lane for each column of the widest tile
+_LANES_PER_RANK = np.uint64(LANES)  # one for each column of the widest tile
 
 # Single precision halves the time that terms take, and rounds far below the error of sampling. But
 # a larger coefficient than this would round away the small steps that a sigmoid still responds to.
@@ -32,7 +33,8 @@ class _Scratch(NamedTuple):
     """Arrays for the unit in hand."""
 
     rank_of: Ints  # (players,)
-    term_steps: Floats  # by rank and column: what the terms add to that input's step
+    turns: Ints  # by rank and column
+    term_steps: Floats  # likewise: what the terms add to that input's step
 
 
 class TileFiller:
@@ -54,19 +56,20 @@ class TileFiller:
         players = ranked.shape[1]
         largest = np.abs(polynomials.coefficients).max(initial=0)
         precision = np.float32 if largest <= _LARGEST_IN_SINGLE_PRECISION else np.float64
-        term_steps = lanes.padded_zeros(players * LANES, precision)
-        self._scratch = _Scratch(np.empty(players, np.uint64), term_steps)
-        self._switch_cells = lanes.padded_zeros(0, np.uint32)
+        self._scratch = _Scratch(
+            rank_of=np.empty(players, np.uint64),
+            turns=lanes.padded_zeros(players * LANES, np.uint16),
+            term_steps=lanes.padded_zeros(players * LANES, precision),
+        )
 
     def fill(self, slabs: Slabs) -> tuple[Floats, Ints]:
         """A batch's margins (margins, cells), and the cell in which each input switches (cells,).
 
         The second array has the shape of the tiles, with a row for each rank. Its cells count from
-        the start of their tile. The next batch writes over it.
+        the start of their tile.
         """
         cell_count = slabs.starts[-1]
-        if cell_count + LANES > len(self._switch_cells):
-            self._switch_cells = lanes.padded_zeros(2 * cell_count, np.uint32)
+        switch_cells = np.empty(cell_count, np.uint32)
         margins = np.empty((len(self._at_end), cell_count))
         _fill_tiles(
             self._polynomials,
@@ -76,10 +79,10 @@ class TileFiller:
             self._orders,
             self._variants,
             self._scratch,
-            self._switch_cells,
+            switch_cells,
             margins,
         )
-        return margins, self._switch_cells
+        return margins, switch_cells
 
 
 def _margins_at_end(polynomials: Polynomials) -> Floats:
@@ -104,7 +107,7 @@ def _fill_tiles(
     """Write a batch's `switch_cells` and `margins`. `TileFiller` explains the arguments."""
     constant, linear, margin_of_forest, bounds, coefficients, sizes, members = polynomials
     units, input_counts, starts = slabs
-    rank_of, term_steps = scratch
+    rank_of, turns, term_steps = scratch
     width = uint64(2 * orders.shape[2])
     for number in range(len(units)):
         unit = units[number]
@@ -114,12 +117,12 @@ def _fill_tiles(
         for tile in range(orders.shape[1]):
             tile_start = uint64(starts[number]) + uint64(tile) * (k + ONE) * width
             switch_cell = switch_cells[tile_start:]
-            _find_switch_cells(orders[variants[unit], tile], k, switch_cell)
+            _find_turns(orders[variants[unit], tile], k, turns, switch_cell)
             for margin in range(len(linear)):
                 for forest in range(len(bounds)):
                     if margin_of_forest[forest] == margin:
                         terms = (uint64(bounds[forest, unit]), uint64(bounds[forest, unit + 1]))
-                        _add_terms(terms, coefficients, sizes, members, switch_cell, width, scratch)
+                        _add_terms(terms, coefficients, sizes, members, scratch)
 
                 cells = margins[margin][tile_start:]
                 for rank in range(k):
@@ -129,77 +132,67 @@ def _fill_tiles(
 
 
 @compiled_inner
-def _find_switch_cells(orders: Ints, k: Word, switch_cell: Ints) -> None:
-    """Fill `switch_cell`, by rank and column, with the cell in which each of k inputs switches.
+def _find_turns(orders: Ints, k: Word, turns: Ints, switch_cell: Ints) -> None:
+    """Find when each of k inputs switches in a tile, as its turn and as its cell.
 
-    The cells are those of a tile with a column for each of `orders` (pairs, all inputs), and then
-    one for each reverse. The t-th input of a column switches in row t, at cell t × columns +
-    column. `orders` name inputs by rank. This unit has only the ranks below k, and the others are
-    skipped.
+    The tile has a column for each of `orders` (pairs, all inputs), and then one for each reverse.
+    `turns` and `switch_cell` both go by rank and column. `orders` name inputs by rank. This unit
+    has only the ranks below k, and the others are skipped.
     """
     pairs = uint64(len(orders))
     width = pairs + pairs
     for column in range(pairs):
-        cell = column
+        turn = ZERO
         for position in range(uint64(orders.shape[1])):
+            # A skipped rank takes no turn. What is written for it is never read.
             rank = uint64(orders[column, position])
-            # A skipped rank does not move down a row, and is written to the spare row k.
-            is_skipped = rank >= k
-            cell += ZERO if is_skipped else width
-            switch_cell[(k if is_skipped else rank) * width + column] = cell
+            turn += uint64(rank < k)
+            turns[rank * _LANES_PER_RANK + column] = turn
 
-    # A switch in row t of a permutation is in row k + 1 − t of its reverse.
-    tile_size = (k + ONE) * width
     for rank in range(k):
-        for column in range(pairs):
-            row_start = switch_cell[rank * width + column] - column
-            switch_cell[rank * width + pairs + column] = tile_size - row_start + pairs + column
+        first_lane = rank * _LANES_PER_RANK
+        for column in range(pairs):  # the reverses
+            turns[first_lane + pairs + column] = k + ONE - turns[first_lane + column]
+        for column in range(width):
+            switch_cell[rank * width + column] = turns[first_lane + column] * width + column
 
 
 @compiled_inner
 def _add_terms(
-    terms: tuple[Word, Word],
-    coefficients: Floats,
-    sizes: Ints,
-    members: Ints,
-    switch_cell: Ints,
-    width: Word,
-    scratch: _Scratch,
+    terms: tuple[Word, Word], coefficients: Floats, sizes: Ints, members: Ints, scratch: _Scratch
 ) -> None:
     """Add the steps that a range of `terms` makes in a tile to the scratch's `term_steps`.
 
     A term comes on when the last player that it needs switches, and goes off with the first that it
-    forbids. Within a column, a later switch has a larger cell.
+    forbids.
     """
-    rank_of, term_steps = scratch
+    rank_of, turns, term_steps = scratch
     for term in range(terms[0], terms[1]):
         coefficient = coefficients[term]
         needed_count = uint64(sizes[term, NEEDED])
         member_count = needed_count + uint64(sizes[term, FORBIDDEN])
 
-        rank = rank_of[uint64(members[term, 0])]
-        comes_on = lanes.load(switch_cell, rank * width)
+        place = rank_of[uint64(members[term, 0])] * _LANES_PER_RANK
+        comes_on = lanes.load(turns, place)
         for member in range(ONE, needed_count):
-            rank = rank_of[uint64(members[term, member])]
-            comes_on = lanes.larger(comes_on, lanes.load(switch_cell, rank * width))
+            place = rank_of[uint64(members[term, member])] * _LANES_PER_RANK
+            comes_on = lanes.larger(comes_on, lanes.load(turns, place))
         for member in range(needed_count):
-            rank = rank_of[uint64(members[term, member])]
-            switches = lanes.load(switch_cell, rank * width)
-            place = rank * _STEPS_PER_RANK
+            place = rank_of[uint64(members[term, member])] * _LANES_PER_RANK
+            switches = lanes.load(turns, place)
             lanes.add_where_equal(term_steps, place, coefficient, switches, comes_on)
         if member_count == needed_count:
             continue
 
-        rank = rank_of[uint64(members[term, needed_count])]
-        goes_off = lanes.load(switch_cell, rank * width)
+        place = rank_of[uint64(members[term, needed_count])] * _LANES_PER_RANK
+        goes_off = lanes.load(turns, place)
         for member in range(needed_count + ONE, member_count):
-            rank = rank_of[uint64(members[term, member])]
-            goes_off = lanes.smaller(goes_off, lanes.load(switch_cell, rank * width))
+            place = rank_of[uint64(members[term, member])] * _LANES_PER_RANK
+            goes_off = lanes.smaller(goes_off, lanes.load(turns, place))
         goes_off = lanes.larger(goes_off, comes_on)  # if it never comes on, the two steps cancel
         for member in range(member_count):
-            rank = rank_of[uint64(members[term, member])]
-            switches = lanes.load(switch_cell, rank * width)
-            place = rank * _STEPS_PER_RANK
+            place = rank_of[uint64(members[term, member])] * _LANES_PER_RANK
+            switches = lanes.load(turns, place)
             lanes.add_where_equal(term_steps, place, -coefficient, switches, goes_off)
 
 
@@ -213,10 +206,10 @@ def _place_steps(
     cells: Floats,
 ) -> None:
     """Write one input's steps to the `cells` where it switches, and clear its `term_steps`."""
-    first_step = rank * _STEPS_PER_RANK
+    first_step = rank * _LANES_PER_RANK
     for column in range(width):
         cells[switch_cell[rank * width + column]] = linear_step + term_steps[first_step + column]
-    for column in range(_STEPS_PER_RANK):
+    for column in range(_LANES_PER_RANK):
         term_steps[first_step + column] = 0
 
 
