@@ -272,6 +272,17 @@ def test_every_background_row_counts(make):
     )
 
 
+@pytest.mark.parametrize("depth", [1, 2, 3, 6])
+def test_many_rows_fill_whole_tables(depth):
+    """Full trees have tables of four leaves, and so many rows have every cell worked out."""
+    population, rows, _ = normal_pair(2500, 5, 9)
+    model = ensemble.GradientBoostingRegressor(n_estimators=5, max_depth=depth, random_state=0)
+    model.fit(rows[NAMES], rows[NAMES].sum(axis=1) + rows.x0 * rows.x1)
+    result = explain(population[:50], rows, model=model)
+    truth = against(population[:50], rows[:10], [scorer(model, None)] * 2, NAMES)
+    assert_matches(result.units[:10], truth)
+
+
 @given(seed=st.integers(0, 99), order=st.sampled_from([(), "x1", "mechanism,x2", "x0,x3"]))
 def test_patterns_with_orders_and_new_features(seed, order):
     make = lambda: ensemble.ExtraTreesRegressor(2, max_depth=2 + seed % 9, random_state=seed)  # noqa: E731

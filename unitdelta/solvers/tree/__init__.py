@@ -6,7 +6,8 @@ four purposes:
     divide                  Shapley values between a unit's rows  forking.py, leaf_credit.py
     expand                  that game as a polynomial, for heads  forking.py, monomials.py
     add_jumps               that game along one order, for heads  one_order.py
-    divide_from_population  Shapley values against many rows      patterns.py, pattern_tables.py
+    divide_from_population  Shapley values against many rows      groves.py, patterns.py,
+                                                                  pattern_tables.py
 
 Start with forking.py. The kernels of the last three are imported only when they are needed.
 """
@@ -27,7 +28,7 @@ from unitdelta.solvers.tree.node_layout import Layout, lay_out
 from unitdelta.solvers.tree.recoding import Recoding, recoded
 
 if TYPE_CHECKING:
-    from unitdelta.solvers.tree.patterns import Grove
+    from unitdelta.solvers.tree.groves import Grove
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,6 @@ class TreeWalk:
     @cached_property
     def _groves(self) -> "list[Grove] | None":
         """The trees with their tables of patterns, or None if they are too deep for those."""
-        from unitdelta.solvers.tree.patterns import affordable_groves
+        from unitdelta.solvers.tree.groves import affordable_groves
 
         return affordable_groves(self.layout, self.owners, self.recoding.features)
