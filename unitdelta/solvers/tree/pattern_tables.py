@@ -113,7 +113,8 @@ def _tables_of(grove: Grove, counts: Floats, states: Ints) -> _Tables:
     slot_bits = 1 << np.arange(WIDEST)
     moving_slots = (slot_states == _MOVES) @ slot_bits
     slots_at_fg = (slot_states == _STAYS_AT_FG) @ slot_bits
-    pattern_starts = np.append(0, np.cumsum(leaves.slots + 1))
+    pattern_counts = leaves.slots + 1  # a leaf's largest pattern fails all its slots
+    pattern_starts = np.append(0, pattern_counts.cumsum())
     tables = _Tables(
         nodes=grove.table_nodes,
         starts=grove.table_starts,
