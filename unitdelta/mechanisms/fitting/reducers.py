@@ -148,10 +148,13 @@ def _has_nearly_level_column(matrix: "csr_matrix") -> bool:
     be measured from an origin.
     """
     by_column = matrix.tocsc()
-    starts = by_column.indptr[:-1][np.diff(by_column.indptr) > 0]
-    highest = np.maximum.reduceat(by_column.data, starts)
-    ranges = highest - np.minimum.reduceat(by_column.data, starts)
-    return bool(np.any((ranges > 0) & (ranges < _NEARLY_LEVEL * abs(highest))))
+    has_entries = np.diff(by_column.indptr) > 0
+    first_entries = by_column.indptr[:-1][has_entries]
+    highest = np.maximum.reduceat(by_column.data, first_entries)
+    lowest = np.minimum.reduceat(by_column.data, first_entries)
+    ranges = highest - lowest
+    is_nearly_level = (ranges > 0) & (ranges < _NEARLY_LEVEL * abs(highest))
+    return bool(is_nearly_level.any())
 
 
 def _add_products(gram: Floats, dense: Floats, sparse: "csr_matrix", is_dense: Bools) -> None:

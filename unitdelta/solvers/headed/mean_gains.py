@@ -24,6 +24,7 @@ from unitdelta.solvers.headed.permutations import WIDEST_TILE
 from unitdelta.solvers.headed.slabs import Slabs
 from unitdelta.solvers.headed.steepness import (
     GAIN,
+    NUMBERS_PER_PAIR,
     OLD_LUCK,
     Moments,
     find_moments,
@@ -45,6 +46,9 @@ _GAIN_TIMES_STEP = 0  # summed over the fitted tiles
 _STEP_SQUARED = 1  # likewise
 _SLOPE = 2  # the one over the other
 _SUM_OF_SLOPES = 3  # that the tiles used
+_NUMBERS_PER_FIT = 4
+
+_MODELS = 2  # the background's and the foreground's
 
 
 class Tiles(NamedTuple):
@@ -111,15 +115,15 @@ class MeanGains:
         rows = input_counts.max() + 1
         controlled_margins = margins if use_control_variate else 0
         self._sums = _Sums(
-            fits=np.zeros((units, 4, controlled_margins, rows)),
+            fits=np.zeros((units, _NUMBERS_PER_FIT, controlled_margins, rows)),
             ridges=_ridges(polynomials, input_counts),
-            steepness_by_row=np.zeros((units, 2, rows)),
+            steepness_by_row=np.zeros((units, _MODELS, rows)),
             moments=np.zeros((len(Moments._fields), units, rows)),
         )
         self._scratch = _Scratch(
             by_cell=np.empty(rows * WIDEST_TILE),
-            model_gains=np.empty((2, WIDEST_TILE)),
-            by_pair=np.zeros((rows, 3, self._pairs)),
+            model_gains=np.empty((_MODELS, WIDEST_TILE)),
+            by_pair=np.zeros((rows, NUMBERS_PER_PAIR, self._pairs)),
         )
 
     def add(self, slabs: Slabs, tiles: Tiles) -> None:

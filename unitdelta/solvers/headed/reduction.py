@@ -82,9 +82,14 @@ def rank_inputs(polynomials: Polynomials) -> tuple[Ints, Ints]:
     unit has (units,). The players without any coefficient come after those, and do not count.
     """
     importance = np.abs(polynomials.linear).sum(axis=0)
-    _, _, _, bounds, coefficients, sizes, members = polynomials
-    if len(coefficients):
-        _add_importance_in_terms(bounds, coefficients, sizes, members, importance)
+    if len(polynomials.coefficients):
+        _add_importance_in_terms(
+            polynomials.bounds,
+            polynomials.coefficients,
+            polynomials.sizes,
+            polynomials.members,
+            importance,
+        )
     importance[np.isnan(importance)] = np.inf  # a sort would put NaN among those that do not count
     ranked = np.argsort(-importance, axis=1, kind="stable")
     return ranked, np.count_nonzero(importance, axis=1)

@@ -23,13 +23,17 @@ from unitdelta.solvers.compiling import compiled_inner, compiled_inner_summing
 GAIN = 0
 OLD_LUCK = 1  # with the background's model
 NEW_LUCK = 2
+NUMBERS_PER_PAIR = 3
 
 # Variances are measured as if the pairs were independent, and so understate what the luck saves.
 _TOLERATED_GROWTH = 1.5
 
 
 class Moments(NamedTuple):
-    """Each player's three numbers, summed up over the pairs. Each array is (units, ranks)."""
+    """Each player's three numbers, summed up over the pairs. Each array is (units, ranks).
+
+    Within `find_moments`, it holds one player's plain numbers.
+    """
 
     gain: Floats  # the three means
     old_luck: Floats
@@ -130,15 +134,19 @@ def find_moments(by_pair: Floats, moments: Floats) -> None:
     gain_mean = gain_sum * share
     old_mean = old_sum * share
     new_mean = new_sum * share
-    moments[0] = origin + gain_mean
-    moments[1] = old_mean
-    moments[2] = new_mean
-    moments[3] = gain_gain * share - gain_mean * gain_mean
-    moments[4] = gain_old * share - gain_mean * old_mean
-    moments[5] = gain_new * share - gain_mean * new_mean
-    moments[6] = old_old * share - old_mean * old_mean
-    moments[7] = old_new * share - old_mean * new_mean
-    moments[8] = new_new * share - new_mean * new_mean
+    found = Moments(
+        gain=origin + gain_mean,
+        old_luck=old_mean,
+        new_luck=new_mean,
+        gain_gain=gain_gain * share - gain_mean * gain_mean,
+        gain_old=gain_old * share - gain_mean * old_mean,
+        gain_new=gain_new * share - gain_mean * new_mean,
+        old_old=old_old * share - old_mean * old_mean,
+        old_new=old_new * share - old_mean * new_mean,
+        new_new=new_new * share - new_mean * new_mean,
+    )
+    for field in range(len(found)):
+        moments[field] = found[field]
 
 
 def without_luck(
@@ -155,11 +163,14 @@ def without_luck(
     usual_steepness = by_row.sum(axis=2).T / (input_counts + 1)
     # A model that is flat, or that does not exist, gets multiples of 0.
     usual_steepness[usual_steepness == 0] = np.inf
-    old, new = model_gains / usual_steepness[:, :, None]
-    gains = moments.gain - old * moments.old_luck - new * moments.new_luck
-    of_luck = old * (old * moments.old_old + 2 * new * moments.old_new) + new**2 * moments.new_new
-    shared_with_gain = old * moments.gain_old + new * moments.gain_new
-    variances = moments.gain_gain - 2 * shared_with_gain + of_luck
+    old_multiple, new_multiple = model_gains / usual_steepness[:, :, None]
+    gains = moments.gain - old_multiple * moments.old_luck - new_multiple * moments.new_luck
+
+    # Var(gain − luck) = Var(gain) − 2 Cov(gain, luck) + Var(luck), where the luck is both models'.
+    with_old_luck = old_multiple * moments.old_old + 2 * new_multiple * moments.old_new
+    luck_variance = old_multiple * with_old_luck + new_multiple**2 * moments.new_new
+    covariance = old_multiple * moments.gain_old + new_multiple * moments.gain_new
+    variances = moments.gain_gain - 2 * covariance + luck_variance
 
     # An output so large that its steepness overflows gives NaN, which fails this test too.
     tolerated = _TOLERATED_GROWTH * moments.gain_gain.sum(axis=1)

@@ -115,6 +115,11 @@ def _has_leaf(nodes: Nodes) -> Bools:
     return (nodes["jump"] > 0) & (nodes["inner_children"] != BOTH_INNER)
 
 
+def _lowest_bits(counts: Ints) -> Ints:
+    """Numbers with so many of their lowest bits set. A count of 3 gives 0b111."""
+    return (1 << counts) - 1
+
+
 def _paths_of(layout: Layout, column_players: Ints) -> _Paths:
     """The slots of a whole forest. `column_players` has each recoded column's player."""
     nodes = layout.nodes
@@ -146,18 +151,18 @@ def _groves(layout: Layout, paths: _Paths) -> Iterator[Grove]:
         roots = layout.roots[first_tree:end_tree] - its_nodes.start
         its_paths = _Paths(*(by_node[its_nodes] for by_node in paths))
         tables = _TablePlan(nodes, its_paths)
-        is_lone_leaf = nodes["jump"][roots] == 0
+        lone_leaves = roots[nodes["jump"][roots] == 0]
         grove = Grove(
             nodes=nodes,
             level_tables=layout.level_tables,
             roots=roots,
-            splits=tables.splits(),
+            splits=tables.splits,
             leaves=tables.leaves(),
             table_nodes=tables.table_nodes,
             table_starts=np.append(0, tables.sizes().cumsum()),
             players=tables.players(),
             first_cell=first_cell,
-            lone_leaves=float(nodes["number"][roots[is_lone_leaf]].sum()),
+            lone_leaves=float(nodes["number"][lone_leaves].sum()),
         )
         yield grove
         first_cell = int(grove.cells.stop)
@@ -188,7 +193,9 @@ class _TablePlan:
 
         # Two guests may each bring a new player to their table, so the right one's moves up a slot.
         has_new_player = paths.slots == paths.above
-        self._slots = paths.slots + self._is_guest * has_new_player * self._ways
+        is_right_guest = self._is_guest & (self._ways == 1)
+        self._slots = paths.slots + (is_right_guest & has_new_player)
+        self.splits = self._plan_splits()
 
     def sizes(self) -> Ints:
         """How many cells each table has."""
@@ -203,37 +210,39 @@ class _TablePlan:
         players[self._parents[guests], self._slots[guests]] = own_players
         return players[self.table_nodes]
 
-    def splits(self) -> Splits:
-        # Above the pattern, a cell has the way at the table's node, and then those at its guests.
-        place_in_table = self._is_guest * (1 + self._ways)
-        way_places = self._paths.above[self._table_node_of] + place_in_table
-        return Splits(
-            slot_bits=1 << self._slots,
-            heirs=self._nodes["inner_children"] * ~self._is_host,
-            way_bits=(1 << way_places) * self._is_in_table,
-            to_table=np.arange(len(self._nodes)) - self._table_node_of,
-        )
-
     def leaves(self) -> Leaves:
+        """The leaves that have a table, which are all but those that are a whole tree."""
         leaves = np.flatnonzero((self._nodes["jump"] == 0) & (self._parents >= 0))
         table_node_of_leaf = self._table_node_of[self._parents[leaves]]
         leaves = leaves[np.argsort(table_node_of_leaf, kind="stable")]
         parents = self._parents[leaves]
         table_nodes = self._table_node_of[parents]
 
-        # The nodes that the two splits lead to, on the way down to each leaf.
-        children = np.stack([np.where(self._is_guest[parents], parents, leaves), leaves])
-        splits = self.splits()
-        slots_above_parent = (1 << self._paths.above[parents]) - 1
+        # (2, leaves): the two splits on the way down to each leaf, and the child each leads to.
+        splits = np.stack([table_nodes, parents])
+        first_children = np.where(self._is_guest[parents], parents, leaves)
+        children = np.stack([first_children, leaves])
+
+        slots_above_parent = _lowest_bits(self._paths.above[parents])
         return Leaves(
             tables=np.searchsorted(self.table_nodes, table_nodes),
             values=self._nodes["number"][leaves],
-            slots=slots_above_parent | splits.slot_bits[parents],
-            pattern_bits=(1 << self._paths.above[table_nodes]) - 1,
-            way_bits=splits.way_bits[self._parents[children]],
+            slots=slots_above_parent | self.splits.slot_bits[parents],
+            pattern_bits=_lowest_bits(self._paths.above[table_nodes]),
+            way_bits=self.splits.way_bits[splits],
             ways=self._ways[children],
-            slot_bits=splits.slot_bits[self._parents[children]],
+            slot_bits=self.splits.slot_bits[splits],
         )
+
+    def _plan_splits(self) -> Splits:
+        # Above the pattern, a cell has the way at the table's node, and then those at its guests.
+        place_in_table = np.where(self._is_guest, 1 + self._ways, 0)
+        way_places = self._paths.above[self._table_node_of] + place_in_table
+        way_bits = np.where(self._is_in_table, 1 << way_places, 0)
+        # A guest only adds its way to its host's cells, and so needs no patterns of its own.
+        heirs = np.where(self._is_host, 0, self._nodes["inner_children"])
+        to_table = np.arange(len(self._nodes)) - self._table_node_of
+        return Splits(slot_bits=1 << self._slots, heirs=heirs, way_bits=way_bits, to_table=to_table)
 
     def _find_hosts(self, splits: Ints, left_children: Ints) -> Bools:
         """(nodes,): which nodes are hosts. `left_children` are those of the `splits`."""

@@ -111,16 +111,18 @@ def _tables_of(grove: Grove, counts: Floats, states: Ints) -> _Tables:
     leaves = grove.leaves
     slot_states = states[grove.players]
     slot_bits = 1 << np.arange(WIDEST)
-    moving_slots = (slot_states == _MOVES) @ slot_bits
-    slots_at_fg = (slot_states == _STAYS_AT_FG) @ slot_bits
+    # Each product turns a table's row of flags into the bits of one number.
+    moving_in_table = (slot_states == _MOVES) @ slot_bits
+    at_fg_in_table = (slot_states == _STAYS_AT_FG) @ slot_bits
     pattern_counts = leaves.slots + 1  # a leaf's largest pattern fails all its slots
     pattern_starts = np.append(0, pattern_counts.cumsum())
+    first_leaves = np.searchsorted(leaves.tables, np.arange(len(grove.table_nodes) + 1))
     tables = _Tables(
         nodes=grove.table_nodes,
         starts=grove.table_starts,
-        first_leaves=np.searchsorted(leaves.tables, np.arange(len(grove.table_starts))),
-        moving_slots=moving_slots[leaves.tables] & leaves.slots,
-        slots_at_fg=slots_at_fg[leaves.tables] & leaves.slots,
+        first_leaves=first_leaves,
+        moving_slots=moving_in_table[leaves.tables] & leaves.slots,
+        slots_at_fg=at_fg_in_table[leaves.tables] & leaves.slots,
         by_pattern=np.zeros(pattern_starts[-1]),
         pattern_starts=pattern_starts,
         totals=np.zeros(len(leaves.values)),
